@@ -1,0 +1,22 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.matrix import WHOLE
+
+settings.register_profile(
+    "xlalab",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100 if WHOLE else 25,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("xlalab")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Keeps the tests' runs out of the user's data folder."""
+    os.environ["XLALAB_HOME"] = str(tmp_path_factory.mktemp("home"))

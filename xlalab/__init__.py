@@ -1,0 +1,38 @@
+"""Is an optimization real: is it faster, by how much at which size, why, and here too?"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from xlalab.errors import XlalabError
+    from xlalab.explanation import explain
+    from xlalab.formats import read, read_text
+    from xlalab.measure.sweep import sweep
+    from xlalab.results import Results
+    from xlalab.studies import find as study
+    from xlalab.widgets import panel
+
+__all__ = ["Results", "XlalabError", "explain", "panel", "read", "read_text", "study", "sweep"]
+
+# Loaded on first use, since numba, pandas and matplotlib take seconds to import.
+_HOMES = {
+    "Results": "results:Results",
+    "XlalabError": "errors:XlalabError",
+    "explain": "explanation:explain",
+    "panel": "widgets:panel",
+    "read": "formats:read",
+    "read_text": "formats:read_text",
+    "study": "studies:find",
+    "sweep": "measure.sweep:sweep",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'xlalab' has no attribute {name!r}")
+    module, attribute = _HOMES[name].split(":")
+    return getattr(importlib.import_module(f"xlalab.{module}"), attribute)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,48 @@
+"""What to measure: named cases, and variants that do the same job."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    params: Mapping[str, Any]
+    family: str | None = None  # cases of one family lie on one curve; the experiment's name by default
+    elements: int | None = None  # for the time per element
+    memory: int = 0  # bytes needed at the peak; the case is skipped when they are not free
+    working_set: int | None = None  # bytes that one call touches
+
+
+@dataclass(frozen=True)
+class Call:
+    """`kernel(*args)` is one operation. A numba kernel is timed in compiled code, any other from Python."""
+
+    kernel: Callable[..., Any]
+    args: tuple[Any, ...] = ()
+    # Gives what variants must agree on, where that is not the kernel's result. Never timed.
+    answer: Callable[[], Any] | None = None
+    # Whatever owns the memory behind raw addresses in `args`. It lives until the case is over.
+    keep: Any = None
+
+
+Prepare = Callable[[Any], Call]
+Check = Callable[[Any, Any], bool] | float | bool | None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    cases: Sequence[Case]
+    # `setup(**case.params)` makes the input that all variants share. Untimed.
+    setup: Callable[..., Any]
+    # Each turns that input into its call. Untimed. The first is the base.
+    variants: Mapping[str, Prepare]
+    # None: equal up to rounding. A number: a relative tolerance. A function of two answers. False: no check.
+    check: Check = None
+    # Give every call its own copy of the arguments, made outside the timing.
+    fresh_input: bool = False
+    # Whether a kernel may write to its arguments without a warning, as to a result buffer.
+    writes_arguments: bool = False
+    metrics: Sequence[str] = field(default=("time",))  # "time" is wall time; "cpu" sums all threads

@@ -1,0 +1,65 @@
+"""One row of the table: a variant against its base, in one benchmark and metric."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from xlalab.results.records import Benchmark, Metric
+from xlalab.stats.estimate import Estimate, Verdict, verdict
+
+COLUMNS = (
+    *("benchmark", "params", "metric", "unit", "source", "base", "variant", "base_value", "value"),
+    *("ratio", "ratio_low", "ratio_high", "p", "verdict", "note"),
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Whatever is unknown is None. A side that is missing, failed or skipped has no value."""
+
+    benchmark: Benchmark
+    metric: Metric
+    source: Literal["measured", "imported", "published"]
+    base: str
+    variant: str | None  # None when the run has one side only
+    margin: float
+    base_value: float | None = None
+    value: float | None = None
+    estimate: Estimate | None = None
+    # For a row with no estimate: a printed summary, a single sample, or values that are not positive.
+    bare_ratio: float | None = None
+    bare_p: float | None = None
+    bare_verdict: Verdict = "inconclusive"
+    # 95% intervals of the two centres, for the bands of a curve.
+    base_band: tuple[float, float] | None = None
+    band: tuple[float, float] | None = None
+    notes: tuple[str, ...] = ()
+    doubted: bool = False
+
+    @property
+    def ratio(self) -> float | None:
+        return self.estimate.ratio if self.estimate else self.bare_ratio
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self.estimate.interval() if self.estimate else None
+
+    @property
+    def p(self) -> float | None:
+        return self.estimate.p if self.estimate else self.bare_p
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.doubted:
+            return "inconclusive"
+        if self.estimate is None:
+            return self.bare_verdict
+        return verdict(*self.estimate.interval(), self.margin, self.metric.higher_is_better)
+
+    def row(self) -> dict[str, Any]:
+        low, high = self.interval or (None, None)
+        cells = (
+            *(self.benchmark.name, dict(self.benchmark.params), self.metric.name, self.metric.unit),
+            *(self.source, self.base, self.variant, self.base_value, self.value),
+            *(self.ratio, low, high, self.p, self.verdict, "; ".join(self.notes)),
+        )
+        return dict(zip(COLUMNS, cells, strict=True))

@@ -1,0 +1,104 @@
+"""What a run is made of. Every source, measured or imported, is turned into these records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+DEFAULT_MARGIN = 2.0  # percent
+
+Value = str | int | float | bool | None
+
+
+@dataclass(frozen=True)
+class Header:
+    name: str
+    variants: tuple[str, ...]  # the first is the base
+    margin: float = DEFAULT_MARGIN
+    preset: str | None = None
+    created: str | None = None
+    machine: Mapping[str, Value] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)
+    code_hash: str | None = None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Describes a name. The benchmarks of one family lie on one curve."""
+
+    name: str
+    family: str
+    params: Mapping[str, Value] = field(default_factory=dict)
+    elements: int | None = None
+    working_set: int | None = None  # bytes
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Describes a metric other than `time` and `cpu`, which are seconds per operation."""
+
+    name: str
+    unit: str
+    higher_is_better: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Interleaved blocks of one case, process, placement and host state, summarised."""
+
+    benchmark: str
+    metric: str
+    process: int
+    placement: int | None  # None where placements were not resampled
+    host: Literal["fast", "slow"] | None
+    pairs: int
+    values: Mapping[str, float]  # each variant's median; the first is the base
+    log_ratios: Mapping[str, float]  # for each other variant, the median of the pairs' log ratios
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One observation that has no partner on the other side."""
+
+    benchmark: str
+    variant: str
+    metric: str
+    value: float
+    process: int = 0
+    source: Literal["imported", "measured"] = "imported"
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """A centre that some other tool printed, without its samples."""
+
+    benchmark: str
+    variant: str
+    metric: str
+    value: float
+    spread: float | None = None  # the printed ±, as a fraction
+    n: int | None = None
+    ratio: float | None = None  # the printed delta against the base, as a ratio; None for `~`
+    p: float | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    """A warning in words. Without a benchmark it concerns the whole run; without a variant, all of them."""
+
+    text: str
+    benchmark: str | None = None
+    variant: str | None = None
+    # `doubt` leaves the figures but forbids a verdict; `failed` makes the command exit with 3.
+    kind: Literal["remark", "doubt", "skipped", "failed"] = "remark"
+
+
+@dataclass(frozen=True)
+class Finished:
+    """Closes one case in one process, so that a resumed run knows what is left."""
+
+    benchmark: str
+    process: int
+    compile_seconds: Mapping[str, float] = field(default_factory=dict)
+
+
+Record = Benchmark | Metric | Batch | Sample | Summary | Note | Finished

@@ -1,0 +1,101 @@
+"""Results: the records of a run, and the views of them."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from xlalab.errors import InputError
+from xlalab.results import runfile
+from xlalab.results.comparison import COLUMNS, Comparison
+from xlalab.results.judge import judge
+from xlalab.results.records import Batch, Header, Note, Record, Sample
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_R = TypeVar("_R")
+
+
+class Results:
+    """A study's run, a sweep of your own functions or an imported file."""
+
+    def __init__(self, header: Header, records: Iterable[Record], path: Path | None = None) -> None:
+        check_margin(header.margin)
+        self.header = header
+        self.records = tuple(records)
+        self.path = path
+
+    def of_kind(self, kind: type[_R]) -> list[_R]:
+        return [record for record in self.records if isinstance(record, kind)]
+
+    @functools.cached_property
+    def comparisons(self) -> list[Comparison]:
+        return judge(self.header, self.records)
+
+    @property
+    def warnings(self) -> list[str]:
+        """The notes that concern the whole run, not one row."""
+        return list(dict.fromkeys(note.text for note in self.of_kind(Note) if note.benchmark is None))
+
+    @property
+    def failed(self) -> bool:
+        return any(note.kind == "failed" for note in self.of_kind(Note))
+
+    def with_margin(self, margin: float) -> "Results":
+        """The same records, judged against another margin in percent."""
+        return Results(replace(self.header, margin=margin), self.records, self.path)
+
+    def table(self) -> "pd.DataFrame":
+        """One row for each benchmark, metric and variant other than the base."""
+        import pandas as pd
+
+        table = pd.DataFrame([comparison.row() for comparison in self.comparisons], columns=COLUMNS)
+        return table.astype(
+            dict.fromkeys(COLUMNS[COLUMNS.index("base_value") : COLUMNS.index("verdict")], float)
+        )
+
+    @property
+    def samples(self) -> "pd.DataFrame":
+        """The tidy form. A measured sample is the median of one batch of blocks."""
+        import pandas as pd
+
+        rows: list[tuple[Any, ...]] = [
+            (batch.benchmark, variant, batch.metric, batch.process, batch.placement, value)
+            for batch in self.of_kind(Batch)
+            for variant, value in batch.values.items()
+        ]
+        rows += [(s.benchmark, s.variant, s.metric, s.process, None, s.value) for s in self.of_kind(Sample)]
+        columns = ["benchmark", "variant", "metric", "process", "placement", "value"]
+        return pd.DataFrame(rows, columns=columns).astype({"placement": "Int64"})
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        runfile.save(Path(path), self.header, self.records, overwrite=overwrite)
+
+    def plot(self, **options: Any) -> "Figure":
+        from xlalab.plots import overview
+
+        return overview(self, **options)
+
+    def to_markdown(self) -> str:
+        from xlalab.formats.markdown import to_markdown
+
+        return to_markdown(self)
+
+    def _repr_markdown_(self) -> str:
+        return self.to_markdown()
+
+    def __repr__(self) -> str:
+        return f"<Results {self.header.name!r}: {len(self.comparisons)} comparisons>"
+
+
+def check_margin(margin: float) -> None:
+    if isinstance(margin, bool) or not isinstance(margin, int | float) or not 0 <= margin < 100:
+        raise InputError(f"the margin is a percentage from 0 to under 100, not {margin!r}")
+
+
+def load(path: str | Path) -> Results:
+    """Open a saved run."""
+    return Results(*runfile.load(Path(path)), Path(path))

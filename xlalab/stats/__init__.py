@@ -1,0 +1,1 @@
+"""Pure functions on arrays: no clock and no files."""

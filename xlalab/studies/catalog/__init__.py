@@ -1,0 +1,1 @@
+"""One short module per study: its cases, inputs and variants."""
