@@ -1,0 +1,1 @@
+"""Diagrams of the studies' data structures, drawn from live data."""
