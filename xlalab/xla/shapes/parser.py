@@ -1,0 +1,133 @@
+"""Reads shapes in XLA's text syntax."""
+
+import functools
+import re
+
+from xlalab.errors import InputError
+from xlalab.xla.shapes.shape import MAX_NESTING, UNBOUNDED, Shape
+
+_MAX_SIZE = 2**63 - 1
+_GAP = r"\s*+(?:/\*.*?\*/\s*+)*+"
+# A layout's details may hold a physical shape, and so one more level of braces.
+_ARRAY = r"\w++\[[^\[\]]*+\](?:\{(?:[^{}\n]++|\{[^{}\n]*+\})*+\})?"
+_SKIP = re.compile(_GAP, re.DOTALL)
+_ELEMENT = re.compile(rf"{_GAP}(?:(?P<leaf>{_ARRAY}|b\({_ARRAY}\))|(?P<empty>\({_GAP}\))|\()", re.DOTALL)
+_SEPARATOR = re.compile(rf"{_GAP}([,)])", re.DOTALL)
+_ARRAY_PARTS = re.compile(r"(\w+)\[([^\]]*)\](?:\{([^:]*)(?::(.*))?\})?")
+_ELEMENT_TYPE = re.compile(
+    r"pred|[su](?:1|2|4|8|16|32|64)|f(?:16|32|64)|bf16|c(?:64|128)|f[468]e[0-9]m[0-9][a-z0-9]*|token|opaque"
+)
+_DIMENSION = re.compile(rf"{_GAP}(?:\?|(?P<bounded><=)?\s*(?P<size>[0-9]{{1,19}})){_GAP}")
+_EMPTY_TUPLE = Shape("tuple")
+
+
+class ShapeSyntaxError(InputError):
+    """Text that is not a shape. `position` is where in the text the fault lies."""
+
+    def __init__(self, message: str, position: int = 0) -> None:
+        super().__init__(message)
+        self.position = position
+
+
+def parse(text: str) -> Shape:
+    """The shape that `text` spells, such as `(f32[8,<=4]{1,0:T(8,128)}, token[])`."""
+    if not isinstance(text, str):
+        raise InputError(f"a shape's text must be a string, not {type(text).__name__}")
+    shape, end = scan(text)
+    if _skip(text, end) < len(text):
+        raise _expected("nothing after the shape", text, end)
+    return shape
+
+
+def scan(text: str, position: int = 0) -> tuple[Shape, int]:
+    """The shape that starts at `position` of a longer text, and the position just after it."""
+    open_tuples: list[list[Shape]] = []
+    while True:
+        element = _ELEMENT.match(text, position)
+        if element is None:
+            raise _expected("a shape such as f32[8,4] or (s32[], token[])", text, position)
+        position = element.end()
+        if element.lastgroup == "leaf":
+            try:
+                shape = _leaf(element["leaf"])
+            except InputError as error:
+                start = element.start("leaf")
+                raise ShapeSyntaxError(f"{error}, in the shape {element['leaf'][:60]!r}", start) from None
+        elif len(open_tuples) == MAX_NESTING:
+            raise ShapeSyntaxError(f"tuples nest more than {MAX_NESTING} deep", position - 1)
+        elif element.lastgroup == "empty":
+            shape = _EMPTY_TUPLE
+        else:
+            open_tuples.append([])
+            continue
+        while open_tuples:
+            open_tuples[-1].append(shape)
+            separator = _SEPARATOR.match(text, position)
+            if separator is None:
+                raise _expected("',' or ')' in a tuple shape", text, position)
+            position = separator.end()
+            if separator[1] == ",":
+                break
+            shape = Shape("tuple", children=tuple(open_tuples.pop()))
+        else:
+            return shape, position
+
+
+def _skip(text: str, position: int) -> int:
+    gap = _SKIP.match(text, position)
+    return gap.end() if gap else position
+
+
+def _expected(what: str, text: str, position: int) -> ShapeSyntaxError:
+    position = _skip(text, position)
+    found = repr(text[position : position + 30]) if position < len(text) else "the end of the text"
+    return ShapeSyntaxError(f"expected {what}, found {found}", position)
+
+
+@functools.lru_cache(maxsize=4096)  # a module spells the same few shapes thousands of times
+def _leaf(text: str) -> Shape:
+    if text.startswith("b("):
+        return Shape("buffer", held=_leaf(text[2:-1]))
+    parts = _ARRAY_PARTS.fullmatch(text)
+    if parts is None:
+        raise InputError("malformed layout")
+    element_type, sizes, order, details = parts.groups()
+    if not _ELEMENT_TYPE.fullmatch(element_type):
+        raise InputError(f"unknown element type {element_type[:30]!r}")
+    dimensions = [_dimension(size) for size in _items(sizes)]
+    if dimensions and element_type in ("token", "opaque"):
+        raise InputError(f"{element_type} takes no dimensions")
+    details = (details or "").strip()
+    if details.count("(") != details.count(")"):
+        raise InputError("unbalanced parentheses in the layout")
+    return Shape(
+        element_type,
+        tuple(size for size, _ in dimensions),
+        # XLA prints no braces for a scalar's plain layout, so `f32[]{}` is `f32[]`.
+        _permutation(order, len(dimensions))
+        if order is not None and (order or dimensions or details)
+        else None,
+        dynamic_dimensions=tuple(i for i, (_, dynamic) in enumerate(dimensions) if dynamic),
+        layout_details=details,
+    )
+
+
+def _items(text: str) -> list[str]:
+    return text.split(",") if text.strip() else []
+
+
+def _dimension(text: str) -> tuple[int, bool]:
+    """A dimension's size, and whether it is dynamic."""
+    dimension = _DIMENSION.fullmatch(text)
+    if dimension is None or int(dimension["size"] or 0) > _MAX_SIZE:
+        raise InputError(f"{text.strip()[:30]!r} is not a dimension size")
+    if dimension["size"] is None:
+        return UNBOUNDED, True
+    return int(dimension["size"]), bool(dimension["bounded"])
+
+
+def _permutation(text: str, rank: int) -> tuple[int, ...]:
+    order = [_SKIP.sub("", item) for item in _items(text)]
+    if sorted(order) != sorted(map(str, range(rank))):
+        raise InputError(f"the layout must name each of the {rank} dimensions once")
+    return tuple(map(int, order))

@@ -1,0 +1,91 @@
+"""XLA's shapes as immutable Python values, and how they print."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from xlalab.errors import InputError
+
+MAX_NESTING = 100  # tuples within tuples; the walks recurse, as XLA's do
+UNBOUNDED = -1  # the size of a dimension written `?`
+_INDEX_COMMENT_EVERY = 5
+
+ShapeIndex = tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Shape:
+    """An array, a tuple of shapes, a token, an opaque value or a buffer. `str()` gives XLA's text."""
+
+    element_type: str  # "f32", "pred" and so on, or "tuple", "token", "opaque", "buffer"
+    dimensions: tuple[int, ...] = ()  # of a dynamic dimension, its bound or UNBOUNDED
+    minor_to_major: tuple[int, ...] | None = None  # None when no layout is given
+    children: tuple["Shape", ...] = ()  # of a tuple
+    dynamic_dimensions: tuple[int, ...] = ()  # the positions of the dimensions written `<=8` or `?`
+    layout_details: str = ""  # what follows the layout's colon, such as "T(8,128)S(1)"
+    held: "Shape | None" = None  # the array in a buffer, `b(f32[8])`
+
+    @property
+    def is_tuple(self) -> bool:
+        return self.element_type == "tuple"
+
+    @property
+    def is_array(self) -> bool:
+        return self.element_type not in ("tuple", "token", "opaque", "buffer")
+
+    @property
+    def rank(self) -> int:
+        return len(self.dimensions)
+
+    @property
+    def element_count(self) -> int:
+        """The elements of an array, with dynamic dimensions at their bounds."""
+        if not self.is_array or UNBOUNDED in self.dimensions:
+            raise InputError(f"{abridged(self)} has no element count: it is not an array of bounded size")
+        return math.prod(self.dimensions)
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def __repr__(self) -> str:
+        return f"<Shape {abridged(self)}>"
+
+    def text(self, *, layout: bool = True) -> str:
+        """The shape as XLA prints it, with or without layouts."""
+        return "".join(self._pieces(layout))
+
+    def _pieces(self, layout: bool) -> Iterable[str]:
+        if self.is_tuple:
+            yield "("
+            for i, child in enumerate(self.children):
+                if i:
+                    yield ", " if i % _INDEX_COMMENT_EVERY else f", /*index={i}*/"
+                yield from child._pieces(layout)
+            yield ")"
+        elif self.held is not None:
+            yield f"b({self.held.text(layout=layout)})"
+        else:
+            yield f"{self.element_type}[{','.join(map(self._dimension_text, range(self.rank)))}]"
+            if layout and (self.minor_to_major or self.layout_details):
+                order = ",".join(map(str, self.minor_to_major or ()))
+                yield f"{{{order}:{self.layout_details}}}" if self.layout_details else f"{{{order}}}"
+
+    def _dimension_text(self, position: int) -> str:
+        size = self.dimensions[position]
+        if size == UNBOUNDED:
+            return "?"
+        return f"<={size}" if position in self.dynamic_dimensions else str(size)
+
+
+def tuple_of(children: Iterable[Shape]) -> Shape:
+    return Shape("tuple", children=tuple(children))
+
+
+def abridged(shape: Shape, width: int = 80) -> str:
+    """The start of a shape's text, for messages. Quick for a shape of any size."""
+    text = ""
+    for piece in shape._pieces(layout=True):
+        text += piece
+        if len(text) > width:
+            return text[: width - 3] + "..."
+    return text
