@@ -19,6 +19,8 @@ class Header:
     machine: Mapping[str, Value] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
     code_hash: str | None = None
+    # Where runs lie side by side, each variant's own base. Empty when all share the first variant.
+    bases: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
