@@ -1,0 +1,74 @@
+"""The one way from records to comparisons."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from xlalab.results.comparison import Comparison
+from xlalab.results.paired import compare_paired
+from xlalab.results.records import Batch, Benchmark, Header, Metric, Note, Record, Sample, Summary
+from xlalab.results.unpaired import compare_unpaired
+
+
+@dataclass
+class _Observed:
+    """One benchmark in one metric."""
+
+    batches: list[Batch] = field(default_factory=list)
+    sides: defaultdict[str | None, list[Sample | Summary]] = field(default_factory=lambda: defaultdict(list))
+
+
+def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
+    benchmarks: dict[str, Benchmark] = {}
+    metrics = {name: Metric(name, "s") for name in ("time", "cpu")}
+    observed: defaultdict[str, defaultdict[str, _Observed]] = defaultdict(lambda: defaultdict(_Observed))
+    notes: defaultdict[str, list[Note]] = defaultdict(list)
+    for record in records:
+        if isinstance(record, Sample | Summary):
+            observed[record.benchmark][record.metric].sides[record.variant].append(record)
+        elif isinstance(record, Batch):
+            observed[record.benchmark][record.metric].batches.append(record)
+        elif isinstance(record, Benchmark):
+            benchmarks.setdefault(record.name, record)
+        elif isinstance(record, Metric):
+            metrics[record.name] = record
+        elif isinstance(record, Note) and record.benchmark is not None:
+            notes[record.benchmark].append(record)
+
+    rows = []
+    for name in dict.fromkeys([*benchmarks, *observed, *notes]):
+        benchmark = benchmarks.get(name) or Benchmark(name, name)
+        # A case that only failed still gets its row; one that a stopped run never reached gets none.
+        by_metric = observed.get(name) or ({"time": _Observed()} if name in notes else {})
+        for metric_name, seen in by_metric.items():
+            metric = metrics.get(metric_name) or Metric(metric_name, metric_name)
+            rows += _compare(header, benchmark, metric, seen, notes.get(name, []))
+    return rows
+
+
+def _compare(
+    header: Header, benchmark: Benchmark, metric: Metric, seen: _Observed, notes: Sequence[Note]
+) -> Iterator[Comparison]:
+    for base, variant in _pairings(header):
+        own = [note for note in notes if note.variant in (None, base, variant)]
+        blank = Comparison(
+            benchmark,
+            metric,
+            "measured" if header.preset or seen.batches else "imported",
+            base,
+            variant,
+            header.margin,
+            notes=tuple(dict.fromkeys(note.text for note in own)),
+            doubted=any(note.kind in ("doubt", "failed") for note in own),
+        )
+        if seen.sides[base] or seen.sides[variant]:
+            yield compare_unpaired(blank, seen.sides[base], seen.sides[variant])
+        elif own or any(base in batch.values or variant in batch.values for batch in seen.batches):
+            yield compare_paired(blank, seen.batches)
+
+
+def _pairings(header: Header) -> list[tuple[str, str | None]]:
+    if header.bases:
+        return [(base, variant) for variant, base in header.bases.items()]
+    base, *others = header.variants
+    return [(base, other) for other in others] or [(base, None)]

@@ -1,0 +1,82 @@
+"""The user's saved runs, and several runs in one view."""
+
+import contextlib
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from xlalab import paths
+from xlalab.errors import InputError
+from xlalab.results import machine, runfile
+from xlalab.results.records import Batch, Finished, Header, Note, Record, Sample, Summary
+from xlalab.results.results import Results
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    path: Path
+    header: Header
+
+
+def new_path(name: str) -> Path:
+    """A fresh file name in the user's data folder."""
+    stem = re.sub(r"[^\w-]+", "-", name)[:40]
+    return paths.runs_folder() / f"{datetime.now():%Y%m%d-%H%M%S}-{stem}-{secrets.token_hex(2)}.jsonl"
+
+
+def saved_runs() -> list[SavedRun]:
+    """The runs in the user's data folder, newest first."""
+    found = []
+    for path in paths.runs_folder().glob("*.jsonl"):
+        with contextlib.suppress(OSError, InputError), path.open(encoding="utf-8", errors="replace") as file:
+            found.append(SavedRun(path, runfile.parse_header(file.readline(), path.name)))
+    return sorted(found, key=lambda run: (run.header.created or "", run.path.name), reverse=True)
+
+
+def side_by_side(runs: Sequence[Results], labels: Sequence[str] | None = None) -> Results:
+    """Several runs as one Results, never pooled: `new @ label` is compared with its own `old @ label`."""
+    records: list[Record] = []
+    variants: list[str] = []
+    bases: dict[str, str] = {}
+    for run, label in zip(runs, _distinct(labels or [_short_name(run) for run in runs]), strict=True):
+        names = {variant: f"{variant} @ {label}" for variant in run.header.variants}
+        first, *others = run.header.variants
+        variants += names.values()
+        own_bases = run.header.bases or dict.fromkeys(others, first)
+        bases |= {names[variant]: names[base] for variant, base in own_bases.items()}
+        if where := machine.label(run.header):
+            records.append(Note(f"{label} was measured on {where}"))
+        for record in run.records:
+            records += _renamed(record, names, label)
+    first_header = runs[0].header
+    header = Header(first_header.name, tuple(variants), first_header.margin, first_header.preset, bases=bases)
+    return Results(header, records)
+
+
+def _short_name(run: Results) -> str:
+    return run.path.stem if run.path else run.header.created or "run"
+
+
+def _distinct(labels: Sequence[str]) -> list[str]:
+    return [f"{label} ({i + 1})" if labels.count(label) > 1 else label for i, label in enumerate(labels)]
+
+
+def _renamed(record: Record, names: Mapping[str, str], label: str) -> list[Record]:
+    def keys(by_variant: Mapping[str, float]) -> dict[str, float]:
+        return {names.get(variant, variant): value for variant, value in by_variant.items()}
+
+    match record:
+        case Batch():
+            return [replace(record, values=keys(record.values), log_ratios=keys(record.log_ratios))]
+        case Finished():
+            return [replace(record, compile_seconds=keys(record.compile_seconds))]
+        case Note(benchmark=None):
+            return [replace(record, text=f"{label}: {record.text}")]
+        case Note(variant=None):
+            return [replace(record, variant=name) for name in names.values()]
+        case Sample() | Summary() | Note():
+            return [replace(record, variant=names.get(str(record.variant), str(record.variant)))]
+    return [record]

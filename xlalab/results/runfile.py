@@ -1,0 +1,145 @@
+"""Saved runs: JSON Lines, a header and then one record a line."""
+
+import dataclasses
+import json
+import os
+import typing
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from xlalab.errors import InputError, XlalabError
+from xlalab.results.records import Batch, Benchmark, Finished, Header, Note, Record
+from xlalab.results.schema import build
+
+FORMAT = "xlalab-run"
+VERSION = 1
+_KINDS = {kind.__name__.lower(): kind for kind in typing.get_args(Record)}
+
+
+class SaveError(XlalabError):
+    """A run could not be written."""
+
+
+class Writer:
+    """Creates a saved run, to which records are appended as they arrive."""
+
+    def __init__(self, path: Path, header: Header | None, *, overwrite: bool = False) -> None:
+        """Without a header, the file exists and is continued."""
+        self.path = path
+        if header is not None:
+            self._write("w" if overwrite else "x", _header_line(header))
+
+    def append(self, records: Iterable[Record]) -> None:
+        self._write("a", _record_lines(records))
+
+    def _write(self, mode: str, text: str) -> None:
+        try:
+            with self.path.open(mode, encoding="utf-8", newline="\n") as file:
+                file.write(text)
+        except FileExistsError:
+            raise InputError(
+                f"{self.path} exists; choose another name, or ask to resume or overwrite"
+            ) from None
+        except OSError as error:
+            raise SaveError(f"cannot write {self.path}: {error.strerror}") from None
+
+
+def save(path: Path, header: Header, records: Iterable[Record], *, overwrite: bool = False) -> None:
+    """Write a whole run. A file that is replaced stays intact until the new one is complete."""
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists; choose another name, or ask to overwrite")
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(_header_line(header) + _record_lines(records), encoding="utf-8", newline="\n")
+        draft.replace(path)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        raise SaveError(f"cannot write {path}: {error.strerror}") from None
+
+
+def load(path: Path) -> tuple[Header, list[Record]]:
+    return parse(read(path), str(path))
+
+
+def read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def parse(text: str, name: str) -> tuple[Header, list[Record]]:
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    header = parse_header(lines[0][1] if lines else "", name)
+    records: list[Record] = []
+    for number, line in lines[1:]:
+        try:
+            records.append(_record(json.loads(line)))
+        except (ValueError, OverflowError, RecursionError) as error:
+            if not (isinstance(error, json.JSONDecodeError) and number == lines[-1][0]):
+                raise InputError(f"{name}:{number}: not a line of a saved run: {error}") from None
+            records.append(Note(f"the last line of {Path(name).name} was cut off and is left out"))
+    return header, records
+
+
+def parse_header(line: str, name: str) -> Header:
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict) or fields.pop("format", None) != FORMAT:
+        raise InputError(f"{name} is not a saved run: its first line is no {FORMAT} header")
+    if (version := fields.pop("version", None)) != VERSION:
+        raise InputError(
+            f"{name} has format version {version!r}, and this xlalab reads {VERSION}: upgrade xlalab"
+        )
+    try:
+        header = build(Header, fields)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{name}:1: bad header: {error}") from None
+    if not header.variants:
+        raise InputError(f"{name}:1: bad header: no variants")
+    return header
+
+
+def whole_cases(records: Sequence[Record]) -> list[Record]:
+    """The records without those of a last case that was only partly written."""
+    ends = [i for i, record in enumerate(records) if isinstance(record, Finished | Benchmark)]
+    return list(records[: ends[-1] + 1]) if ends else []
+
+
+def _record(fields: Any) -> Record:
+    tag = fields.pop("record", None) if isinstance(fields, dict) else None
+    if not isinstance(tag, str) or tag not in _KINDS:
+        raise ValueError(f"unknown record {tag!r}")
+    record = build(_KINDS[tag], fields)
+    if isinstance(record, Batch) and not _is_sound(record):
+        raise ValueError("a batch needs pairs, positive times and a time for every finite ratio")
+    return record
+
+
+def _is_sound(batch: Batch) -> bool:
+    return (
+        0 < batch.pairs < 2**53
+        and all(1e-100 < value < 1e100 for value in batch.values.values())
+        and all(name in batch.values and abs(value) < 100 for name, value in batch.log_ratios.items())
+    )
+
+
+def _header_line(header: Header) -> str:
+    return _line({"format": FORMAT, "version": VERSION}, header)
+
+
+def _record_lines(records: Iterable[Record]) -> str:
+    return "".join(_line({"record": type(record).__name__.lower()}, record) for record in records)
+
+
+def _line(tags: dict[str, Any], record: Any) -> str:
+    fields = {
+        field.name: getattr(record, field.name)
+        for field in dataclasses.fields(record)
+        if not (field.default is None and getattr(record, field.name) is None)
+    }
+    return json.dumps(tags | fields, separators=(",", ":"), default=dict) + "\n"

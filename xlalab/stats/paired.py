@@ -1,0 +1,52 @@
+"""Statistics of interleaved measurements. A unit is a process, a placement or a group of pairs."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from xlalab.stats.estimate import Estimate
+
+SPELL_WINDOW = 9
+SLOW_SPELL = 1.25
+
+
+def across(log_ratios: ArrayLike, trim: float = 0.0) -> Estimate | None:
+    """The mean over independent units, or None for fewer than two.
+
+    With `trim`, that share is cut from each end, and the error is Tukey and McLaughlin's.
+    """
+    ordered = np.sort(np.asarray(log_ratios, float))
+    n = len(ordered)
+    if n < 2:
+        return None
+    cut = int(trim * n)
+    kept = ordered[cut : n - cut]
+    squares = np.clip(ordered, kept[0], kept[-1]).var() * n
+    return Estimate(float(kept.mean()), math.sqrt(squares / (len(kept) * (len(kept) - 1))), len(kept) - 1)
+
+
+def differ(a: Estimate, b: Estimate, by: float) -> bool:
+    """Whether two ratios are more than `by` percent apart, and more than their errors explain."""
+    error = math.hypot(a.standard_error, b.standard_error)
+    gap = Estimate(a.log_ratio - b.log_ratio, error, min(a.degrees_of_freedom, b.degrees_of_freedom))
+    return gap.p < 0.01 and abs(gap.log_ratio) > math.log1p(by / 100)
+
+
+def effort_to_settle(estimate: Estimate, margin: float) -> float:
+    """How many times as many units would give a verdict, if the ratio stayed where it is."""
+    edges = (math.log1p(-margin / 100), math.log1p(margin / 100))
+    room = min(abs(estimate.log_ratio - edge) for edge in edges)
+    return (estimate.half_width() / room) ** 2 if room > 0 else math.inf
+
+
+def margin_for_same(estimate: Estimate) -> float:
+    """The smallest margin, in percent, that holds the whole interval."""
+    low, high = estimate.interval()
+    return 100 * max(1 - low, high - 1)
+
+
+def window_medians(readings: ArrayLike) -> NDArray[np.float64]:
+    """Each reading replaced by the median of its neighbourhood, so that one interruption is no spell."""
+    padded = np.pad(np.asarray(readings, float), SPELL_WINDOW // 2, mode="reflect")
+    return np.median(np.lib.stride_tricks.sliding_window_view(padded, SPELL_WINDOW), axis=1)
