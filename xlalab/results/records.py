@@ -32,6 +32,7 @@ class Benchmark:
     params: Mapping[str, Value] = field(default_factory=dict)
     elements: int | None = None
     working_set: int | None = None  # bytes
+    printed_name: str | None = None  # the name in its file, where ours had to add a package or a table
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Metric:
     name: str
     unit: str
     higher_is_better: bool = False
+    printed_unit: str | None = None  # as in a Go file, before conversion: `ns/op`, `MB/s`
+    exact: bool = False  # Go's `assume=exact`: the values have no noise
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +70,7 @@ class Sample:
     value: float
     process: int = 0
     source: Literal["imported", "measured"] = "imported"
+    configuration: str = ""  # the `key: value` lines in force in a Go file, in order of first use
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,11 +80,24 @@ class Summary:
     benchmark: str
     variant: str
     metric: str
-    value: float
+    value: float | None  # None where only a delta was printed, or a time without its unit
     spread: float | None = None  # the printed ±, as a fraction
     n: int | None = None
     ratio: float | None = None  # the printed delta against the base, as a ratio; None for `~`
     p: float | None = None
+    insignificant: bool = False  # the tool tested the difference and found none: benchstat's `~`
+    low: float | None = None  # the 95% interval of the ratio, which only our own CSV holds
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Geomean:
+    """The geomean that a pasted table printed. It is no benchmark and is never judged."""
+
+    variant: str
+    metric: str
+    value: float | None
+    ratio: float | None = None
 
 
 @dataclass(frozen=True)
@@ -103,4 +120,4 @@ class Finished:
     compile_seconds: Mapping[str, float] = field(default_factory=dict)
 
 
-Record = Benchmark | Metric | Batch | Sample | Summary | Note | Finished
+Record = Benchmark | Metric | Batch | Sample | Summary | Geomean | Note | Finished
