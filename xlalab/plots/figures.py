@@ -1,0 +1,179 @@
+"""The figures of any Results: a study's run, your own sweep, imported samples or a published table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from xlalab.errors import InputError, unknown
+from xlalab.plots.charts import Charts, Series
+from xlalab.plots.facets import Facet, facets, is_number, spread
+from xlalab.plots.heat_map import heat_map_figure, heat_maps
+from xlalab.plots.sheet import headed, sheet, shortened
+from xlalab.plots.style import MUTED
+from xlalab.results import Results, machine
+from xlalab.results.comparison import Comparison
+from xlalab.results.records import Benchmark, Metric
+
+VIEWS = ("overview", "curves", "ratio", "per element", "heat map")
+
+_MOST_CURVES = 6
+_MOST_LISTED = 40
+_CURVE_HEIGHT = 2.9  # inches
+_METRIC_LABELS = {"time": "time", "cpu": "CPU time"}
+
+
+def overview(
+    results: Results,
+    *,
+    view: str = "overview",
+    metric: str | None = None,
+    family: str | None = None,
+    x: str | None = None,
+    title: str | None = None,
+    published: Sequence[Comparison] = (),
+    planned: Sequence[Benchmark] = (),
+) -> Figure:
+    """Values beside ratios, or another of `VIEWS`, for one metric: by default the first.
+
+    `x` names the parameter along the curves. `published` rows are drawn beside the run's own.
+    `planned` benchmarks get their place before they are measured, so that a growing figure holds still.
+    """
+    if view not in VIEWS:
+        raise unknown("view", view, VIEWS)
+    rows = select(results, metric, family)
+    metric = rows[0].metric.name if rows else metric or next((row.metric.name for row in published), None)
+    published = [row for row in published if row.metric.name == metric]
+    benchmarks = [*planned, *(row.benchmark for row in rows)] or [row.benchmark for row in published]
+    benchmarks = [benchmark for benchmark in benchmarks if family in (None, benchmark.family)]
+    title = title or results.header.name
+    if not benchmarks or not (rows or published):
+        return headed(title, "Nothing has been measured.", {}, 0.1)
+    numeric = {name: None for b in benchmarks for name, value in b.params.items() if is_number(value)}
+    if x is not None and x not in numeric:
+        raise unknown("numeric parameter", x, numeric or ["none"])
+    shown = (rows or published)[0].metric
+    caption = origin(results, rows, intervals=view != "heat map")
+    if view != "heat map":
+        return _facet_figure(
+            Charts(rows, published), facets(benchmarks, x), view, shown, title, caption, rows
+        )
+    if not (maps := heat_maps(rows, x)):
+        raise InputError("a heat map needs two variants and two parameters that vary")
+    return heat_map_figure(maps, f"{title}: change in {metric_label(shown)}", caption)
+
+
+def select(results: Results, metric: str | None = None, family: str | None = None) -> list[Comparison]:
+    """The rows of one metric, by default the first, and of one family or all."""
+    rows = results.comparisons
+    families = dict.fromkeys(row.benchmark.family for row in rows)
+    if rows and family is not None and family not in families:
+        raise unknown("family", family, families)
+    rows = [row for row in rows if family in (None, row.benchmark.family)]
+    metrics = list(dict.fromkeys(row.metric.name for row in rows))
+    if rows and metric is not None and metric not in metrics:
+        raise unknown("metric", metric, metrics)
+    return [row for row in rows if row.metric.name == (metric or metrics[0])]
+
+
+def origin(results: Results, rows: Sequence[Comparison], *, intervals: bool = True) -> str:
+    """Says whether the figures were measured, and where, or imported or published."""
+    header, sources = results.header, {row.source for row in rows}
+    sentences = []
+    if "measured" in sources and not header.bases:
+        where = f" on {machine.label(header)}" if header.machine else ""
+        sentences.append(f"Measured{where}{f', {header.preset} preset' if header.preset else ''}.")
+    if "imported" in sources:
+        sentences.append("Imported samples.")
+    if "published" in sources or not rows:
+        sentences.append("Published figures, which come with no interval.")
+    if header.bases:
+        sentences += [f"{warning}." for warning in results.warnings if " was measured on " in warning]
+    if intervals and any(row.estimate for row in rows):
+        sentences.append("Bands and bars are 95% intervals.")
+    if absent := list(
+        dict.fromkeys(r.benchmark.name for r in rows if r.base_value is None and r.value is None)
+    ):
+        more = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
+        sentences.append(f"Skipped or failed: {shortened(absent[0], 60)}{more}.")
+    return " ".join(sentences)
+
+
+def metric_label(metric: Metric) -> str:
+    unit = "" if metric.unit in ("s", "", metric.name) else f" ({metric.unit})"
+    return shortened(_METRIC_LABELS.get(metric.name, metric.name) + unit, 26)
+
+
+def _facet_figure(
+    charts: Charts,
+    found: list[Facet],
+    view: str,
+    metric: Metric,
+    title: str,
+    caption: str,
+    rows: Sequence[Comparison],
+) -> Figure:
+    shown, left_out = _within_limits(found, rows)
+    values: list[list[Series] | None] = [
+        None if view == "ratio" else charts.values(facet, per_element=view == "per element")
+        for facet in shown
+    ]
+    one_sided = bool(rows) and all(row.variant is None for row in rows)
+    with_ratios = view == "ratio" or (view == "overview" and not one_sided)
+    ratios = [charts.ratios(facet) if with_ratios else None for facet in shown]
+    if view == "per element" and rows and not any(values):
+        raise InputError("the time per element needs an element count or a numeric parameter that varies")
+
+    drawn = [series for lines in (*values, *ratios) for series in lines or ()]
+    drawn.sort(key=lambda series: "published" in series.label or "claimed" in series.label)
+    each = 2 if with_ratios and view == "overview" else 1
+    layout = _layout(shown, each, len({series.label for series in drawn}))
+    figure, grid = sheet(title, caption + left_out, charts.legend(drawn, margin=with_ratios), layout)
+    free = iter([axes for row in grid for axes in row])
+    bases = {row.base.partition(" @ ")[0] for row in rows} or {"old"}
+    against = f"change from {shortened(bases.pop(), 22) if len(bases) == 1 else 'the base'}"
+    for facet, value_lines, ratio_lines in zip(shown, values, ratios, strict=True):
+        if value_lines is not None:
+            charts.draw_values(next(free), facet, value_lines, _value_label(metric, facet, view), metric)
+        if ratio_lines is not None:
+            axes: Any = next(free)
+            charts.draw_ratios(axes, facet, ratio_lines, against)
+            better = "higher" if metric.higher_is_better else "lower"
+            if value_lines is not None:
+                axes.set_title(f"{better} is better" if facet.x else "", loc="left", size=8.5, color=MUTED)
+                axes.tick_params(labelleft=facet.x is not None)
+    return figure
+
+
+def _value_label(metric: Metric, facet: Facet, view: str) -> str:
+    label = metric_label(metric)
+    if view != "per element":
+        return f"{label} per operation" if metric.name in _METRIC_LABELS else label
+    counted = facet.x is None or any(member.elements for member in facet.benchmarks)
+    return f"{label} per element" if counted else f"{label} / {shortened(facet.x or '', 12)}"
+
+
+def _within_limits(found: list[Facet], rows: Sequence[Comparison]) -> tuple[list[Facet], str]:
+    """What fits in a figure, and a sentence on what does not."""
+    curves = [facet for facet in found if facet.x]
+    shown, left_out = spread(curves, _MOST_CURVES), ""
+    if len(shown) < len(curves):
+        left_out += f" Showing {len(shown)} of {len(curves)} curves; choose a family or a smaller grid."
+    if found[-1].x is None:
+        listed = found[-1].benchmarks
+        if len(listed) > _MOST_LISTED:
+            moved = {row.benchmark.name: max(row.ratio, 1 / row.ratio) for row in rows if row.ratio}
+            left_out += f" Listing the {_MOST_LISTED} of {len(listed)} benchmarks that changed most."
+            listed = sorted(listed, key=lambda member: -moved.get(member.name, 0))[:_MOST_LISTED]
+        shown.append(Facet("", listed))
+    return shown, left_out
+
+
+def _layout(shown: list[Facet], charts_each: int, series: int) -> list[tuple[float, int]]:
+    """Curves go two charts to a row. The list has a row to itself."""
+    count = charts_each * sum(facet.x is not None for facet in shown)
+    height = _CURVE_HEIGHT if count > 2 else 3.3
+    rows = [(height, min(2, count - done)) for done in range(0, count, 2)]
+    if shown[-1].x is None:
+        rows.append((0.7 + len(shown[-1].benchmarks) * min(0.5, 0.18 + 0.045 * series), charts_each))
+    return rows
