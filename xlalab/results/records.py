@@ -32,7 +32,6 @@ class Benchmark:
     params: Mapping[str, Value] = field(default_factory=dict)
     elements: int | None = None
     working_set: int | None = None  # bytes
-    printed_name: str | None = None  # the name in its file, where ours had to add a package or a table
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Sample:
     value: float
     process: int = 0
     source: Literal["imported", "measured"] = "imported"
-    configuration: str = ""  # the `key: value` lines in force in a Go file, in order of first use
+    step: float = 0.0  # the place value of the last printed digit, where a tool rounds coarsely
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,8 +85,18 @@ class Summary:
     ratio: float | None = None  # the printed delta against the base, as a ratio; None for `~`
     p: float | None = None
     insignificant: bool = False  # the tool tested the difference and found none: benchstat's `~`
-    low: float | None = None  # the 95% interval of the ratio, which only our own CSV holds
-    high: float | None = None
+    interval: tuple[float, float] | None = None  # of the ratio; only our own CSV holds one
+
+
+@dataclass(frozen=True)
+class GoOrigin:
+    """Where a Go benchmark's samples came from, which benchstat's layout shows."""
+
+    benchmark: str
+    variant: str
+    printed: str  # the name without the package that ours may have gained
+    file: str
+    config: Mapping[str, str] = field(default_factory=dict)  # the `key: value` lines in force
 
 
 @dataclass(frozen=True)
@@ -120,4 +129,4 @@ class Finished:
     compile_seconds: Mapping[str, float] = field(default_factory=dict)
 
 
-Record = Benchmark | Metric | Batch | Sample | Summary | Geomean | Note | Finished
+Record = Benchmark | Metric | Batch | Sample | Summary | GoOrigin | Geomean | Note | Finished
