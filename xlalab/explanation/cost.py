@@ -1,0 +1,185 @@
+"""The cost model of a sweep: how each variant grows, what it saves, and where the gain ends."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from xlalab.errors import InputError, unknown
+from xlalab.explanation.curves import ELEMENTS, Curve, find_curves
+from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report, Table
+from xlalab.explanation.gain import Gain, Step
+from xlalab.explanation.scaling import Scaling, Series
+from xlalab.explanation.sentences import describe
+from xlalab.results import Results
+from xlalab.results.comparison import Comparison
+from xlalab.results.records import Header, Summary
+from xlalab.stats.growth import size_where
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MAX_SPREAD = 0.25  # an inconclusive row with a wider ± than this would only bend the fit
+_CACHES = {"L1": "cache_l1", "L2": "cache_l2", "L3": "cache_l3"}
+_COLUMNS = ("curve", "variant", "law", "fitted", "term", "coefficient", "low", "high", "scatter")
+
+
+@dataclass(frozen=True, repr=False)
+class CostModel(Report):
+    source: str  # measured, imported or published
+    scalings: Sequence[Scaling]
+
+    @property
+    def sentences(self) -> list[str]:
+        several = len(self.scalings) > 1
+        return [
+            f"{s.curve.label}: {line}" if several else line for s in self.scalings for line in describe(s)
+        ]
+
+    def select(self, family: str) -> "CostModel":
+        """The curves of one family, or the one curve with this label."""
+        chosen = [s for s in self.scalings if family in (s.curve.family, s.curve.label)]
+        if not chosen:
+            raise unknown("family", family, dict.fromkeys(s.curve.family for s in self.scalings))
+        return replace(self, scalings=chosen)
+
+    def table(self) -> "pd.DataFrame":
+        """One row for each fitted term, with its 95% interval. `law` is missing where none is named."""
+        import pandas as pd
+
+        rows = [
+            (s.curve.label, variant, g.law, g.fit.law, term, value, *g.fit.interval(term), g.fit.scatter)
+            for s in self.scalings
+            for variant, series in s.series.items()
+            if (g := series.growth)
+            for term, value in g.fit.coefficients.items()
+        ]
+        return pd.DataFrame(rows, columns=_COLUMNS)
+
+    def blocks(self) -> Iterator[Block]:
+        for scaling in self.scalings:
+            curve = scaling.curve
+            size = "the number of elements" if curve.axis == ELEMENTS else f"the parameter {curve.axis!r}"
+            yield Heading(f"{curve.label}: {self.source} {scaling.metric.name}, where n is {size}")
+            yield from map(Paragraph, describe(scaling))
+            if rows := list(_fit_rows(scaling)):
+                header = ("variant", "law", "term", "coefficient", "95% interval", "scatter")
+                yield Folded("Fitted terms", Table(header, rows, labels=3))
+
+
+def cost_model(
+    results: Results, metric: str | None = None, parameter: str | None = None, element: str | None = None
+) -> CostModel:
+    """Fit every curve of a sweep.
+
+    `metric` is time unless the results have none. Size is the cases' element count where they have one,
+    else the numeric parameter that varies most; `parameter` chooses another. `element` is what the
+    sentences call one unit of size, such as "instruction".
+    """
+    if not isinstance(results, Results):
+        raise InputError(f"a cost model needs the Results of a sweep, not {type(results).__name__}")
+    rows = _rows_by_benchmark(results, metric)
+    curves = find_curves((found[0].benchmark for found in rows.values()), parameter)
+    noisy = _too_noisy(results, rows)
+    scalings = [_scaling(curve, rows, noisy, results.header, element) for curve in curves]
+    if not any(scaling.series for scaling in scalings):
+        raise InputError("a cost model needs one benchmark at two or more sizes; sweep a numeric parameter")
+    return CostModel(next(iter(rows.values()))[0].source, [s for s in scalings if s.series])
+
+
+def _rows_by_benchmark(results: Results, name: str | None) -> dict[str, list[Comparison]]:
+    metrics = {row.metric.name: row.metric for row in results.comparisons}
+    if not metrics:
+        raise InputError("these results hold no measurements")
+    name = name or min(metrics, key=lambda n: (n != "time", metrics[n].higher_is_better))
+    if name not in metrics:
+        raise unknown("metric", name, metrics)
+    if metrics[name].higher_is_better:
+        raise InputError(f"{name} is a rate; a cost model needs a metric of which less is better")
+    rows = defaultdict(list)
+    for row in results.comparisons:
+        if row.metric.name == name:
+            rows[row.benchmark.name].append(row)
+    return rows
+
+
+def _too_noisy(results: Results, rows: Mapping[str, Sequence[Comparison]]) -> set[str]:
+    printed = {(s.benchmark, s.metric, s.variant): s.spread for s in results.of_kind(Summary)}
+
+    def spreads(row: Comparison) -> Iterator[float]:
+        for variant, value, band in _sides(row):
+            spread = printed.get((row.benchmark.name, row.metric.name, variant))
+            yield spread or ((band[1] - band[0]) / (2 * value) if band else 0.0)
+
+    return {
+        name
+        for name, found in rows.items()
+        if all(row.verdict == "inconclusive" for row in found)
+        and any(spread > _MAX_SPREAD for row in found for spread in spreads(row))
+    }
+
+
+def _sides(row: Comparison) -> Iterator[tuple[str, float, tuple[float, float] | None]]:
+    """The sides of a row that have a value which relative error can be taken of."""
+    for variant, value, band in (row.base, row.base_value, row.base_band), (row.variant, row.value, row.band):
+        if variant is not None and value is not None and 0 < value < math.inf:
+            yield variant, value, band
+
+
+def _scaling(
+    curve: Curve,
+    rows: Mapping[str, Sequence[Comparison]],
+    noisy: set[str],
+    header: Header,
+    element: str | None,
+) -> Scaling:
+    points: dict[str, dict[float, float]] = defaultdict(dict)
+    steps = defaultdict(list)
+    for name, size in curve.sizes.items():
+        for row in [] if name in noisy else rows[name]:
+            values = {variant: value for variant, value, _ in _sides(row)}
+            for variant, value in values.items():
+                points[variant][size] = value
+            if row.variant in values and row.base in values:
+                ratio = row.ratio or values[row.variant] / values[row.base]
+                steps[row.variant, row.base].append(
+                    Step(size, values[row.base], ratio, row.interval, row.verdict)
+                )
+    first = rows[next(iter(curve.sizes))][0]
+    series = {name: Series(list(at), list(at.values())) for name, at in points.items() if len(at) > 1}
+    gains = {
+        variant: Gain(base, found, header.margin, series[base].growth, series[variant].growth)
+        for (variant, base), found in steps.items()
+        if len(found) > 1
+    }
+    working_sets = {
+        size: used for name, size in curve.sizes.items() if (used := rows[name][0].benchmark.working_set)
+    }
+    return Scaling(
+        curve,
+        first.metric,
+        element or ("element" if curve.axis == ELEMENTS else "unit of n"),
+        series,
+        gains,
+        [name for name in curve.sizes if name in noisy],
+        _cache_limits(working_sets, header),
+    )
+
+
+def _cache_limits(working_sets: Mapping[float, int], header: Header) -> dict[str, float]:
+    limits = {
+        cache: size_where(list(working_sets), list(working_sets.values()), capacity)
+        for cache, key in _CACHES.items()
+        if isinstance(capacity := header.machine.get(key), int) and capacity > 0
+    }
+    return {cache: size for cache, size in limits.items() if size}
+
+
+def _fit_rows(scaling: Scaling) -> Iterator[tuple[str, ...]]:
+    for variant, series in scaling.series.items():
+        if growth := series.growth:
+            for term, value in growth.fit.coefficients.items():
+                interval = " to ".join(map(scaling.amount, growth.fit.interval(term)))
+                law = growth.law or "not named"
+                yield variant, law, term, scaling.amount(value), interval, f"{growth.fit.scatter:.1%}"

@@ -1,0 +1,172 @@
+"""A cost model in words. Every figure comes from the results, so that no text can go stale."""
+
+from collections.abc import Iterator, Sequence
+
+from xlalab import units
+from xlalab.explanation.gain import Gain, Step, Threshold
+from xlalab.explanation.scaling import Scaling, Series
+from xlalab.stats.growth import FIXED, SIZES_TO_NAME, Fit
+
+
+def describe(scaling: Scaling) -> Iterator[str]:
+    yield from _growth(scaling)
+    for variant, gain in scaling.gains.items():
+        yield from _saving(scaling, variant, gain)
+        yield from _crossings(variant, gain)
+        yield from _end(variant, gain)
+    if scaling.caches:
+        passed = [f"{cache} at n ≈ {_about(size)}" for cache, size in scaling.caches.items()]
+        yield f"The working set outgrows {_listed(passed)}."
+    if scaling.too_noisy:
+        yield f"Left out as too noisy: {_listed(scaling.too_noisy)}."
+
+
+def _growth(scaling: Scaling) -> Iterator[str]:
+    few = {name: series for name, series in scaling.series.items() if len(series.sizes) < SIZES_TO_NAME}
+    for name, series in scaling.series.items():
+        yield _slopes(scaling, name, series) if name in few else _law(scaling, name, series)
+    if few:
+        most = max(len(series.sizes) for series in few.values())
+        whose = "" if len(few) == len(scaling.series) else f" for {_listed(list(few))}"
+        yield f"{most} sizes are too few to name a growth law{whose}; that takes {SIZES_TO_NAME}."
+
+
+def _slopes(scaling: Scaling, name: str, series: Series) -> str:
+    sizes = series.sizes
+    parts = [
+        f"{scaling.amount(series.slope(i, i + 1))} up to {_size(sizes[i + 1])}" for i in range(len(sizes) - 1)
+    ]
+    detail = f" ({', then '.join(parts)})" if len(parts) > 1 else ""
+    slope = scaling.amount(series.slope())
+    return f"{name} has a slope of {slope} per {scaling.element} {_span(sizes[0], sizes[-1])}{detail}."
+
+
+def _law(scaling: Scaling, name: str, series: Series) -> str:
+    assert series.growth
+    law, fit, candidates = series.growth.law, series.growth.fit, series.growth.candidates
+    if law == "constant":
+        return f"{name} shows no growth: it costs about {_formula(scaling, fit)} at every size."
+    if law:
+        return f"{name} grows as {law}: {_formula(scaling, fit)}{_takeover(fit, series)}."
+    if len(candidates) > 1:
+        return (
+            f"For {name}, the data cannot choose between {_listed(candidates)}; "
+            "a wider range of sizes would settle it."
+        )
+    return (
+        f"No growth law fits {name}: {fit.law} misses a point by {abs(fit.residuals).max():.0%}. "
+        "Its cost changes in steps, as at a cache size, or follows another law."
+    )
+
+
+def _formula(scaling: Scaling, fit: Fit) -> str:
+    return " + ".join(
+        scaling.amount(value) + ("" if term == FIXED else f" × {term}")
+        for term, value in fit.coefficients.items()
+        if value
+    )
+
+
+def _takeover(fit: Fit, series: Series) -> str:
+    linear, square = fit.coefficients.get("n"), fit.coefficients.get("n²")
+    if linear and square and series.sizes[0] < linear / square < series.sizes[-1]:
+        return f", where the n² term is the larger from n ≈ {_about(linear / square)}"
+    return ""
+
+
+def _saving(scaling: Scaling, variant: str, gain: Gain) -> Iterator[str]:
+    def per_element(steps: Sequence[Step]) -> str:
+        amounts = _range(scaling, [abs(step.saving_per_element) for step in steps])
+        return f"{amounts} per {scaling.element} {_where(steps, gain)}"
+
+    better = [step for step in gain.steps if step.verdict == "better"]
+    worse = [step for step in gain.steps if step.verdict == "worse"]
+    if better:
+        run = gain.fixed or gain.steady or better
+        amounts = _range(scaling, [step.saving for step in run])
+        saved = f"a fixed {amounts} {_where(run, gain)}" if gain.fixed else per_element(run)
+        rest = [step for step in better if step not in run]
+        yield f"{variant} saves {saved}{f', and {per_element(rest)}' if rest else ''}."
+    if worse:
+        yield f"{variant} loses {per_element(worse)}."
+    if not better and not worse:
+        yield f"{variant} is not shown to be better or worse than {gain.base} at any size."
+
+
+def _crossings(variant: str, gain: Gain) -> Iterator[str]:
+    for crossing in gain.crossings:
+        if crossing.between:
+            after = next(step for step in gain.steps if step.size == crossing.between[1])
+            ahead = variant if after.verdict == "better" else gain.base
+            yield f"{variant} and {gain.base} cross at {_located(crossing)}; {ahead} is ahead above that."
+        else:
+            yield f"If their fits hold, {variant} and {gain.base} cross at {_located(crossing)}."
+
+
+def _end(variant: str, gain: Gain) -> Iterator[str]:
+    better = [step for step in gain.steps if step.verdict == "better"]
+    if not better:
+        return
+    peak, last, margin = min(better, key=lambda step: step.ratio), gain.steps[-1], f"{gain.margin:g}% margin"
+    ends = [peak] if peak is last else [peak, last]
+    changes = _listed([f"{units.change(step.ratio)} at n = {_size(step.size)}" for step in ends])
+    opening = f"The change from {variant} is {changes}"
+    if gain.end and gain.end.between:
+        doubt = ", though the sizes above are inconclusive" if _unsettled(gain, gain.end.size) else ""
+        yield f"{opening}. The gain falls under the {margin} at {_located(gain.end)}{doubt}."
+    elif gain.end:
+        held = "saving" if gain.fixed else "saving per unit of n"
+        yield f"{opening}. If that last {held} holds, it falls under the {margin} at {_located(gain.end)}."
+    elif last.verdict == "better":
+        yield f"{opening}: the gain is still beyond the {margin} at the largest size."
+    else:
+        yield f"{opening}; whether the gain is beyond the {margin} there is not settled."
+
+
+def _unsettled(gain: Gain, size: float) -> bool:
+    return all(step.verdict == "inconclusive" for step in gain.steps if step.size > size)
+
+
+def _located(threshold: Threshold) -> str:
+    if threshold.between is None:
+        return f"n ≈ {_about(threshold.size)}, beyond the sizes measured"
+    low, high = threshold.between
+    return f"n ≈ {_about(threshold.size)} (between {_size(low)} and {_size(high)})"
+
+
+def _where(steps: Sequence[Step], gain: Gain) -> str:
+    first, last = steps[0].size, steps[-1].size
+    unbroken = len(steps) == sum(first <= step.size <= last for step in gain.steps)
+    if unbroken and len(steps) > 1:
+        return _span(first, last)
+    if len(steps) > 3:
+        return f"at {len(steps)} of the sizes {_span(first, last)}"
+    return f"at n = {_listed([_size(step.size) for step in steps])}"
+
+
+def _range(scaling: Scaling, values: Sequence[float]) -> str:
+    low, high = (scaling.amount(_rounded(value)) for value in (min(values), max(values)))
+    (number, _, unit), high_unit = low.partition(" "), high.partition(" ")[2]
+    if low == high:
+        return low
+    return f"{number}-{high}" if unit == high_unit else f"{low} to {high}"
+
+
+def _span(first: float, last: float) -> str:
+    return f"from n = {_size(first)} to {_size(last)}"
+
+
+def _size(size: float) -> str:
+    return f"{size:,.12g}"
+
+
+def _about(size: float) -> str:
+    return _size(_rounded(size))
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _listed(items: Sequence[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

@@ -1,0 +1,85 @@
+"""The difference between variants in their Python source. Nothing is compiled."""
+
+import functools
+import inspect
+import itertools
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from xlalab.errors import unknown
+from xlalab.explanation.diff import Diff, Listing
+from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report
+
+if TYPE_CHECKING:
+    from xlalab.studies.study import Study
+
+Sources = Mapping[str, Sequence[Callable[..., Any]]]
+
+_CONTEXT = 12  # most functions are shown whole
+_MAX_FUNCTIONS = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Source(Report):
+    functions: Mapping[str, Sequence[str]]  # for each variant, the text of its functions; the base is first
+
+    def blocks(self) -> Iterator[Block]:
+        base, *others = self.functions
+        for variant in others:
+            yield Heading(f"Source: {variant} against {base}")
+            yield from self._compare(base, variant)
+
+    def _compare(self, base: str, variant: str) -> Iterator[Block]:
+        left, right = self.functions[base], self.functions[variant]
+        shared = [text for text in left if text in right]
+        own = [[text for text in side if text not in shared] for side in (left, right)]
+        if missing := [name for name in (base, variant) if not self.functions[name]]:
+            yield Paragraph(f"There is no Python source to show for {' or '.join(missing)}.")
+        elif not any(own):
+            yield Paragraph("The source is the same. Any difference is in options, globals or arguments.")
+        if any(own):
+            pairs = list(itertools.zip_longest(*own, fillvalue=""))
+            yield Diff((base, variant), pairs, "python", context=_CONTEXT)
+        if shared:
+            yield Folded("Shared by both", Listing("\n\n".join(shared), "python"))
+
+
+def source_diff(study: "Study", base: str = "old", variant: str = "new") -> Source:
+    """The functions that tell two variants of a study apart, side by side."""
+    for name in (base, variant):
+        if name not in study.sources:
+            raise unknown("variant", name, study.sources)
+    study.experiment(variants=[base, variant])  # refuses one variant given twice
+    return source_of({name: study.sources[name] for name in (base, variant)})
+
+
+def source_of(sources: Sources) -> Source:
+    return Source({name: [text for text in map(_text, found) if text] for name, found in sources.items()})
+
+
+def with_callees(kernel: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """A function and the compiled functions that it names, since a change often lies in one of those."""
+    found = [kernel]
+    for function in found:
+        plain = _unwrapped(function)
+        if inspect.isfunction(plain):
+            used = inspect.getclosurevars(plain)
+            for value in (*used.nonlocals.values(), *used.globals.values()):
+                if hasattr(value, "py_func") and value not in found:
+                    found.append(value)
+    return found[:_MAX_FUNCTIONS]
+
+
+def _unwrapped(function: Any) -> Any:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return inspect.unwrap(getattr(function, "py_func", function))
+
+
+def _text(function: Callable[..., Any]) -> str:
+    try:
+        return textwrap.dedent(inspect.getsource(_unwrapped(function))).rstrip()
+    except (OSError, TypeError):
+        return ""

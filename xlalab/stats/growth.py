@@ -1,0 +1,150 @@
+"""How a cost grows with size: a fixed cost plus growth terms, fitted on relative error."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import optimize, special
+
+from xlalab.stats.estimate import CONFIDENCE
+
+Floats = NDArray[np.float64]
+
+FIXED = "fixed"
+TERMS: dict[str, Callable[[Floats], Floats]] = {
+    FIXED: np.ones_like,
+    "log n": np.log2,
+    "n": lambda n: n,
+    "n log n": lambda n: n * np.log2(n),
+    "n²": np.square,
+}
+LAWS = {
+    "constant": (FIXED,),
+    "log n": (FIXED, "log n"),
+    "n": (FIXED, "n"),
+    "n log n": (FIXED, "n log n"),
+    "n²": (FIXED, "n²"),
+    "n + n²": (FIXED, "n", "n²"),
+}
+
+SIZES_TO_FIT = 3
+SIZES_TO_NAME = 5
+MAX_SCATTER = 0.15  # a law that misses the points by more than this describes nothing
+_NOISE_FLOOR = 0.01  # a few points may fit by luck more closely than any timing can be trusted
+_REJECTION = 0.99  # stricter than the intervals, since the true law faces five rivals
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    law: str
+    coefficients: dict[str, float]  # of each term; none is negative
+    covariance: Floats
+    residuals: Floats  # relative to the values
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return len(self.residuals) - len(self.coefficients)
+
+    @property
+    def misfit(self) -> float:
+        return float(self.residuals @ self.residuals)
+
+    @property
+    def scatter(self) -> float:
+        """The typical relative distance of a point from the curve."""
+        return math.sqrt(self.misfit / self.degrees_of_freedom)
+
+    def interval(self, term: str) -> tuple[float, float]:
+        index = list(self.coefficients).index(term)
+        half = self._t * math.sqrt(self.covariance[index, index])
+        return max(self.coefficients[term] - half, 0.0), self.coefficients[term] + half
+
+    def predict(self, sizes: ArrayLike) -> Floats:
+        return _design(self.law, sizes) @ np.array(list(self.coefficients.values()))
+
+    def half_width(self, sizes: ArrayLike) -> Floats:
+        """Of the interval of the curve at these sizes."""
+        design = _design(self.law, sizes)
+        return self._t * np.sqrt(np.maximum(((design @ self.covariance) * design).sum(axis=-1), 0))
+
+    @property
+    def _t(self) -> float:
+        return float(special.stdtrit(self.degrees_of_freedom, (1 + CONFIDENCE) / 2))
+
+
+@dataclass(frozen=True)
+class Growth:
+    """`law` is None when the data cannot choose. `fit` then only describes the points."""
+
+    law: str | None
+    fit: Fit
+    candidates: tuple[str, ...]  # the laws that the data do not rule out
+
+
+def fit_law(law: str, sizes: ArrayLike, values: ArrayLike) -> Fit:
+    """Needs sizes of at least 1, positive values, and more sizes than the law has terms."""
+    relative = _design(law, sizes) / np.asarray(values, float)[:, None]
+    scale = np.linalg.norm(relative, axis=0)  # n² and 1 can lie twenty decades apart
+    scaled = relative / scale
+    solution, _ = optimize.nnls(scaled, np.ones(len(scaled)))
+    residuals = scaled @ solution - 1
+    variance = residuals @ residuals / (len(scaled) - len(scale))
+    inverse = np.linalg.pinv(scaled) / scale[:, None]
+    coefficients = dict(zip(LAWS[law], (solution / scale).tolist(), strict=True))
+    return Fit(law, coefficients, variance * inverse @ inverse.T, residuals)
+
+
+def fit_growth(sizes: Sequence[float], values: Sequence[float]) -> Growth:
+    """Name the law if the data rule out every other. With few sizes, only fit a straight line."""
+    if len(sizes) < SIZES_TO_NAME:
+        return Growth(None, fit_law("n", sizes, values), tuple(LAWS))
+    fits = [fit_law(law, sizes, values) for law in LAWS]
+    closest = min(fits, key=lambda fit: fit.scatter)
+    if closest.scatter > MAX_SCATTER:
+        return Growth(None, closest, ())
+    variance = max(closest.scatter, _NOISE_FLOOR) ** 2
+    allowance = variance * float(special.fdtri(1, closest.degrees_of_freedom, _REJECTION))
+    standing = [fit for fit in fits if fit.misfit - closest.misfit <= allowance]
+    # A law that adds a term to one that already fits has not earned it.
+    simplest = [fit for fit in standing if not any(_extends(fit, other) for other in standing)]
+    simplest.sort(key=lambda fit: fit.scatter)
+    named = len(simplest) == 1 and simplest[0].scatter <= MAX_SCATTER
+    return Growth(simplest[0].law if named else None, simplest[0], tuple(fit.law for fit in simplest))
+
+
+def size_where(sizes: ArrayLike, values: ArrayLike, level: float) -> float | None:
+    """The first size at which positive values pass a level, interpolated on log-log axes."""
+    x, y = np.log(np.asarray(sizes, float)), np.log(np.asarray(values, float) / level)
+    passes = np.flatnonzero((y[:-1] * y[1:] <= 0) & (y[:-1] != y[1:]))
+    if not len(passes):
+        return None
+    i = passes[0]
+    return math.exp(x[i] + (x[i + 1] - x[i]) * y[i] / (y[i] - y[i + 1]))
+
+
+def steady_run(values: Sequence[float], spread: float) -> range:
+    """The longest run of positive values whose largest is at most `spread` times its smallest."""
+    longest = range(0)
+    for start, value in enumerate(values):
+        low = high = value
+        stop = start
+        while stop < len(values) and values[stop] > 0:
+            low, high = min(low, values[stop]), max(high, values[stop])
+            if high > spread * low:
+                break
+            stop += 1
+        longest = max(longest, range(start, stop), key=len)
+        if stop == len(values):
+            break
+    return longest
+
+
+def _extends(fit: Fit, other: Fit) -> bool:
+    return set(fit.coefficients) > set(other.coefficients)
+
+
+def _design(law: str, sizes: ArrayLike) -> Floats:
+    n = np.asarray(sizes, float)
+    return np.stack([TERMS[term](n) for term in LAWS[law]], axis=-1)
