@@ -1,0 +1,105 @@
+"""The options and the ending that `run`, `compare` and `duel` share."""
+
+import enum
+import sys
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from xlalab.results import Results
+
+REGRESSION, CASE_FAILED = 1, 3
+
+
+class OutputFormat(enum.StrEnum):
+    text = "text"
+    markdown = "markdown"
+    csv = "csv"
+    json = "json"
+    html = "html"
+    benchstat = "benchstat"
+
+
+# Checked as the options are parsed, so that a bad one does not wait for the end of a long run.
+def _checked_margin(percent: float | None) -> float | None:
+    if percent is not None:
+        from xlalab.results.results import check_margin
+
+        check_margin(percent)
+    return percent
+
+
+def _checked_gate(percent: float | None) -> float | None:
+    if percent is not None:
+        from xlalab.results.gate import check_percent
+
+        check_percent(percent)
+    return percent
+
+
+Format = Annotated[OutputFormat, typer.Option("--format", help="How to print the results.")]
+Margin = Annotated[
+    float | None,
+    typer.Option(
+        "--margin",
+        metavar="PERCENT",
+        help="A smaller change counts as the same. 2 unless set.",
+        callback=_checked_margin,
+    ),
+]
+Gate = Annotated[
+    float | None,
+    typer.Option(
+        "--fail-on-regression",
+        metavar="PERCENT",
+        help="Exit with 1 when a row is worse than this with confidence.",
+        callback=_checked_gate,
+    ),
+]
+Ascii = Annotated[bool, typer.Option("--ascii", help="Print only ASCII characters.")]
+
+
+def report(results: "Results", format: OutputFormat, gate: float | None, ascii: bool) -> NoReturn:
+    """Print the results to stdout and all else to stderr, and exit. A regression outranks a failed case."""
+    from xlalab.formats.ascii import printable, to_ascii
+    from xlalab.results import gate as gating
+
+    ascii = ascii or not (sys.stdout.encoding or "").lower().startswith("utf")
+    sys.stdout.write(_render(results, format, ascii))
+    sys.stdout.flush()
+
+    outcome = None if gate is None else gating.gate(results.comparisons, gate)
+    for line in _warnings(results, format) + (outcome.report() if outcome else []):
+        print(to_ascii(printable(line)) if ascii else printable(line), file=sys.stderr)
+    if outcome and outcome.regressions:
+        raise typer.Exit(REGRESSION)
+    raise typer.Exit(CASE_FAILED if results.failed else 0)
+
+
+def _render(results: "Results", format: OutputFormat, ascii: bool) -> str:
+    from xlalab.formats import benchstat_text, csv_table, json_table, markdown, text
+
+    if format == OutputFormat.html:
+        from xlalab.plots.report import to_report
+
+        return to_report(results)
+    if format == OutputFormat.text:
+        return text.to_text(results, ascii=ascii, warnings=False)
+    writers = {
+        OutputFormat.markdown: markdown.to_markdown,
+        OutputFormat.csv: csv_table.to_csv,
+        OutputFormat.json: json_table.to_json,
+        OutputFormat.benchstat: benchstat_text.to_benchstat,
+    }
+    return writers[format](results, ascii=ascii)
+
+
+def _warnings(results: "Results", format: OutputFormat) -> list[str]:
+    from xlalab.results.records import Note
+
+    # benchstat's layout has no place for a row's notes.
+    kinds = ("failed", "doubt", "skipped") if format == OutputFormat.benchstat else ("failed",)
+    notes = [note for note in results.of_kind(Note) if note.benchmark is not None and note.kind in kinds]
+    texts = [*results.warnings, *(f"{note.benchmark}: {note.text}" for note in notes)]
+    return [f"warning: {text}" for text in dict.fromkeys(texts)]

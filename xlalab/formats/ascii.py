@@ -1,0 +1,18 @@
+"""Text for terminals and logs that mangle anything but ASCII."""
+
+_SPELLINGS = str.maketrans(
+    {"µ": "u", "μ": "u", "±": "+-", "∞": "Inf", "×": "x", "│": "|", "−": "-", "–": "-", "—": "-", "…": "..."}
+    | dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789", strict=True))
+)
+
+
+def to_ascii(text: str) -> str:
+    """Symbols are spelled out. Other characters become escapes, so that different names stay different."""
+    return text if text.isascii() else text.translate(_SPELLINGS).encode("ascii", "backslashreplace").decode()
+
+
+def printable(text: str) -> str:
+    """One line with no control characters, which could move a terminal's cursor or break a table."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

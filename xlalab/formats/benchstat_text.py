@@ -1,0 +1,153 @@
+"""Results as today's benchstat prints them with its default flags."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from xlalab.formats import benchstat_cells as cells
+from xlalab.formats.ascii import printable, to_ascii
+from xlalab.formats.benchstat_tables import Entry, Table, tables
+from xlalab.formats.columns import Cell, align
+from xlalab.results import Results
+from xlalab.results.comparison import Comparison
+from xlalab.stats.benchstat import geomean
+
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_BAR = " │ "
+# Each side has a value, its spread and their footnote, and then a change, its test and their footnote.
+_VALUE, _SPREAD, _VALUE_NOTE, _CHANGE, _TEST, _CHANGE_NOTE = range(6)
+_HALF, _WHOLE = 3, 6
+
+
+def to_benchstat(results: Results, *, ascii: bool = False) -> str:
+    def shown(text: str) -> str:
+        return to_ascii(printable(text)) if ascii else printable(text)
+
+    found = tables(results)
+    has_summaries = any(entry.summary for table in found for entry in table.entries.values())
+    rows = results.comparisons if has_summaries else []
+    judged = {(row.benchmark.name, row.metric.name, row.base, row.variant): row for row in rows}
+    blocks = []
+    previous: Mapping[str, str] | None = None
+    for table in found:
+        lines = [
+            shown(f"{key}: {value}")
+            for key, value in table.configuration.items()
+            if value != (previous[key] if previous else "")
+        ]
+        blocks.append("\n".join([*lines, *_Printer(table, judged).lines(shown)]) + "\n")
+        previous = table.configuration
+    return "\n".join(blocks)
+
+
+class _Printer:
+    def __init__(self, table: Table, judged: Mapping[tuple[str, str, str, str | None], Comparison]) -> None:
+        self.table = table
+        self.judged = judged
+        self.footnotes: dict[str, str] = {}
+        self.centres = {
+            key: centre for key, entry in table.entries.items() if (centre := self._centre(entry))
+        }
+
+    def lines(self, shown: Callable[[str], str]) -> list[str]:
+        rows = [*self._headings(), *map(self._row, self.table.rows)]
+        if len(self.table.rows) > 1:
+            rows.append(self._geomeans())
+        rows = [
+            [replace(cell, text=shown(cell.text), margin=shown(cell.margin)) for cell in row if cell.text]
+            for row in rows
+        ]
+        return [*align(rows), *(shown(f"{mark} {text}") for text, mark in self.footnotes.items())]
+
+    def _centre(self, entry: Entry) -> cells.Centre | None:
+        if entry.samples:
+            return cells.centre(entry.samples, self.table.metric.exact)
+        if entry.summary and entry.summary.value is not None:
+            return cells.printed_centre(entry.summary.value, entry.summary)
+        return None
+
+    def _headings(self) -> list[list[Cell]]:
+        names, units = [], []
+        for side, heading in enumerate(self.table.columns.values()):
+            start = _start(side)
+            names.append(Cell(start, heading, "^", _BAR, _start(side + 1) - start))
+            units.append(Cell(start, self.table.unit, "^", _BAR, _HALF))
+            if side:
+                units.append(Cell(start + _CHANGE, "vs base", "<", "  ", _HALF))
+        edge = Cell(_start(len(self.table.columns)), _BAR.strip())
+        return [[*names, edge], [*units, edge]]
+
+    def _row(self, name: str) -> list[Cell]:
+        centres = [self.centres.get((name, column)) for column in self.table.columns]
+        scaled = cells.scale((centre.value for centre in centres if centre), self.table.unit)
+        row = [Cell(0, name, margin="")]
+        for side, (column, centre) in enumerate(zip(self.table.columns, centres, strict=True)):
+            start = _start(side)
+            if centre:
+                row += [
+                    Cell(start + _VALUE, scaled(centre.value), ">"),
+                    Cell(start + _SPREAD, centre.spread, ">", " ± "),
+                    Cell(start + _VALUE_NOTE, self._mark(centre.footnote)),
+                ]
+            if side and (delta := self._delta(name, column)):
+                row += [
+                    Cell(start + _CHANGE, delta.change, ">"),
+                    Cell(start + _TEST, delta.test),
+                    Cell(start + _CHANGE_NOTE, self._mark(delta.footnote)),
+                ]
+        return row
+
+    def _delta(self, name: str, column: str) -> cells.Delta | None:
+        keys = (name, next(iter(self.table.columns))), (name, column)
+        old, new = map(self.table.entries.get, keys)
+        if old is None or new is None:
+            return None
+        if old.samples and new.samples:
+            before, after = (self.centres[key].value for key in keys)
+            return cells.delta(old.samples, new.samples, (before, after), self.table.metric.exact)
+        row = self.judged.get((new.benchmark, self.table.metric.name, keys[0][1], column))
+        if row and old.summary and new.summary:
+            return cells.printed_delta(old.summary, new.summary, row.ratio, row.p)
+        return cells.Delta("?", "")
+
+    def _geomeans(self) -> list[Cell]:
+        sides = [
+            {
+                name: self.centres[name, column].value
+                for name in self.table.rows
+                if (name, column) in self.centres
+            }
+            for column in self.table.columns
+        ]
+        row = [Cell(0, "geomean", margin="")]
+        for side, values in enumerate(sides):
+            start, notes = _start(side), []
+            pairs = [(sides[0][name], value) for name, value in values.items() if name in sides[0]]
+            if len(pairs) != len(sides[0]):
+                notes.append("benchmark set differs from baseline; geomeans may not be comparable")
+            if (mean := geomean([*values.values()])) is None:
+                notes.append("summaries must be >0 to compute geomean")
+            else:
+                row.append(Cell(start + _VALUE, cells.scale([mean], self.table.unit)(mean), ">"))
+            if side:
+                ratio = None
+                if all(old or not new for old, new in pairs):
+                    ratio = geomean([1.0 if old == new else new / old for old, new in pairs])
+                    notes += ["ratios must be >0 to compute geomean"] if ratio is None else []
+                change = (
+                    Cell(start + _CHANGE, "?")
+                    if ratio is None
+                    else Cell(start + _CHANGE, cells.percent(ratio), ">")
+                )
+                row.append(change)
+            row.append(Cell(_start(side + 1) - 1, " ".join(map(self._mark, notes))))
+        return row
+
+    def _mark(self, footnote: str) -> str:
+        if not footnote:
+            return ""
+        return self.footnotes.setdefault(footnote, str(len(self.footnotes) + 1).translate(_SUPERSCRIPTS))
+
+
+def _start(side: int) -> int:
+    """The first column of a side. The names come first, and the base has no change to show."""
+    return 1 + (_HALF + _WHOLE * (side - 1) if side else 0)

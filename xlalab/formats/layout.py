@@ -1,0 +1,154 @@
+"""What a table of results says, as plain text. The text, Markdown and HTML writers only mark it up."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+
+from xlalab import units
+from xlalab.results import Results, machine
+from xlalab.results.comparison import Comparison
+from xlalab.results.records import Metric
+
+_SOURCES = {"measured": "measured", "imported": "imported samples", "published": "published figures"}
+_PREFIXES = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")]
+_MISSING = "-"
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    cells: list[str]
+    numeric: bool = False
+    is_verdict: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """One metric against one base."""
+
+    columns: list[Column]
+    geomeans: list[str]
+
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*(column.cells for column in self.columns), strict=True))
+
+
+@dataclass(frozen=True)
+class Layout:
+    title: str
+    summary: str
+    tables: list[Table]
+    footnotes: list[str]  # numbered from 1
+    remarks: list[str]  # the notes that every row has
+    warnings: list[str]
+
+
+def lay_out(results: Results) -> Layout:
+    rows = results.comparisons
+    uses = Counter(note for row in rows for note in dict.fromkeys(row.notes))
+    footnotes = [note for note, count in uses.items() if count < len(rows)]
+    numbers = {note: number for number, note in enumerate(footnotes, 1)}
+    groups: dict[tuple[str, str], list[Comparison]] = {}
+    for row in rows:
+        groups.setdefault((row.metric.name, row.base), []).append(row)
+    several_sources = len({row.source for row in rows}) > 1
+    return Layout(
+        title=results.header.name,
+        summary=_summary(results),
+        tables=[_table(group, numbers, several_sources) for group in groups.values()],
+        footnotes=footnotes,
+        remarks=[note for note in uses if note not in numbers],
+        warnings=results.warnings,
+    )
+
+
+def _summary(results: Results) -> str:
+    header, rows = results.header, results.comparisons
+    if not rows:
+        return "No results."
+    origin = " and ".join(
+        _SOURCES[source] for source in dict.fromkeys(row.source for row in rows)
+    ).capitalize()
+    if header.machine:
+        origin += f", on {machine.label(header)}"
+    if header.preset:
+        origin += f", {header.preset} preset"
+    verdicts = Counter(row.verdict for row in rows if row.variant is not None)
+    if not verdicts:
+        return f"{origin}. One side only, so nothing is compared."
+    tally = [
+        f"{verdicts[name]} {name}" for name in ("better", "worse", "same", "inconclusive") if verdicts[name]
+    ]
+    return f"{origin}. At a margin of {header.margin:g}%: {', '.join(tally)}."
+
+
+def _table(rows: list[Comparison], numbers: dict[str, int], several_sources: bool) -> Table:
+    metric = rows[0].metric
+    variants = list(dict.fromkeys(row.variant for row in rows if row.variant is not None))
+    direction = ", higher is better" if metric.higher_is_better else ""
+    columns = [
+        Column(f"benchmark ({metric.name}{direction})", [row.benchmark.name for row in rows]),
+        Column(rows[0].base, [quantity(row.base_value, metric) for row in rows], numeric=True),
+    ]
+    if len(variants) > 1:
+        columns.append(Column("variant", [row.variant or "" for row in rows]))
+    if variants:
+        heading = variants[0] if len(variants) == 1 else "value"
+        columns += [
+            Column(heading, [quantity(row.value, metric) for row in rows], numeric=True),
+            Column("change", ["" if row.ratio is None else _change(row.ratio) for row in rows], numeric=True),
+            Column("95% interval", [_interval(row) for row in rows], numeric=True),
+            Column("p", [_p(row.p) for row in rows], numeric=True),
+            Column("verdict", [row.verdict for row in rows], is_verdict=True),
+        ]
+    if several_sources:
+        columns.append(Column("source", [row.source for row in rows]))
+    marks = [sorted({numbers[note] for note in row.notes if note in numbers}) for row in rows]
+    columns.append(Column("notes", [",".join(map(str, own)) for own in marks]))
+    geomeans = [_geomean([row for row in rows if row.variant == variant]) for variant in variants]
+    return Table([column for column in columns if any(column.cells)], [line for line in geomeans if line])
+
+
+def _geomean(rows: list[Comparison]) -> str | None:
+    """Over the rows that have both sides, so that an extra benchmark cannot move it."""
+    ratios = [row.ratio for row in rows if row.ratio and not row.doubted]
+    if len(ratios) < 2:
+        return None
+    over = (
+        f"{len(ratios)} rows"
+        if len(ratios) == len(rows)
+        else f"the {len(ratios)} comparable rows of {len(rows)}"
+    )
+    change = _change(math.exp(fmean(map(math.log, ratios))))
+    return f"Geomean of {rows[0].variant} against {rows[0].base} over {over}: {change} (not tested)"
+
+
+def quantity(value: float | None, metric: Metric) -> str:
+    """A value to three digits, with its unit where the metric's name does not give it."""
+    if value is None:
+        return _MISSING
+    if metric.name in ("time", "cpu") or metric.unit in ("s", "s/op", "sec/op"):
+        return units.duration(value)
+    if metric.unit in ("B", "B/op", "B/s", "byte", "bytes"):
+        return units.size(value) + ("/s" if metric.unit == "B/s" else "")
+    factor, prefix = next((pair for pair in _PREFIXES if abs(value) >= 0.9995 * pair[0]), (1, ""))
+    return f"{value / factor:.3g}{prefix} {'' if metric.unit == metric.name else metric.unit}".rstrip()
+
+
+def _change(ratio: float) -> str:
+    """Large changes as factors: -99.9% and -99.99% look alike, yet are ten times apart."""
+    if ratio >= 10:
+        return f"×{ratio:.3g}" if math.isfinite(ratio) else "∞"
+    return f"×{ratio:.2g}" if 0 < ratio < 0.01 else units.change(ratio)
+
+
+def _interval(row: Comparison) -> str:
+    interval = row.interval
+    return f"{_change(interval[0])} to {_change(interval[1])}" if interval else ""
+
+
+def _p(p: float | None) -> str:
+    if p is None:
+        return ""
+    return "<0.001" if p < 0.001 else f"{p:.3f}"

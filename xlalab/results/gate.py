@@ -1,0 +1,82 @@
+"""Decides whether a run shows a regression, for a CI job."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xlalab import units
+from xlalab.errors import InputError
+from xlalab.results.comparison import Comparison
+from xlalab.stats.estimate import verdict
+from xlalab.stats.unpaired import ALPHA
+
+
+@dataclass(frozen=True)
+class Outcome:
+    percent: float
+    judged: int
+    unjudged: int
+    regressions: list[Comparison]
+    suspects: list[Comparison]  # their ratio is past the gate, but not with confidence
+
+    def report(self) -> list[str]:
+        """Lines for a log."""
+        limit = f"more than {self.percent:g}% worse"
+        if not self.judged:
+            lines = [
+                "gate: no row could be judged, so nothing was checked; a row needs repeats on both sides"
+            ]
+        elif self.regressions:
+            lines = [f"gate: failed, {len(self.regressions)} of {_rows(self.judged)} {limit} with confidence"]
+        else:
+            lines = [f"gate: passed, none of {_rows(self.judged)} is {limit} with confidence"]
+        lines += [f"  regression: {_describe(row)}" for row in self.regressions]
+        lines += [f"  past the gate without confidence: {_describe(row)}" for row in self.suspects]
+        if self.judged and self.unjudged:
+            lines.append(f"  {_rows(self.unjudged)} could not be judged")
+        return lines
+
+
+def check_percent(percent: float) -> None:
+    if not 0 <= percent < math.inf:
+        raise InputError(f"the gate is a percentage of 0 or more, not {percent!r}")
+
+
+def gate(rows: Sequence[Comparison], percent: float) -> Outcome:
+    """The rows share one chance of a false alarm (Bonferroni), however many they are."""
+    check_percent(percent)
+    judged = [row for row in rows if _can_judge(row)]
+    alpha = ALPHA / max(len(judged), 1)
+    regressions, suspects = [], []
+    for row in rows:
+        if _can_judge(row) and _is_regression(row, percent, alpha):
+            regressions.append(row)
+        elif row.ratio is not None and _is_past(row, row.ratio, row.ratio, percent):
+            suspects.append(row)
+    return Outcome(percent, len(judged), len(rows) - len(judged), regressions, suspects)
+
+
+def _can_judge(row: Comparison) -> bool:
+    return not row.doubted and row.p is not None
+
+
+def _is_past(row: Comparison, low: float, high: float, percent: float) -> bool:
+    return verdict(low, high, percent, row.metric.higher_is_better) == "worse"
+
+
+def _is_regression(row: Comparison, percent: float, alpha: float) -> bool:
+    if row.estimate:
+        return _is_past(row, *row.estimate.interval(1 - alpha), percent)
+    # With no interval, confidence in the direction is all there is to have.
+    if row.p is None or row.p > alpha:
+        return False
+    return row.verdict == "worse" if row.ratio is None else _is_past(row, row.ratio, row.ratio, percent)
+
+
+def _describe(row: Comparison) -> str:
+    change = f"from {row.base_value:g} to {row.value:g}" if row.ratio is None else units.change(row.ratio)
+    return f"{row.benchmark.name}, {row.metric.name}, {row.variant}: {change}"
+
+
+def _rows(count: int) -> str:
+    return f"{count} row" if count == 1 else f"{count} rows"

@@ -1,0 +1,80 @@
+"""Judges a row that some tool printed without its samples."""
+
+import math
+from dataclasses import replace
+
+from xlalab.results.comparison import Comparison
+from xlalab.results.records import Summary
+from xlalab.stats.estimate import Verdict, verdict
+from xlalab.stats.unpaired import ALPHA, recover
+
+NEGLIGIBLE = "significant but negligible: the change is inside the margin"
+NO_TEST = "no test was printed and there are no samples: the raw results would settle it"
+_FEWEST_FOR_RANK_TEST = 4
+_NOISY_SPREAD = 0.10
+
+
+def compare_published(row: Comparison, base: Summary, other: Summary) -> Comparison:
+    """`row` already holds the two values, where they were printed."""
+    printed = _against(base, other)
+    ratio, p = printed.ratio, printed.p
+    if ratio is not None and not 0 <= ratio < math.inf:
+        ratio = None
+    if ratio and printed.interval and 0 < printed.interval[0] <= ratio <= printed.interval[1] < math.inf:
+        # Only xlalab's own CSV has an interval, and it brings its notes along.
+        return replace(row, source="imported", estimate=recover(ratio, *printed.interval, p))
+
+    judged: Verdict = "inconclusive"
+    if p is not None and p <= ALPHA and not printed.insignificant:
+        if ratio is not None:
+            judged = verdict(ratio, ratio, row.margin, row.metric.higher_is_better)
+        elif base.value == 0 and other.value:
+            judged = "better" if (other.value > 0) == row.metric.higher_is_better else "worse"
+    if ratio is None:
+        ratio = ratio_of(row.base_value, row.value)
+
+    notes = [NEGLIGIBLE] if judged == "same" else []
+    if judged == "inconclusive":
+        notes.append(_why_not_judged(printed))
+    if min(base.n or math.inf, other.n or math.inf) < _FEWEST_FOR_RANK_TEST:
+        notes.append(f"short of samples: under {_FEWEST_FOR_RANK_TEST} a side")
+    if ratio is not None and max(base.spread or 0, other.spread or 0) >= max(_NOISY_SPREAD, abs(ratio - 1)):
+        how = "too noisy to mean anything" if judged == "inconclusive" else "noisy"
+        notes.append(f"{how}: the printed spread is {_NOISY_SPREAD:.0%} or more and exceeds the change")
+    return with_notes(replace(row, bare_ratio=ratio, bare_p=p, bare_verdict=judged), notes)
+
+
+def _why_not_judged(printed: Summary) -> str:
+    if printed.insignificant or (printed.p or 0) > ALPHA:
+        return "printed as not significant, which does not show that nothing changed"
+    if printed.ratio is not None and printed.n and printed.p is None:
+        return "no p was printed (benchstat omits a p of 0, and any for exact units): raw results would settle it"
+    return NO_TEST
+
+
+def with_notes(row: Comparison, notes: list[str]) -> Comparison:
+    return replace(row, notes=tuple(dict.fromkeys((*row.notes, *notes)))) if notes else row
+
+
+def ratio_of(base: float | None, other: float | None) -> float | None:
+    if base is None or other is None:
+        return None
+    if base == other:
+        return 1.0
+    return other / base if base > 0 and 0 <= other / base < math.inf else None
+
+
+def _against(base: Summary, other: Summary) -> Summary:
+    """`other` with its figures against `base`. A table prints them against its first column."""
+    if not _has_delta(base):
+        return other
+    if _has_delta(other):
+        ratio = other.ratio / base.ratio if other.ratio and base.ratio else None
+        return replace(other, ratio=ratio, p=None, insignificant=False, interval=None)
+    low, high = base.interval or (0, 0)
+    ratio, interval = 1 / base.ratio if base.ratio else None, (1 / high, 1 / low) if low and high else None
+    return replace(other, ratio=ratio, p=base.p, insignificant=base.insignificant, interval=interval)
+
+
+def _has_delta(summary: Summary) -> bool:
+    return summary.ratio is not None or summary.p is not None or summary.insignificant

@@ -1,0 +1,130 @@
+"""Two sets of samples that have no partners: Yuen's test, which is Welch's on trimmed means.
+
+Rows are many and their samples few, so this is plain Python: numpy's cost per call would dominate.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import median
+
+from scipy import optimize, special
+
+from xlalab.stats.estimate import CONFIDENCE, Estimate
+
+ALPHA = 0.05
+TRIM_ONE_IN = 5  # from each end
+_BLOCKS = 20
+_ASSUMED_DIGITS = 3  # Go and Google Benchmark print no fewer for a value of 1 or more
+_FREEDOM_RANGE = (0.0, 20.0)  # as logarithms
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A trimmed mean and what is unknown about it."""
+
+    centre: float
+    variance: float  # of the centre, from the scatter of the samples
+    degrees_of_freedom: float
+    count: int
+    rounding_variance: float = 0.0  # more samples do not shrink it
+
+
+def locate(values: Sequence[float]) -> Location:
+    """The trimmed mean of values in the order in which they were taken.
+
+    Neighbours in a long series are alike, so it counts as a few blocks, not as many independent values.
+    """
+    if len(values) < TRIM_ONE_IN * _BLOCKS:
+        return _locate_independent(values)
+    edges = [len(values) * i // _BLOCKS for i in range(_BLOCKS + 1)]
+    blocks = [_locate_independent(values[start:end]).centre for start, end in pairwise(edges)]
+    return replace(_locate_independent(blocks), count=len(values))
+
+
+def _locate_independent(values: Sequence[float]) -> Location:
+    ordered = sorted(values)
+    count, cut = len(ordered), len(ordered) // TRIM_ONE_IN
+    kept = ordered[cut : count - cut]
+    if kept[0] == kept[-1]:
+        return Location(kept[0], 0.0, len(kept) - 1, count)
+    winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
+    mean = sum(winsorized) / count
+    squares = sum([(value - mean) * (value - mean) for value in winsorized])
+    return Location(sum(kept) / len(kept), squares / (len(kept) * (len(kept) - 1)), len(kept) - 1, count)
+
+
+def rounding_variance(values: Sequence[float], step: float = 0.0) -> float:
+    """What rounding hides, on the log scale. Samples that tie all share one error, which never averages out.
+
+    `step` is the value of the last printed digit; without it, it is read off the values.
+    """
+    distinct = set(values)
+    if len(distinct) == len(values):
+        return 0.0
+    middle = median(values)
+    return min((step or _decimal_step(distinct, middle)) / middle, 1.0) ** 2 / 12
+
+
+def _decimal_step(values: set[float], middle: float) -> float:
+    leading = math.floor(math.log10(middle) + 1e-9)
+    for digits in range(_ASSUMED_DIGITS, 7):
+        step = 10.0 ** (leading + 1 - digits)
+        if step and all(abs(math.remainder(value, step)) < 1e-6 * step for value in values):
+            return step
+    return 0.0
+
+
+def difference(base: Location, other: Location) -> Estimate:
+    """Other minus base: the log ratio, when both are locations of logarithms.
+
+    One side may be a single value. It is then taken to scatter as the other side does.
+    """
+    rounding = base.rounding_variance + other.rounding_variance
+    if min(base.count, other.count) == 1:
+        known = base if base.count > 1 else other
+        parts = [(known.variance * (1 + known.count), known.degrees_of_freedom)]
+    else:
+        parts = [(side.variance, side.degrees_of_freedom) for side in (base, other)]
+    return _combined(other.centre - base.centre, parts, rounding)
+
+
+def band(side: Location) -> tuple[float, float]:
+    """The 95% interval of one side's centre, given the location of its logarithms."""
+    return _combined(
+        side.centre, [(side.variance, side.degrees_of_freedom)], side.rounding_variance
+    ).interval()
+
+
+def _combined(centre: float, parts: list[tuple[float, float]], known_variance: float) -> Estimate:
+    """Adds up variances, with Satterthwaite's degrees of freedom."""
+    total = sum(variance for variance, _ in parts) + known_variance
+    doubt = sum((variance / total) ** 2 / freedom for variance, freedom in parts if variance)
+    return Estimate(centre, math.sqrt(total), 1 / max(doubt, 1e-9))
+
+
+def samples_needed(base: Location, other: Location, distance: float) -> float:
+    """How many a side give four chances in five that the interval stays within `distance` of its centre."""
+    room = (distance / 2.8) ** 2 - base.rounding_variance - other.rounding_variance
+    scatter = base.variance * base.count + other.variance * other.count
+    return scatter / room if room > 0 else math.inf
+
+
+def recover(ratio: float, low: float, high: float, p: float | None) -> Estimate:
+    """The estimate behind a ratio, interval and p that were written down."""
+    log_ratio, half_width = math.log(ratio), (math.log(high) - math.log(low)) / 2
+
+    def candidate(log_freedom: float) -> Estimate:
+        freedom = math.exp(log_freedom)
+        return Estimate(
+            log_ratio, half_width / float(special.stdtrit(freedom, (1 + CONFIDENCE) / 2)), freedom
+        )
+
+    def excess(log_freedom: float) -> float:
+        return candidate(log_freedom).p - (p or 0.0)
+
+    fewest, most = _FREEDOM_RANGE
+    if excess(fewest) * excess(most) < 0:
+        return candidate(optimize.brentq(excess, fewest, most))
+    return candidate(min(most, fewest, key=lambda end: abs(excess(end))))
