@@ -1,0 +1,5 @@
+"""XLA's HloEvaluator: runs element-wise HLO on numpy arrays."""
+
+from xlalab.xla.evaluator.program import Evaluator, evaluate
+
+__all__ = ["Evaluator", "evaluate"]

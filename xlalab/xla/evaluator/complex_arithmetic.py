@@ -1,0 +1,151 @@
+"""What each element-wise op does to complex numbers. Infinities follow Annex G of the C standard."""
+
+from functools import partial
+
+from xlalab.xla.evaluator.arithmetic import ANALYTIC, Ops
+from xlalab.xla.evaluator.conversions import convert
+from xlalab.xla.evaluator.element_types import C128, S32
+from xlalab.xla.evaluator.scalars import Scalar, pair, select
+
+_INFINITY = float("inf")
+
+
+def _number(like: Scalar, value: complex) -> Scalar:
+    return pair(like.real.like(value.real), like.real.like(value.imag))
+
+
+def _add(z: Scalar, w: Scalar) -> Scalar:
+    return pair(z.real + w.real, z.imag + w.imag)
+
+
+def _negate(z: Scalar) -> Scalar:
+    return pair(-z.real, -z.imag)
+
+
+def _scaled(z: Scalar, factor: Scalar | float) -> Scalar:
+    return pair(z.real * factor, z.imag * factor)
+
+
+def _plus(z: Scalar, real: float) -> Scalar:
+    return pair(z.real + real, z.imag)
+
+
+def _equals(z: Scalar, w: Scalar) -> Scalar:
+    return (z.real == w.real) & (z.imag == w.imag)
+
+
+def _is_infinite(z: Scalar) -> Scalar:
+    return z.real.is_infinite | z.imag.is_infinite
+
+
+def _is_finite(z: Scalar) -> Scalar:
+    return z.real.is_finite & z.imag.is_finite
+
+
+def _is_lost(z: Scalar) -> Scalar:
+    return z.real.is_nan & z.imag.is_nan
+
+
+def _direction(z: Scalar) -> Scalar:
+    """A finite stand-in for z: where it points if it is infinite, and else z with zero for NaN."""
+
+    def part(x: Scalar) -> Scalar:
+        return select(_is_infinite(z), x.is_infinite.to(x.type), select(x.is_nan, 0, x)).with_sign_of(x)
+
+    return pair(part(z.real), part(z.imag))
+
+
+def _product(z: Scalar, w: Scalar) -> Scalar:
+    return pair(z.real * w.real - z.imag * w.imag, z.real * w.imag + z.imag * w.real)
+
+
+def _multiply(z: Scalar, w: Scalar) -> Scalar:
+    product = _product(z, w)
+    infinite = _is_infinite(z) | _is_infinite(w) | _is_infinite(_scaled(z, w.real))
+    infinite |= _is_infinite(_scaled(z, w.imag))
+    recovered = _scaled(_product(_direction(z), _direction(w)), _INFINITY)
+    return select(_is_lost(product) & infinite, recovered, product)
+
+
+def _divide(z: Scalar, w: Scalar) -> Scalar:
+    return convert(_divide_wide(convert(z, C128), convert(w, C128)), z.type)
+
+
+def _divide_wide(z: Scalar, w: Scalar) -> Scalar:
+    # Both sides are brought near 1 by exact scalings, so that only the quotient itself can overflow.
+    (top, top_exponent), (bottom, bottom_exponent) = _normalised(z), _normalised(w)
+    product = _product(top, pair(bottom.real, -bottom.imag))
+    norm = bottom.real * bottom.real + bottom.imag * bottom.imag
+    quotient = _times_power_of_two(
+        pair(product.real / norm, product.imag / norm), top_exponent - bottom_exponent
+    )
+
+    heading = _product(_direction(z), _direction(pair(w.real, -w.imag)))
+    recovered = select(_is_finite(z) & _is_infinite(w), _scaled(heading, 0), quotient)
+    recovered = select(_is_infinite(z) & _is_finite(w), _scaled(heading, _INFINITY), recovered)
+    by_zero = _scaled(z, w.real.like(_INFINITY).with_sign_of(w.real))
+    return select(_is_lost(quotient), select(_equals(w, _number(w, 0)), by_zero, recovered), quotient)
+
+
+def _normalised(z: Scalar) -> tuple[Scalar, Scalar]:
+    exponent = abs(z.real).intrinsic("maxnum", abs(z.imag)).libm("logb")
+    exponent = select(~exponent.is_finite, 0, exponent)
+    return _times_power_of_two(z, -exponent), exponent
+
+
+def _times_power_of_two(z: Scalar, exponent: Scalar) -> Scalar:
+    whole = exponent.to(S32)
+    return pair(z.real.libm("scalbn", whole), z.imag.libm("scalbn", whole))
+
+
+def _libm(name: str, z: Scalar, *others: Scalar) -> Scalar:
+    # Only in double precision does C pass a complex number as two plain floats on every Unix.
+    wide = [convert(each, C128) for each in (z, *others)]
+    parts = [part for each in wide for part in (each.real, each.imag)]
+    return convert(wide[0].call(f"c{name}", *parts), z.type)
+
+
+def _abs(z: Scalar) -> Scalar:
+    return z.real.libm("hypot", z.imag)
+
+
+def _sign(z: Scalar) -> Scalar:
+    size = _abs(z)
+    return select(size == 0, _number(z, 0), pair(z.real / size, z.imag / size))
+
+
+def _power(z: Scalar, w: Scalar) -> Scalar:
+    one, zero = _number(z, 1), _number(z, 0)
+    return select(_equals(z, one) | _equals(w, zero), one, _libm("pow", z, w))
+
+
+def _atan2(y: Scalar, x: Scalar) -> Scalar:
+    length = _libm("sqrt", _add(_multiply(x, x), _multiply(y, y)))
+    rotation = _divide(_add(x, _multiply(_number(y, 1j), y)), length)
+    return _multiply(_number(y, -1j), _libm("log", rotation))
+
+
+def _compare(z: Scalar, w: Scalar, direction: str, total_order: bool) -> Scalar:
+    return _equals(z, w) if direction == "EQ" else ~_equals(z, w)
+
+
+COMPLEX_OPS: Ops = {
+    **{opcode: partial(_libm, name) for opcode, name in ANALYTIC.items()},
+    "add": _add,
+    "subtract": lambda z, w: pair(z.real - w.real, z.imag - w.imag),
+    "multiply": _multiply,
+    "divide": _divide,
+    "negate": _negate,
+    "abs": _abs,
+    "sign": _sign,
+    "real": lambda z: z.real,
+    "imag": lambda z: z.imag,
+    "compare": _compare,
+    "power": _power,
+    "atan2": _atan2,
+    "sqrt": partial(_libm, "sqrt"),
+    "rsqrt": lambda z: _divide(_number(z, 1), _libm("sqrt", z)),
+    "exponential-minus-one": lambda z: _plus(_libm("exp", z), -1),
+    "log-plus-one": lambda z: _libm("log", _plus(z, 1)),
+    "logistic": lambda z: _divide(_number(z, 1), _plus(_libm("exp", _negate(z)), 1)),
+}

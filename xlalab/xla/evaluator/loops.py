@@ -1,0 +1,115 @@
+"""`best`, along one row: a chain of ops as one flat loop, with every intermediate in a register."""
+
+import enum
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from xlalab import native
+from xlalab.native.pointers import ADDRESS, WORD
+from xlalab.xla.evaluator.conversions import narrow, widen
+from xlalab.xla.evaluator.element_types import ElementType
+from xlalab.xla.evaluator.operations import Operation
+from xlalab.xla.evaluator.pool import BYTES
+from xlalab.xla.evaluator.scalars import Scalar, llvm_type, pair
+
+# (where each array's row starts, each array's step in bytes, the row's length). Inputs, then outputs.
+ROW = native.Prototype(types.none, native.pointer_to(BYTES), native.pointer_to(types.int64), types.int64)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Ops over values that are numbered in order: first the inputs, then each step's result."""
+
+    inputs: tuple[ElementType, ...]
+    steps: tuple[tuple[Operation, tuple[int, ...]], ...]
+    outputs: tuple[int, ...]
+
+    @classmethod
+    def of(cls, operation: Operation) -> "Chain":
+        arity = len(operation.operands)
+        return cls(operation.operands, ((operation, tuple(range(arity))),), (arity,))
+
+    @property
+    def array_types(self) -> tuple[ElementType, ...]:
+        values = (*self.inputs, *(operation.result for operation, _ in self.steps))
+        return (*self.inputs, *(values[number] for number in self.outputs))
+
+
+class Access(enum.Enum):
+    """How a row runs through an array. A loop is compiled for each combination that occurs."""
+
+    CONTIGUOUS = enum.auto()
+    REPEATED = enum.auto()
+    STRIDED = enum.auto()
+
+
+@functools.cache
+def row_loop(chain: Chain, accesses: tuple[Access, ...]) -> Any:
+    @intrinsic
+    def run(typingctx: Any, starts: Any, steps: Any, length: Any) -> Any:
+        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            table = builder.bitcast(args[0], ADDRESS.as_pointer())
+            starts = [builder.load(builder.gep(table, [WORD(slot)])) for slot in range(len(accesses))]
+            steps = builder.bitcast(args[1], WORD.as_pointer())
+            builder.call(flat_loop(builder.module, chain, accesses), [args[2], steps, *starts])
+
+        return ROW.signature, codegen
+
+    @native.out_of_line(ROW)
+    def row(starts: Any, steps: Any, length: int) -> None:
+        run(starts, steps, length)
+
+    return row
+
+
+def flat_loop(module: Any, chain: Chain, accesses: tuple[Access, ...]) -> Any:
+    """A function of its own, since only arguments can promise LLVM that the arrays do not overlap."""
+    prototype = ir.FunctionType(ir.VoidType(), [WORD, WORD.as_pointer(), *[ADDRESS] * len(accesses)])
+    function = ir.Function(module, prototype, module.get_unique_name("flat_loop"))
+    function.linkage = "internal"
+    function.attributes.add("alwaysinline")
+    length, steps, *starts = function.args
+    for pointer in (steps, *starts):
+        pointer.add_attribute("noalias")
+    builder = ir.IRBuilder(function.append_basic_block())
+
+    with cgutils.for_range(builder, length) as loop:
+        places = []
+        for slot, (start, element, access) in enumerate(
+            zip(starts, chain.array_types, accesses, strict=True)
+        ):
+            if access is Access.STRIDED:
+                step = builder.load(builder.gep(steps, [WORD(slot)]))
+            else:
+                step = WORD(element.dtype.itemsize if access is Access.CONTIGUOUS else 0)
+            places.append(builder.gep(start, [builder.mul(loop.index, step, flags=["nsw"])], inbounds=True))
+        values = [_load(builder, *source) for source in zip(places, chain.inputs, strict=False)]
+        for operation, operands in chain.steps:
+            wide = map(widen, (values[number] for number in operands), operation.operands)
+            values.append(narrow(operation.emit(*wide, vectorisable=True), operation.result))
+        for place, number in zip(places[len(chain.inputs) :], chain.outputs, strict=True):
+            _store(place, values[number])
+    builder.ret_void()
+    return function
+
+
+def _parts(builder: Any, place: Any, element: ElementType) -> list[Any]:
+    first = builder.bitcast(place, llvm_type(element.component).as_pointer())
+    return [first, builder.gep(first, [WORD(1)], inbounds=True)] if element.kind == "complex" else [first]
+
+
+def _load(builder: Any, place: Any, element: ElementType) -> Scalar:
+    stored = element.stored
+    parts = [Scalar(builder, builder.load(part), stored.component) for part in _parts(builder, place, stored)]
+    return pair(*parts) if element.kind == "complex" else parts[0]
+
+
+def _store(place: Any, x: Scalar) -> None:
+    for part, value in zip(_parts(x.builder, place, x.type), (x.real, x.imag), strict=False):
+        x.builder.store(value.value, part)

@@ -1,0 +1,154 @@
+"""Evaluating a module: arguments in, steps in order, results out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from xlalab.errors import InputError, XlalabError, unknown
+from xlalab.xla.evaluator import steps
+from xlalab.xla.evaluator.graph import Graph, Tree, leaves, map_tree, shape_tree
+from xlalab.xla.evaluator.literal import empty
+from xlalab.xla.evaluator.nodes import Node, layout_of
+from xlalab.xla.evaluator.pool import checked_threads
+from xlalab.xla.hlo import Computation, Module
+
+VARIANTS = ("old", "new", "best")
+# The kinds of numpy type, as inferred from a Python number, that each kind of element accepts.
+_ACCEPTS = {"pred": "b", "signed": "iu", "unsigned": "iu", "float": "iuf", "complex": "iufc"}
+
+
+class Evaluator:
+    """A module or computation, checked and planned once, to be called with its arguments many times."""
+
+    def __init__(
+        self, module: Module | Computation, variant: str = "best", threads: int | None = None
+    ) -> None:
+        if not isinstance(module, Module | Computation):
+            raise InputError(f"expected a module from hlo.parse or hlo.load, not {type(module).__name__}")
+        if variant not in VARIANTS:
+            raise unknown("variant", variant, VARIANTS)
+        computation = module.entry if isinstance(module, Module) else module
+        self._name = computation.name
+        self._graph = graph = Graph(computation)
+        self._results = list(leaves(graph.root))
+        self._layouts = [layout_of(shape) for shape in leaves(shape_tree(computation.root.shape))]
+        if variant == "best":
+            self._steps = steps.fused(graph.nodes, self._results, checked_threads(threads))
+        else:
+            self._steps = steps.one_by_one(graph.nodes, variant, checked_threads(threads))
+        self._last_use = {node: step for step in self._steps for node in step.inputs}
+        self._last_use.update(dict.fromkeys(self._results))
+
+    def __call__(self, *arguments: Any, out: Any = None) -> Any:
+        """The result: an array in the layout that the root declares, or nested tuples of them.
+
+        `out` has the result's structure, and is filled and returned instead of new arrays.
+        """
+        parameters = self._graph.parameters
+        if len(arguments) != len(parameters):
+            raise InputError(f"{self._name} takes {len(parameters)} arguments, not {len(arguments)}")
+        values = {node: _argument(node, given) for node, given in _matched(parameters, arguments)}
+        try:
+            if out is None:
+                return self._run(values, self._allocated())
+            targets = [_target(node, given) for node, given in _matched(self._graph.root, out)]
+            if _overlap(targets, list(values.values())):
+                for target, result in zip(targets, leaves(self._run(values, self._allocated())), strict=True):
+                    target[...] = result
+            else:
+                self._run(values, targets)
+            return out
+        except MemoryError as error:
+            raise XlalabError(f"{self._name} does not fit in memory: {error}") from None
+
+    def _allocated(self) -> list[np.ndarray]:
+        return [
+            empty(node.shape.dimensions, layout, node.element.dtype)
+            for node, layout in zip(self._results, self._layouts, strict=True)
+        ]
+
+    def _run(self, values: dict[Node, np.ndarray], targets: list[np.ndarray]) -> Tree:
+        target_of = dict(zip(self._results, targets, strict=True))
+        for step in self._steps:
+            inputs = [values[node] for node in step.inputs]
+            if step.fill:
+                outputs = [
+                    target_of[node] if node in target_of else _temporary(node) for node in step.outputs
+                ]
+                step.fill(inputs, outputs)
+            else:
+                outputs = [node.view(*inputs) for node in step.outputs if node.view]
+            values.update(zip(step.outputs, outputs, strict=True))
+            for node in step.inputs:
+                if self._last_use[node] is step:
+                    values.pop(node, None)
+        for node, target in zip(self._results, targets, strict=True):
+            if values[node] is not target:
+                target[...] = values[node]
+        remaining = iter(targets)
+        return map_tree(lambda node: next(remaining), self._graph.root)
+
+
+def evaluate(
+    module: Module | Computation,
+    *arguments: Any,
+    variant: str = "best",
+    threads: int | None = None,
+    out: Any = None,
+) -> Any:
+    """Run a module's entry, or any computation, on numpy arrays. A tuple shape is a Python tuple."""
+    return Evaluator(module, variant, threads)(*arguments, out=out)
+
+
+def _temporary(node: Node) -> np.ndarray:
+    return empty(node.shape.dimensions, layout_of(node.shape), node.element.dtype)
+
+
+def _matched(nodes: Tree, given: Any) -> Iterator[tuple[Node, Any]]:
+    if not isinstance(nodes, tuple):
+        yield nodes, given
+    elif isinstance(given, tuple | list) and len(given) == len(nodes):
+        for pair in zip(nodes, given, strict=True):
+            yield from _matched(*pair)
+    else:
+        names = ", ".join(dict.fromkeys(f"%{node.name}" for node in leaves(nodes)))
+        raise InputError(f"expected a tuple of {len(nodes)} for {names or 'the empty tuple'}")
+
+
+def _argument(node: Node, given: Any) -> np.ndarray:
+    """Arrays must have the parameter's type. Python numbers and lists are converted to it."""
+    dtype = node.element.dtype
+    try:
+        array = np.asarray(given)
+        if not hasattr(given, "dtype") and (
+            array.dtype.kind in _ACCEPTS[node.element.kind] or not array.size
+        ):
+            array = np.array(given, dtype)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"%{node.name} takes {node.shape.text(layout=False)}: {error}") from None
+    _check_fits(node, array, "the argument")
+    return array if array.flags.aligned else array.copy()
+
+
+def _target(node: Node, given: Any) -> np.ndarray:
+    if not (isinstance(given, np.ndarray) and given.flags.writeable and given.flags.aligned):
+        raise InputError(f"out for %{node.name} must be a writable, aligned numpy array")
+    _check_fits(node, given, "out")
+    return given
+
+
+def _check_fits(node: Node, array: np.ndarray, role: str) -> None:
+    if array.dtype != node.element.dtype or array.shape != node.shape.dimensions:
+        raise InputError(
+            f"%{node.name} is {node.shape.text(layout=False)}, but {role} is {array.dtype}{list(array.shape)}"
+        )
+
+
+def _overlap(targets: list[np.ndarray], arguments: list[np.ndarray]) -> bool:
+    """Loops are compiled on the promise that what they write, they neither read nor write twice."""
+    return any(
+        np.may_share_memory(target, other)
+        for number, target in enumerate(targets)
+        for other in (*arguments, *targets[:number])
+    )
