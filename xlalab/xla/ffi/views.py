@@ -1,0 +1,187 @@
+"""What a handler's function receives for a buffer, and what it can ask of it.
+
+A view holds `fields`: either a pointer to the C record, or a copy of the record's fields under the same
+names. The accessors are written once for both.
+"""
+
+import operator
+from typing import Any, NamedTuple
+
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.extending import (
+    intrinsic,
+    make_attribute_wrapper,
+    models,
+    overload,
+    overload_attribute,
+    register_model,
+)
+from numba.np.arrayobj import populate_array
+
+from xlalab import native
+from xlalab.xla.ffi.dtypes import DataType, byte_widths, name_of, numba_scalar
+
+_INLINED = {"forceinline": True}
+
+
+class Known(NamedTuple):
+    """What a binding fixes about a buffer at compile time."""
+
+    dtype: DataType | None
+    rank: int | None
+    writable: bool
+
+
+class Wrapper(types.Type):
+    """A numba type that is `fields` at run time, and knows `known` at compile time."""
+
+    def __init__(self, known: Known, fields: Any = types.none) -> None:
+        self.known, self.fields = known, fields
+        dtype = "any" if known.dtype is None else name_of(known.dtype)
+        access = "result" if known.writable else "argument"
+        super().__init__(f"{type(self).__name__}({access} {dtype}, rank {known.rank}, {fields})")
+
+
+class View(Wrapper):
+    """One buffer."""
+
+
+class Remaining(Wrapper):
+    """The buffers after the fixed ones. Its fields are their records and their number."""
+
+
+for _wrapper in (View, Remaining):
+    register_model(_wrapper)(
+        lambda manager, kind: models.StructModel(manager, kind, [("fields", kind.fields)])
+    )
+    make_attribute_wrapper(_wrapper, "fields", "fields")
+
+
+@intrinsic
+def wrap(typingctx: Any, like: Any, fields: Any) -> Any:
+    """A value of the same class and knowledge as the type `like`, around these fields."""
+    wrapper = type(like.instance_type)(like.instance_type.known, fields)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.pack_struct(builder, [args[1]])
+
+    return wrapper(like, fields), codegen
+
+
+@intrinsic
+def array_over(typingctx: Any, array_type: Any, data: Any, extent: Any) -> Any:
+    """An array that borrows `data`. `extent` points to its dimensions, or is the length of a flat one."""
+    kind = array_type.instance_type
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = context.get_value_type(types.int64)
+        if isinstance(extent, types.Integer):
+            shape = [args[2]]
+        else:
+            dims = builder.bitcast(args[2], word.as_pointer())
+            shape = [builder.load(builder.gep(dims, [word(axis)])) for axis in range(kind.ndim)]
+        element = context.get_data_type(kind.dtype)
+        itemsize = stride = word(context.get_abi_sizeof(element))
+        strides: list[Any] = []
+        for size in reversed(shape):
+            strides.insert(0, stride)
+            stride = builder.mul(stride, size)
+        array = context.make_array(kind)(context, builder)
+        start = builder.bitcast(args[1], element.as_pointer())
+        populate_array(array, data=start, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
+        return array._getvalue()
+
+    return kind(array_type, data, extent), codegen
+
+
+def _element(view: View) -> Any:
+    scalar = None if view.known.dtype is None else numba_scalar(view.known.dtype)
+    if scalar is None:
+        raise TypingError(f"numba has no type for the elements of {view}; use its `bytes`")
+    return scalar
+
+
+@overload_attribute(View, "element_type", jit_options=_INLINED)
+def _element_type(view: Any) -> Any:
+    if view.known.dtype is None:
+        return lambda view: types.int64(view.fields.dtype)
+    code = int(view.known.dtype)
+    return lambda view: code
+
+
+@overload_attribute(View, "rank", jit_options=_INLINED)
+def _rank(view: Any) -> Any:
+    rank = view.known.rank
+    return (lambda view: view.fields.rank) if rank is None else (lambda view: rank)
+
+
+@overload_attribute(View, "dimensions", jit_options=_INLINED)
+def _dimensions(view: Any) -> Any:
+    dimensions = types.Array(types.int64, 1, "C", readonly=True)
+    return lambda view: array_over(dimensions, view.fields.dims, view.rank)
+
+
+@overload_attribute(View, "element_count", jit_options=_INLINED)
+def _element_count(view: Any) -> Any:
+    def product(view: Any) -> int:
+        count = 1
+        for axis in range(view.rank):
+            count *= view.fields.dims[axis]
+        return count
+
+    return product
+
+
+@overload_attribute(View, "size_bytes", jit_options=_INLINED)
+def _size_bytes(view: Any) -> Any:
+    widths = byte_widths()
+    return lambda view: (
+        view.element_count * widths[view.element_type] if view.element_type < len(widths) else 0
+    )
+
+
+@overload_attribute(View, "untyped_data", jit_options=_INLINED)
+def _untyped_data(view: Any) -> Any:
+    return lambda view: view.fields.data
+
+
+@overload_attribute(View, "typed_data", jit_options=_INLINED)
+def _typed_data(view: Any) -> Any:
+    element = _element(view)
+    return lambda view: native.cast(view.fields.data, element)
+
+
+@overload_attribute(View, "array", jit_options=_INLINED)
+def _array(view: Any) -> Any:
+    rank = view.known.rank
+    array = types.Array(_element(view), 1 if rank is None else rank, "C", readonly=not view.known.writable)
+    if rank is None:
+        return lambda view: array_over(array, view.fields.data, view.element_count)
+    return lambda view: array_over(array, view.fields.data, view.fields.dims)
+
+
+@overload_attribute(View, "bytes", jit_options=_INLINED)
+def _bytes(view: Any) -> Any:
+    array = types.Array(types.uint8, 1, "C", readonly=not view.known.writable)
+    return lambda view: array_over(array, view.fields.data, view.size_bytes)
+
+
+@overload(len, jit_options=_INLINED)
+def _remaining_size(remaining: Any) -> Any:
+    return (lambda remaining: remaining.fields.size) if isinstance(remaining, Remaining) else None
+
+
+@overload(operator.getitem, jit_options=_INLINED)
+def _remaining_item(remaining: Any, index: Any) -> Any:
+    if not (isinstance(remaining, Remaining) and isinstance(index, types.Integer)):
+        return None
+    view = View(remaining.known)
+
+    def item(remaining: Any, index: Any) -> Any:
+        if not 0 <= index < remaining.fields.size:
+            raise IndexError("no remaining buffer has this index")
+        return wrap(view, remaining.fields.records[index])
+
+    return item
