@@ -13,7 +13,7 @@ _INDEX_COMMENT_EVERY = 5
 ShapeIndex = tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, repr=False)
 class Shape:
     """An array, a tuple of shapes, a token, an opaque value or a buffer. `str()` gives XLA's text."""
 
@@ -79,6 +79,16 @@ class Shape:
 
 def tuple_of(children: Iterable[Shape]) -> Shape:
     return Shape("tuple", children=tuple(children))
+
+
+def nested(depth: int, fan_out: int) -> Shape:
+    """The shape of XLA's benchmarks: an array, wrapped `depth` times in a tuple of `fan_out` copies."""
+    if not 0 <= depth <= MAX_NESTING or fan_out < 0:
+        raise InputError(f"depth must be 0 to {MAX_NESTING} and fan-out 0 or more, not {depth} and {fan_out}")
+    shape = Shape("f32", (32, 64, 128), (2, 1, 0))
+    for _ in range(depth):
+        shape = tuple_of([shape] * fan_out)
+    return shape
 
 
 def abridged(shape: Shape, width: int = 80) -> str:

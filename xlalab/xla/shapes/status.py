@@ -1,0 +1,26 @@
+"""XLA's two ways to fail in compiled code: a returned status, and a CHECK."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+STATUS = types.int64  # one word, like absl::Status
+OK, STOPPED, FAILED = range(3)
+
+
+@intrinsic
+def check(typingctx: Any, condition: Any) -> Any:
+    """Abort unless the condition holds. Only for what the Python API has already ruled out."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        with builder.if_then(builder.not_(args[0]), likely=False):
+            trap = cgutils.get_or_insert_function(
+                builder.module, ir.FunctionType(ir.VoidType(), []), "llvm.trap"
+            )
+            builder.call(trap, [])
+            builder.unreachable()
+
+    return types.none(types.boolean), codegen

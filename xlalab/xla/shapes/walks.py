@@ -1,0 +1,91 @@
+"""XLA's recursive walk, before and after the change.
+
+A visitor is a compiled `visit(shape, index, context) -> status`. Like a C++ template, each function here
+makes a walk for one pair of visitors, called `before` and `after` a node's children.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import types
+
+from xlalab import native
+from xlalab.xla.shapes.records import RECORD, TUPLE_STATE, Accessors, checked_accessors, children_of
+from xlalab.xla.shapes.small_vector import (
+    INDEX,
+    Index,
+    construct_index,
+    free_storage,
+    increment_last,
+    pop,
+    push,
+)
+from xlalab.xla.shapes.status import OK, STATUS
+from xlalab.xla.shapes.type_codes import TUPLE
+
+CONTEXT = native.pointer_to(types.uint8)
+WALK = native.Prototype(STATUS, RECORD, INDEX, CONTEXT)
+
+
+def old_walk(before: Any, after: Any, accessors: Accessors | None = None) -> Any:
+    tuple_element_count, tuple_shape = accessors or checked_accessors()
+
+    @native.out_of_line(WALK)
+    def walk(shape: Any, index: Any, context: Any) -> int:
+        status = before(shape, index, context)
+        if status != OK:
+            return status
+        if shape.type_code == TUPLE:
+            i = 0
+            while i < tuple_element_count(shape):
+                push(index, i)
+                status = walk(tuple_shape(shape, i), index, context)
+                if status != OK:
+                    return status
+                pop(index)
+                i += 1
+        return after(shape, index, context)
+
+    return walk
+
+
+def new_walk(before: Any, after: Any) -> Any:
+    @native.out_of_line(WALK)
+    def walk(shape: Any, index: Any, context: Any) -> int:
+        status = before(shape, index, context)
+        if status != OK:
+            return status
+        if shape.alive == TUPLE_STATE:
+            children, count = children_of(shape)
+            push(index, 0)
+            i = 0
+            while i < count:
+                status = walk(children + i, index, context)
+                if status != OK:
+                    return status
+                increment_last(index)
+                i += 1
+            pop(index)
+        return after(shape, index, context)
+
+    return walk
+
+
+@native.inline
+def skip(shape: Any, index: Any, context: Any) -> int:
+    return OK
+
+
+def traversal(make_walk: Callable[[Any, Any], Any], visit: Any, post_order: bool = False) -> Any:
+    """`traverse(root, context) -> status`, which makes the one index that the whole walk edits in place."""
+    walk = make_walk(skip, visit) if post_order else make_walk(visit, skip)
+
+    @native.inline
+    def traverse(root: Any, context: Any) -> int:
+        index = native.stack(Index, 1)
+        construct_index(index)
+        status = walk(root, index, context)
+        free_storage(index)
+        return OK if status is None else status
+
+    return traverse
