@@ -1,0 +1,127 @@
+"""From the readings of files to one Results: which side is which variant, and what counts as a process."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import NamedTuple
+
+from xlalab.formats.names import describe
+from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading
+from xlalab.results import Results
+from xlalab.results.records import Benchmark, GoOrigin, Header, Metric, Note, Record, Sample
+
+
+class Part(NamedTuple):
+    file: str
+    reading: Reading
+    variants: dict[str, str]  # the variant that each of the file's sides becomes
+
+
+def assemble(parts: Sequence[Part], title: str, margin: float) -> Results:
+    """Files that share a variant are its processes."""
+    names = _full_names(parts)
+    records: list[Record] = [*_benchmarks(parts, names), *_metrics(parts), *_machine_notes(parts)]
+    processes: dict[tuple[str, str], dict[tuple[int, int], int]] = defaultdict(dict)
+    for index, (file, reading, variants) in enumerate(parts):
+        for (name, metric, side, run, step), values in reading.samples.items():
+            benchmark, variant = names[name], variants[side]
+            numbers = processes[benchmark, variant]
+            process = numbers.setdefault((index, run), len(numbers))
+            records += [Sample(benchmark, variant, metric, value, process, step=step) for value in values]
+        records += [
+            replace(summary, benchmark=names[name], variant=variants[summary.variant])
+            for name, summary in reading.summaries
+        ]
+        records += [
+            GoOrigin(names[name], variants[side], name.text, file, configuration)
+            for (name, side), configuration in reading.configurations.items()
+        ]
+        records += [replace(geomean, variant=variants[geomean.variant]) for geomean in reading.geomeans]
+        records += _notes(parts[index], names, alone=len(parts) == 1)
+    order = tuple(dict.fromkeys(variant for part in parts for variant in part.variants.values()))
+    return Results(Header(title, order, margin, bases=parts[0].reading.bases), records)
+
+
+def labels(files: Sequence[str]) -> list[str]:
+    """The shortest names that tell the files apart: `old`, else `old.json`, else `old/run.json`."""
+    paths = [PurePath(file) for file in files]
+    for candidates in (
+        [PurePath(path.name.removesuffix(".gz")).stem for path in paths],
+        [path.name for path in paths],
+        [f"{path.parent.name}/{path.name}".lstrip("/") for path in paths],
+        list(files),
+    ):
+        if all(candidates) and len(set(candidates)) == len(files):
+            return candidates
+    return [f"{path.stem} ({number})" for number, path in enumerate(paths, 1)]
+
+
+def pooled_labels(base: Sequence[str], others: Sequence[str]) -> list[str]:
+    """What each side's files have in common: `old` for old1.json and old2.json."""
+
+    def common(group: list[str]) -> str:
+        return (
+            group[0] if len(group) == 1 else os.path.commonprefix(group).rstrip("0123456789").rstrip("-_. ")
+        )
+
+    for part in (lambda path: PurePath(path.name.removesuffix(".gz")).stem, lambda path: path.parent.name):
+        found = [common([part(PurePath(file)) for file in files]) for files in (base, others)]
+        if all(found) and found[0] != found[1]:
+            return found
+    return ["base", "new"]
+
+
+def _full_names(parts: Sequence[Part]) -> dict[Name, str]:
+    """A name gains its group only if a file has it in several, so that a renamed package still matches."""
+    shared = {
+        text
+        for part in parts
+        for text, groups in Counter(name.text for name in part.reading.names).items()
+        if groups > 1
+    }
+    return {
+        name: f"{name.text} ({name.group})" if name.group and name.text in shared else name.text
+        for part in parts
+        for name in part.reading.names
+    }
+
+
+def _benchmarks(parts: Sequence[Part], names: dict[Name, str]) -> list[Benchmark]:
+    go = any(part.reading.go_names for part in parts)
+    guessed = {found.name: found for found in describe((name.text for name in names), go=go)}
+    benchmarks: dict[str, Benchmark] = {}
+    for part in parts:
+        for name, given in part.reading.names.items():
+            found = given or guessed[name.text]
+            if group := names[name].removeprefix(name.text):
+                found = replace(found, name=names[name], family=found.family + group)
+            benchmarks.setdefault(found.name, found)
+    return list(benchmarks.values())
+
+
+def _metrics(parts: Sequence[Part]) -> list[Metric]:
+    """Where only one file says that a metric is exact or that higher is better, it holds for all."""
+    metrics: dict[str, Metric] = {}
+    for metric in (metric for part in parts for metric in part.reading.metrics.values()):
+        first = metrics.setdefault(metric.name, metric)
+        higher = first.higher_is_better or metric.higher_is_better
+        metrics[metric.name] = replace(first, higher_is_better=higher, exact=first.exact or metric.exact)
+    return list(metrics.values())
+
+
+def _machine_notes(parts: Sequence[Part]) -> Iterator[Note]:
+    for key in dict.fromkeys(key for part in parts for key in part.reading.machine):
+        values = dict.fromkeys(part.reading.machine[key] for part in parts if key in part.reading.machine)
+        if len(values) > 1:
+            yield Note(f"the files differ in {key} ({' / '.join(values)}), which may explain a difference")
+
+
+def _notes(part: Part, names: dict[Name, str], alone: bool) -> Iterator[Note]:
+    for name, note in part.reading.notes:
+        if name is None:
+            yield note if alone else replace(note, text=f"{part.file}: {note.text}")
+        else:
+            side = ONLY_SIDE if note.variant is None else note.variant
+            yield replace(note, benchmark=names[name], variant=part.variants.get(side))

@@ -1,0 +1,163 @@
+"""Files and pasted text in, Results out."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from xlalab.errors import InputError, unknown
+from xlalab.formats import decoding
+from xlalab.formats.assembly import Part, assemble, labels, pooled_labels
+from xlalab.formats.detection import detect
+from xlalab.formats.readers import saved_run
+from xlalab.formats.readers.reading import ONLY_SIDE, Reading
+from xlalab.results import Results
+from xlalab.results.library import side_by_side
+from xlalab.results.records import DEFAULT_MARGIN
+from xlalab.results.results import check_margin
+
+_Path = str | os.PathLike[str]
+_PASTED = "pasted"
+
+
+class _File(NamedTuple):
+    name: str
+    found: Reading | Results  # a saved run is Results already
+
+
+def read(*paths: _Path, base: _Path | Iterable[_Path] = (), margin: float | None = None) -> Results:
+    """Read result files or saved runs, whatever their format.
+
+    The first file is the base and each further file a variant; one file that holds both sides is a
+    comparison by itself. With `base`, those files are the base and the others pool into one variant,
+    each file counting as a process. The margin is 2%, or that of a saved run, unless given.
+    """
+    base = [base] if isinstance(base, str | os.PathLike) else list(base)
+    for path in (*paths, *base):
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"expected a path, not a {type(path).__name__}; pass several as read(*paths)")
+        if "\n" in str(path) or "\0" in str(path):
+            raise InputError("expected a path, not text; pasted text goes to read_text")
+    in_base = {os.path.realpath(path) for path in base}
+    others = [path for path in paths if os.path.realpath(path) not in in_base]
+    results = _combine([_open(path) for path in base], [_open(path) for path in others], margin)
+    if len(base) + len(others) == 1 and results.header.created:
+        results.path = Path([*base, *others][0])
+    return results
+
+
+def read_text(text: str, margin: float | None = None) -> Results:
+    """Read a pasted table, or the text of any file that `read` takes."""
+    if not isinstance(text, str | bytes):
+        raise InputError(f"expected text, not a {type(text).__name__}; files go to read")
+    return _combine([], [_File(_PASTED, _parse(text, _PASTED))], margin)
+
+
+def read_contents(
+    files: Iterable[tuple[str, bytes | memoryview | str]],
+    base: Iterable[str] = (),
+    margin: float | None = None,
+) -> Results:
+    """Like `read`, for files that are already in memory. `base` holds some of their names."""
+    found = []
+    for name, content in files:
+        with _blaming(name):
+            found.append(_File(name, _parse(content if isinstance(content, str) else bytes(content), name)))
+    base = [base] if isinstance(base, str) else list(base)
+    if missing := set(base) - {file.name for file in found}:
+        raise unknown("base file", min(missing), (file.name for file in found))
+    return _combine([f for f in found if f.name in base], [f for f in found if f.name not in base], margin)
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise error if str(error).startswith(name) else InputError(f"{name}: {error}") from None
+
+
+def _open(path: _Path) -> _File:
+    name = os.fspath(path)
+    with _blaming(name):
+        return _File(name, _parse(decoding.load(Path(os.path.expanduser(name))), name))  # noqa: PTH111
+
+
+def _parse(content: bytes | str, name: str) -> Reading | Results:
+    text = decoding.to_text(content)
+    return saved_run.read(text, name) or detect(text)
+
+
+def _combine(base: Sequence[_File], others: Sequence[_File], margin: float | None) -> Results:
+    files = [*base, *others]
+    if not files:
+        raise InputError("no file to read")
+    if margin is None:
+        margin = next(filter(lambda own: own is not None, map(_own_margin, files)), DEFAULT_MARGIN)
+    assert margin is not None
+    check_margin(margin)
+    names = labels([file.name for file in files])
+    if len(files) == 1:
+        return _alone(files[0], names[0], margin)
+
+    sides = [_one_side(file) for file in files]
+    readings = [reading for reading in sides if reading]
+    if not readings and not base:
+        runs = [_alone(file, name, margin) for file, name in zip(files, names, strict=True)]
+        return side_by_side(runs, names)
+    if len(readings) < len(files):
+        whole = files[sides.index(None)].name
+        raise InputError(f"{whole} holds a comparison of its own, so it cannot be one side of another")
+    if base:
+        pooled = pooled_labels([file.name for file in base], [file.name for file in others or base])
+        names = [pooled[0]] * len(base) + [pooled[1]] * len(others)
+    parts = [
+        Part(file.name, reading, dict.fromkeys([*reading.sides, ONLY_SIDE], name))
+        for file, reading, name in zip(files, _matched(readings), names, strict=True)
+    ]
+    return assemble(parts, " vs ".join(dict.fromkeys(names)), margin)
+
+
+def _own_margin(file: _File) -> float | None:
+    return file.found.header.margin if isinstance(file.found, Results) else file.found.margin
+
+
+def _alone(file: _File, name: str, margin: float) -> Results:
+    if isinstance(file.found, Results):
+        return file.found.with_margin(margin)
+    variants = {side: side or name for side in file.found.sides or [ONLY_SIDE]}
+    return assemble([Part(file.name, file.found, variants)], name, margin)
+
+
+def _one_side(file: _File) -> Reading | None:
+    """None if the file holds a comparison."""
+    if isinstance(file.found, Results):
+        return saved_run.as_reading(file.found) if len(file.found.header.variants) == 1 else None
+    return file.found.as_one_side or (file.found if len(file.found.sides) <= 1 else None)
+
+
+def _matched(readings: list[Reading]) -> list[Reading]:
+    """Files that time one command each compare those commands, though `./old` is not named `./new`."""
+    if not all(reading.names_are_commands and len(reading.names) == 1 for reading in readings):
+        return readings
+    shared = " vs ".join(dict.fromkeys(name.text for reading in readings for name in reading.names))
+    return [reading.renamed(shared) for reading in readings]
+
+
+def with_base(results: Results, variant: str) -> Results:
+    """The same records, with every other variant compared against this one."""
+    header = results.header
+    if variant not in header.variants:
+        raise unknown("variant", variant, header.variants)
+    order = (variant, *(other for other in header.variants if other != variant))
+    bases = header.bases
+    if bases:
+        # Runs that lie side by side keep to themselves: only this variant's own run changes its base.
+        former = bases.get(variant, variant)
+        bases = {
+            (former if other == variant else other): (variant if its_base == former else its_base)
+            for other, its_base in bases.items()
+        }
+    return Results(replace(header, variants=order, bases=bases), results.records, results.path)

@@ -1,0 +1,121 @@
+"""Families and parameters from benchmark names, so that curves draw themselves."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from xlalab.results.records import Benchmark, Value
+
+_NUMBER = r"\d{1,18}(?:\.\d{1,18})?(?:[eE][+-]?\d{1,2})?"
+_SIZE = re.compile(rf"(-?{_NUMBER})(?:([kKMGT])i?)?B?")
+_TRAILING_SIZE = re.compile(r"(?<![\d.])\d{1,18}(?:[kKMG]i?)?B?$")
+_NAMED = re.compile(r"([A-Za-z_][\w.-]*+)[:=](?!:)(.+)")
+_PROCS = re.compile(r"(?<=[^/:=_-])-(\d{1,4})$")
+# These say how Google Benchmark ran a case, not what the case is.
+_SETTING = re.compile(r"(?:process|real|manual)_time|(?:min_time|min_warmup_time|iterations|repeats):.*")
+
+
+@dataclass
+class _Parts:
+    words: list[str] = field(default_factory=list)
+    params: dict[str, Value] = field(default_factory=dict)
+    settings: list[str] = field(default_factory=list)
+
+
+def describe(names: Iterable[str], *, go: bool = False) -> list[Benchmark]:
+    """Describe names together, since what a part of one means depends on its siblings.
+
+    With `go`, a name may end in `-N`, the number of processors.
+    """
+    names = list(dict.fromkeys(names))
+    procs = _processor_counts(names) if go else {}
+    parsed = {name: _parse(name[: name.rindex("-")] if name in procs else name) for name in names}
+    _take_trailing_numbers(parsed.values())
+    if len({procs.get(name, 1) for name in names}) > 1:
+        for name, parts in parsed.items():
+            parts.params["procs"] = procs.get(name, 1)
+    _keep_settings_that_tell_apart(parsed.values())
+    return [Benchmark(name, "/".join(parts.words), parts.params) for name, parts in parsed.items()]
+
+
+def parameter(text: str) -> Value:
+    """A number where the text is one. Sizes are powers of 1024, as Google's tables shorten them."""
+    match = _SIZE.fullmatch(text)
+    if not match:
+        return text
+    digits, prefix = match.groups()
+    number = int(digits) if digits.lstrip("-").isdigit() else float(digits)
+    return number * 1024 ** ("KMGT".index(prefix.upper()) + 1) if prefix else number
+
+
+def _processor_counts(names: list[str]) -> dict[str, int]:
+    """`-8` counts processors when names share it. In `sha-256` beside `md5` it is part of the name."""
+    suffixes = {
+        name: int(match[1]) for name in names if not name.startswith("BM_") and (match := _PROCS.search(name))
+    }
+    uses = Counter(suffixes.values())
+    return {
+        name: count
+        for name, count in suffixes.items()
+        if uses[count] == len(names) > 1 or (count < 128 and (uses[count] > 1 or len(names) == 1))
+    }
+
+
+def _parse(name: str) -> _Parts:
+    first, *segments = _split(name, "/")
+    parts = _Parts([first])
+    positional: list[Value] = []
+    for segment in segments:
+        named = [_NAMED.fullmatch(item) for item in _split(segment, ",")]
+        if _SETTING.fullmatch(segment):
+            parts.settings.append(segment)
+        elif not isinstance(value := parameter(segment), str):
+            positional.append(value)
+        elif any(named):
+            parts.params |= {match[1]: parameter(match[2]) for match in named if match}
+            parts.words += [item for item in _split(segment, ",") if not _NAMED.fullmatch(item)]
+        else:
+            parts.words.append(segment)
+    keys = ["arg"] if len(positional) == 1 else [f"arg{i + 1}" for i in range(len(positional))]
+    parts.params = dict(zip(keys, positional, strict=True)) | parts.params
+    return parts
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """Split, but not inside brackets: a template's arguments may hold slashes and commas."""
+    pieces: list[list[str]] = []
+    depth = 0
+    for piece in text.split(separator):
+        if depth <= 0:
+            pieces.append([])
+            depth = 0
+        pieces[-1].append(piece)
+        depth += sum(map(piece.count, "<[(")) - sum(map(piece.count, ">])"))
+    return [separator.join(group) for group in pieces]
+
+
+def _take_trailing_numbers(all_parts: Iterable[_Parts]) -> None:
+    """`ArgX1`, `ArgX4` and `ArgX8` are one family. A lone `Sha256` stays as it is."""
+    siblings = defaultdict(list)
+    for parts in all_parts:
+        last = parts.words[-1]
+        match = _TRAILING_SIZE.search(last)
+        if match and "n" not in parts.params and (stem := last[: match.start()].rstrip("_-")):
+            siblings[(*parts.words[:-1], stem)].append((parts, parameter(match[0])))
+    for words, group in siblings.items():
+        if len({number for _, number in group}) > 1:
+            for parts, number in group:
+                parts.words = list(words)
+                parts.params = {"n": number} | parts.params
+
+
+def _keep_settings_that_tell_apart(all_parts: Iterable[_Parts]) -> None:
+    """`X/64` and `X/64/real_time` in one file are two curves, not two points in one place."""
+    families = defaultdict(list)
+    for parts in all_parts:
+        families[tuple(parts.words)].append(parts)
+    for family in families.values():
+        if len({tuple(parts.params.items()) for parts in family}) < len(family):
+            for parts in family:
+                parts.words += parts.settings

@@ -1,0 +1,303 @@
+"""Pasted benchstat and benchcmp tables: what their cells mean."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from xlalab.errors import InputError
+from xlalab.formats.readers.benchstat_syntax import Cell, Heading, Line, Row, sections
+from xlalab.formats.readers.go import base_unit
+from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading
+from xlalab.results.records import Geomean
+
+_POWERS = {"p": -12, "n": -9, "µ": -6, "μ": -6, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12}
+_BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
+_CLOCKS = {"time/op": "time", "sec/op": "time", "cpu/op": "cpu"}
+# Old benchstat gives every cell its full unit, which names the metric where the heading is lost.
+_METRIC_OF_UNIT = {"s": "time/op", "B/s": "speed", "B": "alloc/op"}
+_GROUP = re.compile(r"(?:[a-z][\w-]*+:[^\s:]\S*+(?: |$))++")
+_PACKAGE = re.compile(r"(?:^| )pkg: (\S+)")
+_DELTA_ONLY = re.compile(r" (?:[+-]\d+\.\d\d%|~) \((?:p=|n=)")
+_NO_UNIT = "rows with no heading above them have no unit; paste the heading too (such as `sec/op`)"
+
+
+class _Figure(NamedTuple):
+    value: float
+    spread: float | None
+    n: int | None = None
+    ratio: float | None = None
+    p: float | None = None
+    insignificant: bool = False
+
+
+class _Entry(NamedTuple):
+    name: Name
+    metric: str
+    labels: tuple[str, ...]
+    compared: bool  # whether its table has more than one side
+    figures: dict[int, _Figure]  # by column
+    side_known: bool = True
+
+
+@dataclass
+class _Tables:
+    """Walks the lines in order, since a row's meaning depends on what came before."""
+
+    reading: Reading = field(default_factory=lambda: Reading(go_names=True))
+    entries: list[_Entry] = field(default_factory=list)
+    geomeans: list[_Entry] = field(default_factory=list)
+    refusal: str | None = None
+    group: str = ""
+    seen: dict[Name, list[str]] = field(default_factory=dict)  # under the present heading
+    closed: bool = False  # whether the present heading's table has ended
+
+    def take_section(self, heading: Heading | None, lines: list[Line]) -> None:
+        self.seen, self.closed = {}, False
+        in_table = heading is not None
+        previous = ""
+        for index, line in enumerate(lines):
+            for row in line.rows:
+                if in_table or len(row.cells) > 1 or " " not in row.name:
+                    self._take_row(self._without_prose(row, line, in_table), heading, line)
+                    in_table, previous = True, row.name
+            if package := _PACKAGE.search(line.rest):
+                self.group = package[1]
+            elif _GROUP.fullmatch(line.rest):
+                self.group = line.rest.removeprefix("pkg:")
+            elif not line.rows:
+                self._take_other(line, previous if in_table else "")
+                in_table = in_table and (index == 0 or set(line.rest) <= set("-: ") and bool(line.rest))
+        if heading and not any(line.rows for line in lines):
+            self._leave_out(
+                "a heading has no rows with values under it: the table is cut off, or has only deltas"
+            )
+
+    def _take_other(self, line: Line, row_above: str) -> None:
+        if row_above and not line.ended and line.rest and row_above[:3].startswith(line.rest[:3]):
+            self.reading.warn(CUT_OFF)
+        elif row_above and "±" in line.rest:
+            self.reading.warn(f"a row could not be read and is left out: {line.rest[:80]!r}")
+        elif _DELTA_ONLY.search(line.rest):
+            self._leave_out("rows that give a delta and no values cannot be read")
+
+    def _without_prose(self, row: Row, line: Line, in_table: bool) -> Row:
+        """Where line breaks are lost, prose and group lines run into the name that follows them."""
+        if (group := _GROUP.match(row.name)) and group.end() < len(row.name):
+            self.group = group[0].strip().removeprefix("pkg:")
+            return Row(row.name[group.end() :], row.cells)
+        if (
+            (self.closed or not in_table)
+            and len(line.rows) > 1
+            and " " in row.name
+            and row.name[-1] not in ">])"
+        ):
+            return Row(row.name.rpartition(" ")[2], row.cells)
+        return row
+
+    def _take_row(self, row: Row, heading: Heading | None, line: Line) -> None:
+        if _is_cut(row, heading, line):
+            self.reading.warn(f"the row {row.name[:80]!r} is cut off and is left out")
+            return
+        name = Name(row.name, self.group)
+        printed = [cell.number + cell.prefix for cell in row.cells]
+        # A name that comes again with other values belongs to a table whose heading was not pasted.
+        self.closed |= self.seen.setdefault(name, printed) != printed
+        if heading is None or self.closed or not _fits(row, heading):
+            heading = self._guess_heading(row, heading)
+        if heading is None:
+            self._leave_out(_NO_UNIT)
+        elif row.is_geomean:
+            if len(row.cells) == len(heading.metrics):
+                self.geomeans += self._entries(name, row, heading)
+            self.closed = True
+        else:
+            self.entries += self._entries(name, row, heading)
+
+    def _guess_heading(self, row: Row, above: Heading | None) -> Heading | None:
+        if not all(cell.unit for cell in row.cells):
+            return None
+        if above and _fits(row, above):
+            return above
+        metrics = tuple(_METRIC_OF_UNIT[cell.unit] for cell in row.cells)
+        if "time/op" in metrics:
+            self.reading.warn("times with no heading above them are taken as wall time")
+        if above and not above.side_by_side:
+            return replace(above, metrics=metrics[:1] * len(above.metrics))
+        return Heading(metrics, side_by_side=len(set(metrics)) == len(metrics))
+
+    def _entries(self, name: Name, row: Row, heading: Heading) -> list[_Entry]:
+        if heading.side_by_side:
+            by_unit = {_unit_of(metric): metric for metric in heading.metrics}
+            whole = len(row.cells) == len(heading.metrics)
+            metrics = heading.metrics if whole else [by_unit[cell.unit] for cell in row.cells]
+            return [
+                _Entry(name, self._metric(metric), (), False, {0: _figure(cell, metric)})
+                for metric, cell in zip(metrics, row.cells, strict=True)
+            ]
+        columns = _columns(row, heading)
+        if columns is None and len(row.cells) > 1:
+            self._leave_out(f"{row.name[:80]!r} lacks cells, and the text does not show which")
+            return []
+        metric = heading.metrics[0]
+        figures = {
+            column: _figure(cell, metric) for column, cell in zip(columns or [0], row.cells, strict=True)
+        }
+        if counts := next((cell.n for cell in row.cells if cell.n), None):
+            figures[0] = figures[0]._replace(n=int(counts.partition("+")[0]))
+        compared = len(heading.metrics) > 1
+        return [_Entry(name, self._metric(metric), heading.labels, compared, figures, columns is not None)]
+
+    def _metric(self, printed: str) -> str:
+        name = base_unit(printed)[0]
+        return _CLOCKS.get(name) or self.reading.metric(name, _unit_of(name) or name)
+
+    def _leave_out(self, reason: str) -> None:
+        self.refusal = self.refusal or reason
+        self.reading.warn(f"part of the text is left out: {reason}")
+
+
+def read(text: str) -> Reading | None:
+    tables = _Tables()
+    for heading, lines in sections(text):
+        tables.take_section(heading, lines)
+    if tables.entries:
+        return _lay_out(tables)
+    if tables.refusal:
+        raise InputError(tables.refusal)
+    return None
+
+
+def _is_cut(row: Row, heading: Heading | None, line: Line) -> bool:
+    is_last = row is line.rows[-1]
+    if is_last and (
+        re.match(r"\((?:[pna]|$)", line.rest) or re.fullmatch(r"[\d.+-]+\S* ?(?:±.*)?", line.rest)
+    ):
+        return not line.ended or not row.cells[-1].delta
+    if heading is None or row.is_geomean or heading.side_by_side:
+        return False
+    if heading.deltas and len(row.cells) > 1 and not row.cells[-1].delta:
+        return not heading.sparse or len(heading.metrics) == 2
+    short = len(row.cells) < len(heading.metrics)
+    return short and (not heading.sparse or (is_last and not line.ended and not line.rest))
+
+
+def _fits(row: Row, heading: Heading) -> bool:
+    """Whether the cells' own units allow that the heading is theirs."""
+    units = [_unit_of(metric) for metric in heading.metrics]
+    if heading.side_by_side and len(row.cells) < len(units):
+        return all(units.count(cell.unit) == 1 for cell in row.cells)
+    # Cells of new benchstat carry only a prefix. Those of the old one never do under a heading with a unit.
+    needs_unit = not heading.sparse and not heading.side_by_side and heading.metrics[0] in (*_CLOCKS, "speed")
+    return all(
+        cell.unit == unit or (not cell.unit and not needs_unit)
+        for cell, unit in zip(row.cells, units, strict=False)
+    )
+
+
+def _unit_of(metric: str) -> str:
+    """`s`, `B`, `B/s`, or nothing for a count."""
+    words = re.split(r"[\W_]+", metric.partition("/")[0].lower())
+    if "speed" in words or metric.endswith("B/s") or metric == "bytes_per_second":
+        return "B/s"
+    if words[-1] in ("time", "cpu", "sec", "seconds", "ns"):
+        return "s"
+    return "B" if {"b", "mb", "bytes", "alloc"} & set(words) else ""
+
+
+def _columns(row: Row, heading: Heading) -> list[int] | None:
+    """The column of each cell, or None if the text no longer shows it."""
+    if len(row.cells) == len(heading.metrics):
+        return list(range(len(row.cells)))
+    if not heading.edges or len(row.name) > heading.edges[0] + 1:
+        return None
+    columns = [bisect_right(heading.edges, cell.middle or 0) - 1 for cell in row.cells]
+    has_base = columns[0] == 0 or not any(cell.delta for cell in row.cells)
+    return columns if columns[0] >= 0 and has_base and len(set(columns)) == len(columns) else None
+
+
+def _figure(cell: Cell, metric: str) -> _Figure:
+    digits = cell.number.replace(",", ".")
+    if cell.prefix in _BINARY:
+        value = float(digits) * _BINARY[cell.prefix]
+    else:
+        value = float(f"{digits}e{_POWERS[cell.prefix]}")
+    return _Figure(
+        value if cell.unit else value * base_unit(metric)[1],
+        abs(_number(cell.spread[:-1])) / 100 if cell.spread and cell.spread.endswith("%") else None,
+        int(cell.n.rpartition("+")[2]) if cell.n else None,
+        _ratio(cell.delta),
+        _number(cell.p) if cell.p else None,
+        cell.delta == "~",
+    )
+
+
+def _ratio(delta: str | None) -> float | None:
+    if delta in (None, "~", "?", "+Inf%", "-Inf%"):
+        return None
+    assert delta
+    return _number(delta[:-1]) if delta.endswith("x") else round(1 + _number(delta[:-1]) / 100, 12)
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", ".").replace("−", "-"))
+
+
+def _lay_out(tables: _Tables) -> Reading:
+    """Give every figure a side. A row that comes again counts once, unless its figures differ."""
+    reading = tables.reading
+    sides = _side_names(tables.entries, reading)
+    compared = any(entry.compared for entry in tables.entries)
+    seen = set()
+    repeats: Counter[tuple[Name, str, str]] = Counter()
+    rows = []
+    for entry in tables.entries:
+        figures = {sides[entry.labels][column]: figure for column, figure in entry.figures.items()}
+        if (key := (entry.name, entry.metric, tuple(figures.items()))) not in seen:
+            seen.add(key)
+            repeats.update((entry.name, entry.metric, side) for side in figures)
+            rows.append((entry, figures, max(repeats[entry.name, entry.metric, side] for side in figures)))
+    tables_are_sides = not compared and set(sides) == {()} and max(repeats.values()) > 1
+    if tables_are_sides:
+        reading.warn("the tables do not say which side they show; the first is taken as the base")
+    for entry, figures, repeat in rows:
+        name = entry.name
+        if tables_are_sides:
+            figures = {f"table {repeat}": figures[ONLY_SIDE]}
+        elif repeat > 1:
+            name = Name(name.text, f"{name.group} table {repeat}".strip())
+            reading.warn("a name that comes again with other figures is kept apart, with its table's number")
+        for side, figure in figures.items():
+            reading.add_summary(name, entry.metric, side, **figure._asdict())
+        if not entry.side_known or (compared and not entry.compared and not entry.labels):
+            reading.note(name, "the table does not say which side this value is from", None)
+    geomeans = (
+        Geomean(sides[entry.labels][column], entry.metric, figure.value, figure.ratio)
+        for entry in tables.geomeans
+        if entry.labels in sides and not tables_are_sides
+        for column, figure in entry.figures.items()
+        if column < len(sides[entry.labels])
+    )
+    reading.geomeans = list(dict.fromkeys(geomeans))
+    return reading
+
+
+def _side_names(entries: list[_Entry], reading: Reading) -> dict[tuple[str, ...], tuple[str, ...]]:
+    """For each table's labels, the sides that its columns stand for."""
+    width = max(max(*entry.figures, entry.compared) + 1 for entry in entries)
+    labelled = [labels for labels in dict.fromkeys(entry.labels for entry in entries) if labels]
+    width = max([width, *map(len, labelled)])
+    plain = ("old", "new", *(f"new {column}" for column in range(2, width))) if width > 1 else (ONLY_SIDE,)
+    wide = [labels for labels in labelled if len(labels) > 1]
+    if len({labels[0] for labels in wide}) > 1 or any(len(set(labels)) < len(labels) for labels in wide):
+        reading.warn("the columns' labels disagree; the first column of each table is taken as `old`")
+        sides = {labels: plain if len(labels) > 1 else labels for labels in labelled}
+    else:
+        sides = {labels: labels for labels in labelled}
+    if any(not entry.labels for entry in entries):
+        sides[()] = next((sides[labels] for labels in wide if len(labels) == width), plain)
+    for names in sorted(sides.values(), key=lambda names: len(names) == 1):
+        if names != (ONLY_SIDE,):
+            reading.sides |= dict.fromkeys(names)
+    return sides

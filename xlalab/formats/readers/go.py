@@ -1,0 +1,157 @@
+"""The text of `go test -bench`."""
+
+import functools
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series, is_rate
+from xlalab.results.records import Metric
+
+_NAME = re.compile(r"Benchmark(\S*+)")
+_VALUE = r"[+-]?(?:\d++(?:[.,]\d*+)?(?:[eE][+-]?\d++)?|NaN|Inf)"
+_RESULT = re.compile(rf"\d++(?:\s++{_VALUE}\s++[^\s\d+-]\S*+)++")
+_FLATTENED = re.compile(rf"(?<=\S)[ \t]++(?=Benchmark\S++[ \t]++\d++[ \t]++{_VALUE}[ \t])")
+_CONFIGURATION = re.compile(r"([a-z][^\sA-Z:]*+):(?:[ \t]++(.*)|$)")
+_OUTCOME = re.compile(r"--- (FAIL|SKIP): Benchmark(\S++)")
+_END_OF_RUN = re.compile(r"(?:PASS|FAIL)$|(?:ok|FAIL)\s")
+_LOG = re.compile(r"\S+\.go:\d+: (.*)")
+_CUT_UNITS = {unit[:end] for unit in ("ns/op", "MB/s", "B/op", "allocs/op") for end in range(1, len(unit))}
+
+
+_Configuration = tuple[tuple[str, str], ...]
+
+
+class _Result(NamedTuple):
+    name: Name
+    configuration: _Configuration
+    process: int
+    fields: list[str]  # value, unit, value, unit...
+
+
+@functools.lru_cache(maxsize=256)
+def base_unit(unit: str) -> tuple[str, float]:
+    """A unit in seconds and bytes, and the factor that takes its values there."""
+    numerator, slash, denominator = unit.partition("/")
+    factor = 1.0
+    words = re.split(r"([-*])", numerator)
+    for index, word in enumerate(words):
+        if word in ("ns", "MB"):
+            words[index], scale = ("sec", 1e-9) if word == "ns" else ("B", 1e6)
+            factor *= scale
+    return "".join(words) + slash + denominator, factor
+
+
+def read(text: str) -> Reading | None:
+    if "Benchmark" not in text:
+        return None
+    reading = Reading(go_names=True)
+    results, properties = _scan(text, reading)
+    if not results and not reading.names:
+        return None
+    changing = _changing_keys(results)
+    _add(results, properties, changing, reading)
+    if changing:
+        reading.as_one_side = Reading(go_names=True, notes=dict(reading.notes), machine=reading.machine)
+        grouped = [
+            result._replace(
+                name=Name(result.name.text, f"{result.name.group} {_side(result, changing)}".strip())
+            )
+            for result in results
+        ]
+        _add(grouped, properties, [], reading.as_one_side)
+    return reading
+
+
+def _add(
+    results: list[_Result], properties: dict[str, set[str]], changing: list[str], reading: Reading
+) -> None:
+    failures, reading.names, reading.sides = reading.names, {}, {}
+    metrics: dict[str, tuple[str, float]] = {}
+    for result in results:
+        side = _side(result, changing)
+        if (result.name, side) not in reading.configurations:
+            kept = {key: value for key, value in result.configuration if key not in changing}
+            reading.configurations[result.name, side] = kept
+        for value, unit in zip(result.fields[::2], result.fields[1::2], strict=True):
+            if unit not in metrics:
+                metrics[unit] = _declare(unit, properties, reading)
+            metric, factor = metrics[unit]
+            series = Series(result.name, metric, side, result.process)
+            reading.add_sample(series, float(value.replace(",", ".")) * factor)
+    reading.names |= failures
+
+
+def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str]]]:
+    """The results, and what `Unit` lines say of each unit."""
+    results: list[_Result] = []
+    properties: dict[str, set[str]] = defaultdict(set)
+    settings: dict[str, str] = {}
+    configuration: _Configuration = ()
+    process, log = 0, ""
+    waiting: Name | None = None  # a benchmark that prints has its numbers on a later line
+    lines = _FLATTENED.sub("\n", text).split("\n")
+    if _is_cut(lines[-1].strip(), lines[:-1]):
+        reading.warn(CUT_OFF)
+        lines.pop()
+    for line in map(str.strip, lines):
+        if match := _NAME.match(line):
+            waiting, line, log = Name(match[1], settings.get("pkg", "")), line[match.end() :].lstrip(), ""
+        if waiting and waiting.text and _RESULT.fullmatch(line):
+            results.append(_Result(waiting, configuration, process, line.split()[1:]))
+            waiting = None
+        elif outcome := _OUTCOME.match(line):
+            name = Name(outcome[2], settings.get("pkg", ""))
+            if outcome[1] == "FAIL":
+                reading.note(name, f"failed{log}", kind="failed")
+            else:
+                reading.note(name, f"skipped{log}", kind="skipped")
+            waiting, log = None, ""
+        elif match:
+            if waiting and line[:1].isdigit() and "/op" in line:
+                reading.warn(f"a line of {waiting.text[:80]!r} could not be read and is left out")
+        elif _END_OF_RUN.match(line):
+            process, waiting = process + 1, None
+        elif logged := _LOG.match(line):
+            log = f": {logged[1]}" if waiting else ""
+        elif line.startswith("Unit ") and len(words := line.split()) > 2:
+            properties[base_unit(words[1])[0]].update(words[2:])
+        elif (setting := _CONFIGURATION.fullmatch(line)) and not waiting and len(settings) < 100:
+            settings[setting[1]] = setting[2] or ""
+            configuration = tuple((key, value) for key, value in settings.items() if value)
+    reading.machine = {key: settings[key] for key in ("goos", "goarch", "cpu") if settings.get(key)}
+    return results, properties
+
+
+def _is_cut(last: str, earlier: list[str]) -> bool:
+    """Whether a last line with no line break after it is part of a result."""
+    if not (match := _NAME.match(last)):
+        return bool(last) and "Benchmark".startswith(last)
+    if not _RESULT.fullmatch(last[match.end() :].lstrip()):
+        return True
+    unit = last.split()[-1]
+    above = earlier[-1].split()[3::2] if earlier else []
+    return unit in _CUT_UNITS or (unit not in above and any(other.startswith(unit) for other in above))
+
+
+def _changing_keys(results: list[_Result]) -> list[str]:
+    """One file holds two sides if a benchmark runs under `note: before`, say, and again under `note: after`."""
+    first: dict[Name, _Configuration] = {}
+    changes = {
+        (first.setdefault(result.name, result.configuration), result.configuration) for result in results
+    }
+    return sorted({key for before, after in changes for key, _ in set(before) ^ set(after)})
+
+
+def _side(result: _Result, changing: list[str]) -> str:
+    return " ".join(dict(result.configuration).get(key, f"no {key}") for key in changing) or ONLY_SIDE
+
+
+def _declare(printed: str, properties: dict[str, set[str]], reading: Reading) -> tuple[str, float]:
+    unit, factor = base_unit(printed)
+    said = properties.get(unit, set())
+    higher = "better=higher" in said or ("better=lower" not in said and is_rate(unit))
+    name = {"sec/op": "time", "time": "time (count)", "cpu": "cpu (count)"}.get(unit, unit)
+    shown = "s" if name == "time" else unit
+    reading.metrics.setdefault(name, Metric(name, shown, higher, printed, "assume=exact" in said))
+    return name, factor

@@ -1,0 +1,123 @@
+"""What a reader finds in one file, before files become variants."""
+
+import math
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from xlalab.errors import InputError
+from xlalab.results.records import Benchmark, Geomean, Metric, Note, Summary
+
+ONLY_SIDE = ""  # the side of a file that has just one and gives it no name
+CUT_OFF = "the file is cut off; only its complete rows were read"
+
+_SECONDS = {"ps": 1e12, "ns": 1e9, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e3, "s": 1.0, "sec": 1.0}
+_RATE = re.compile(r"(?:/s|/sec|_per_second|_per_sec|^speed|^ops|^rate|flops|throughput|bandwidth)$", re.I)
+
+
+class Name(NamedTuple):
+    """A printed name. The same name in another group, such as a Go package, is another benchmark."""
+
+    text: str
+    group: str = ""
+
+
+class Series(NamedTuple):
+    name: Name
+    metric: str
+    side: str = ONLY_SIDE
+    process: int = 0
+    step: float = 0.0
+
+
+@dataclass
+class Reading:
+    """Summaries, geomeans and notes hold a side where a record holds a variant."""
+
+    sides: dict[str, None] = field(default_factory=dict)  # in order; the first is the base
+    names: dict[Name, Benchmark | None] = field(default_factory=dict)  # described, if the file does so
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    samples: dict[Series, list[float]] = field(default_factory=dict)
+    summaries: list[tuple[Name, Summary]] = field(default_factory=list)
+    geomeans: list[Geomean] = field(default_factory=list)
+    notes: dict[tuple[Name | None, Note], None] = field(default_factory=dict)
+    machine: dict[str, str] = field(default_factory=dict)  # whatever should agree between the sides
+    margin: float | None = None
+    go_names: bool = False
+    names_are_commands: bool = False
+    configurations: dict[tuple[Name, str], dict[str, str]] = field(default_factory=dict)  # Go's, by side
+    bases: dict[str, str] = field(default_factory=dict)  # where not every side is compared with the first
+    # Where the sides are commands or settings, the same file read with them as benchmarks instead.
+    as_one_side: "Reading | None" = None
+
+    def add_sample(self, series: Series, value: float) -> None:
+        values = self.samples.get(series)
+        if not math.isfinite(value):
+            self.note(series.name, f"{series.metric} was {value}, which is left out", series.side)
+        elif value < 0 and series.metric in ("time", "cpu"):
+            self.note(series.name, f"a negative {series.metric} is left out", series.side)
+        elif values is None:
+            self._meet(series.name, series.side)
+            self.samples[series] = [value]
+        else:
+            values.append(value)
+
+    def add_summary(self, name: Name, metric: str, side: str, value: float | None, **printed: Any) -> None:
+        if not all(
+            math.isfinite(number) for number in (value, *printed.values()) if isinstance(number, float)
+        ):
+            self.note(name, f"{metric} is not a finite number, and is left out", side)
+            return
+        self._meet(name, side)
+        self.summaries.append((name, Summary(name.text, side, metric, value, **printed)))
+
+    def note(
+        self,
+        name: Name,
+        text: str,
+        side: str | None = ONLY_SIDE,
+        kind: Literal["remark", "doubt", "skipped", "failed"] = "remark",
+    ) -> None:
+        self._meet(name, side)
+        self.notes[name, Note(text, name.text, side, kind)] = None
+
+    def warn(self, text: str) -> None:
+        self.notes[None, Note(text)] = None
+
+    def metric(self, name: str, unit: str | None = None) -> str:
+        """Declare a metric. Files do not say which way is better, so a rate is known by its name or unit."""
+        if name not in ("time", "cpu"):
+            unit = name if unit is None else unit
+            if name not in self.metrics or (is_rate(unit) and not self.metrics[name].higher_is_better):
+                self.metrics[name] = Metric(name, unit, is_rate(name) or is_rate(unit))
+        return name
+
+    def renamed(self, text: str) -> "Reading":
+        """The reading of a single benchmark, under another name."""
+        name = Name(text)
+        return replace(
+            self,
+            names={name: Benchmark(text, text)},
+            samples={series._replace(name=name): values for series, values in self.samples.items()},
+            summaries=[(name, summary) for _, summary in self.summaries],
+            notes={(about and name, note): None for about, note in self.notes},
+        )
+
+    def _meet(self, name: Name, side: str | None) -> None:
+        self.names.setdefault(name)
+        if side is not None:
+            self.sides.setdefault(side)
+
+
+def is_rate(unit: str) -> bool:
+    return bool(_RATE.search(unit))
+
+
+def is_time_unit(unit: str) -> bool:
+    return unit in _SECONDS
+
+
+def seconds(value: float, unit: str) -> float:
+    if unit not in _SECONDS:
+        raise InputError(f"unknown time unit {unit[:40]!r}; expected ns, us, ms or s")
+    return value / _SECONDS[unit]

@@ -1,0 +1,47 @@
+"""xlalab's own saved runs."""
+
+import re
+
+from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, Series
+from xlalab.results import Results, machine, runfile
+from xlalab.results.records import Batch, Benchmark, GoOrigin, Metric, Note, Sample, Summary
+
+_HEADER = re.compile(rf'\s*+\{{[^\n]*?"format"\s*+:\s*+"{runfile.FORMAT}"')
+
+
+def read(text: str, name: str) -> Results | None:
+    return Results(*runfile.parse(text, name)) if _HEADER.match(text, endpos=10_000) else None
+
+
+def as_reading(run: Results) -> Reading:
+    """A run of one variant, to be compared with another file. Its batches have no partners there."""
+    reading = Reading(sides={ONLY_SIDE: None}, margin=run.header.margin)
+    if where := machine.label(run.header):
+        reading.machine["machine"] = f"{where} {run.header.machine.get('id', '')}".strip()
+    for record in run.records:
+        match record:
+            case Benchmark():
+                reading.names[Name(record.name)] = record
+            case Metric():
+                reading.metrics[record.name] = record
+            case Batch():
+                for value in record.values.values():
+                    reading.add_sample(
+                        Series(Name(record.benchmark), record.metric, process=record.process), value
+                    )
+            case Sample():
+                series = Series(Name(record.benchmark), record.metric, ONLY_SIDE, record.process, record.step)
+                reading.add_sample(series, record.value)
+            case Summary():
+                name = Name(record.benchmark)
+                reading.add_summary(
+                    name, record.metric, ONLY_SIDE, record.value, spread=record.spread, n=record.n
+                )
+            case GoOrigin():
+                reading.names.setdefault(Name(record.benchmark))
+                reading.configurations[Name(record.benchmark), ONLY_SIDE] = dict(record.config)
+            case Note(benchmark=None):
+                reading.warn(record.text)
+            case Note():
+                reading.note(Name(str(record.benchmark)), record.text, kind=record.kind)
+    return reading
