@@ -10,7 +10,7 @@ from numba import types
 from xlalab import native
 from xlalab.xla.shapes.records import RECORD, TUPLE_STATE, checked_accessors, children_of
 from xlalab.xla.shapes.small_vector import INDEX, increment_last, pop, push
-from xlalab.xla.shapes.status import OK
+from xlalab.xla.shapes.status import OK, as_status
 from xlalab.xla.shapes.type_codes import TUPLE
 from xlalab.xla.shapes.walks import CONTEXT, WALK, old_walk
 
@@ -46,7 +46,7 @@ def partly_changed_walk(
                 pop(index)
         visited = after(shape, index, context)
         if status:
-            return visited
+            return as_status(visited)
 
     return walk
 

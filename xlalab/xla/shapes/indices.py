@@ -126,6 +126,6 @@ def _per_dimension(name: str, given: Any, default: list[int], least: int) -> lis
     if given is None:
         return default
     sized = hasattr(given, "__len__") and len(given) == len(default)
-    if not (sized and all(isinstance(value, numbers.Integral) and value >= least for value in given)):
+    if not (sized and all(isinstance(value, numbers.Integral) and int(value) >= least for value in given)):
         raise InputError(f"{name} must be {len(default)} whole numbers of {least} or more, not {given!r}")
     return [int(value) for value in given]

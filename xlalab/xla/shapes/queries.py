@@ -24,7 +24,7 @@ def once_per_shape(function: Callable[[Shape], T]) -> Callable[[Shape], T]:
     def cached(shape: Shape) -> T:
         key = id(shape)
         if key not in results:
-            results[key] = function(shape)
+            results.setdefault(key, function(shape))  # of two threads, the first wins
             weakref.finalize(shape, results.pop, key, None)
         return results[key]
 

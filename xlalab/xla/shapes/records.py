@@ -64,26 +64,25 @@ class LaidOut:
 @once_per_shape
 def lay_out(shape: Shape) -> LaidOut:
     size_to_lay_out(shape)
-    vectors = []
-    leaf_record = functools.cache(_leaf_record)
-
-    def write(record: Any, node: Shape) -> None:
-        if not node.is_tuple:
-            vectors.append(leaf := leaf_record(node))
-            ctypes.memmove(ctypes.addressof(record), ctypes.addressof(leaf), RECORD_BYTES)
-            return
-        vectors.append(children := (Record * len(node.children))())
-        record.type_code, record.alive = TUPLE, TUPLE_STATE
-        vector = record.state.children
-        vector.begin = ctypes.addressof(children)
-        vector.end = vector.end_of_storage = ctypes.addressof(children) + ctypes.sizeof(children)
-        for child_record, child in zip(children, node.children, strict=True):
-            write(child_record, child)
-
     root = Record()
-    write(root, shape)
-    leaf_record.cache_clear()
-    return LaidOut(root, vectors)
+    vectors: list[Any] = []
+    leaves: dict[Shape, Any] = {}
+    _write(root, shape, vectors, leaves)
+    return LaidOut(root, (vectors, list(leaves.values())))
+
+
+def _write(record: Any, shape: Shape, vectors: list[Any], leaves: dict[Shape, Any]) -> None:
+    if not shape.is_tuple:
+        leaf = leaves.get(shape) or leaves.setdefault(shape, _leaf_record(shape))
+        ctypes.memmove(ctypes.addressof(record), ctypes.addressof(leaf), RECORD_BYTES)
+        return
+    vectors.append(children := (Record * len(shape.children))())
+    record.type_code, record.alive = TUPLE, TUPLE_STATE
+    vector = record.state.children
+    vector.begin = ctypes.addressof(children)
+    vector.end = vector.end_of_storage = ctypes.addressof(children) + ctypes.sizeof(children)
+    for child_record, child in zip(children, shape.children, strict=True):
+        _write(child_record, child, vectors, leaves)
 
 
 def _leaf_record(shape: Shape) -> Any:

@@ -7,8 +7,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from xlalab import native
+
 STATUS = types.int64  # one word, like absl::Status
 OK, STOPPED, FAILED = range(3)
+
+# A returned status is hidden from the compiler, at the cost of no instruction. LLVM would otherwise prove
+# that a walk with a visitor that cannot fail returns OK, and delete the tests of it that XLA's walks make.
+as_status = native.opaque
 
 
 @intrinsic

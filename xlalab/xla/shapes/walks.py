@@ -20,7 +20,7 @@ from xlalab.xla.shapes.small_vector import (
     pop,
     push,
 )
-from xlalab.xla.shapes.status import OK, STATUS
+from xlalab.xla.shapes.status import OK, STATUS, as_status
 from xlalab.xla.shapes.type_codes import TUPLE
 
 CONTEXT = native.pointer_to(types.uint8)
@@ -44,7 +44,7 @@ def old_walk(before: Any, after: Any, accessors: Accessors | None = None) -> Any
                     return status
                 pop(index)
                 i += 1
-        return after(shape, index, context)
+        return as_status(after(shape, index, context))
 
     return walk
 
@@ -66,7 +66,7 @@ def new_walk(before: Any, after: Any) -> Any:
                 increment_last(index)
                 i += 1
             pop(index)
-        return after(shape, index, context)
+        return as_status(after(shape, index, context))
 
     return walk
 
