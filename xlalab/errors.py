@@ -1,6 +1,9 @@
 """The errors that xlalab raises on purpose."""
 
+import re
 from collections.abc import Iterable
+
+_MESSAGE_LENGTH = 300
 
 
 class XlalabError(Exception):
@@ -14,3 +17,10 @@ class InputError(XlalabError, ValueError):
 def unknown(kind: str, given: object, choices: Iterable[object]) -> InputError:
     """The error for a name that is not among the valid ones."""
     return InputError(f"unknown {kind} {given!r}; choose from {', '.join(map(str, choices))}")
+
+
+def describe(error: BaseException) -> str:
+    """An error on one line. numba's typing errors run to pages, of which the first lines say most."""
+    text = re.sub(r"\x1b\[[\d;]*m|Failed in nopython mode pipeline \(.*?\)", "", str(error))
+    text = " ".join(re.split(r"\n\s*(?:During:|There are \d+ candidate)", text)[0].split())[:_MESSAGE_LENGTH]
+    return text if isinstance(error, XlalabError) else f"{type(error).__name__}: {text}".removesuffix(": ")

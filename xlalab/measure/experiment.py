@@ -1,8 +1,13 @@
 """What to measure: named cases, and variants that do the same job."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
+
+from xlalab.measure.grid import plain_value
+from xlalab.results.records import Benchmark
+
+DEFAULT_TIMEOUT = 20.0
 
 
 @dataclass(frozen=True)
@@ -45,4 +50,17 @@ class Experiment:
     fresh_input: bool = False
     # Whether a kernel may write to its arguments without a warning, as to a result buffer.
     writes_arguments: bool = False
-    metrics: Sequence[str] = field(default=("time",))  # "time" is wall time; "cpu" sums all threads
+    timeout: float = DEFAULT_TIMEOUT  # seconds after which one call counts as an endless loop
+    metrics: Sequence[str] = ("time",)  # "time" is wall time; "cpu" sums all threads
+
+    def benchmarks(self) -> list[Benchmark]:
+        """The cases, as a run records them."""
+        return [
+            Benchmark(
+                case.name,
+                case.family or self.name,
+                {name: plain_value(value) for name, value in case.params.items()},
+                *(None if size is None else int(size) for size in (case.elements, case.working_set)),
+            )
+            for case in self.cases
+        ]

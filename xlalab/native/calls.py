@@ -113,7 +113,7 @@ class OutOfLine:
         context, signature = cpu_target.target_context, self.prototype.signature
         flags = compiler.Flags()
         cpu_target.options.parse_as_flags(
-            flags, {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+            flags, {"nopython": True, "no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
         )
         flags.no_compile = True
         library = context.codegen().create_library(self.symbol)

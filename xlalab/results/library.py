@@ -11,7 +11,7 @@ from pathlib import Path
 from xlalab import paths
 from xlalab.errors import InputError
 from xlalab.results import machine, runfile
-from xlalab.results.records import Batch, Finished, Header, Note, Record, Sample, Summary
+from xlalab.results.records import Batch, Finished, Geomean, GoOrigin, Header, Note, Record, Sample, Summary
 from xlalab.results.results import Results
 
 
@@ -77,6 +77,6 @@ def _renamed(record: Record, names: Mapping[str, str], label: str) -> list[Recor
             return [replace(record, text=f"{label}: {record.text}")]
         case Note(variant=None):
             return [replace(record, variant=name) for name in names.values()]
-        case Sample() | Summary() | Note():
+        case Sample() | Summary() | GoOrigin() | Geomean() | Note():
             return [replace(record, variant=names.get(str(record.variant), str(record.variant)))]
     return [record]

@@ -23,7 +23,17 @@ def describe() -> dict[str, Value]:
         "system": f"{platform.system()} {platform.machine()}",
         # Tells two machines of one model apart. Too short to give the name back.
         "id": hashlib.sha256(f"xlalab {identity}".encode()).hexdigest()[:4],
+        **_data_caches(),
     }
+
+
+def _data_caches() -> dict[str, int]:
+    sizes = {}
+    for cache in sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*")):
+        level, kind, size = (_text(cache / name).strip() for name in ("level", "type", "size"))
+        if kind != "Instruction" and re.fullmatch(r"\d+K", size):
+            sizes[f"cache_l{level}"] = int(size[:-1]) * 1024
+    return sizes
 
 
 def versions() -> dict[str, str]:
@@ -40,7 +50,7 @@ def label(header: Header) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def _text(path: str) -> str:
+def _text(path: str | Path) -> str:
     try:
         return Path(path).read_text(errors="replace")
     except OSError:

@@ -11,7 +11,7 @@ from xlalab import units
 from xlalab.results.comparison import Comparison
 from xlalab.results.records import Batch
 from xlalab.stats import paired
-from xlalab.stats.estimate import Estimate
+from xlalab.stats.estimate import Estimate, verdict
 
 # A lone pair is at the mercy of one interruption; a placement or a process is already a median.
 PAIR_TRIM = 0.2
@@ -65,9 +65,8 @@ def compare_paired(blank: Comparison, batches: Sequence[Batch]) -> Comparison:
         estimate=estimate,
         bare_ratio=ratio,
     )
-    return replace(
-        row, notes=(*row.notes, *_advice(row, level), *_spells(row, variant, both), *_scope(level))
-    )
+    row = _with_spells(row, variant, both)
+    return replace(row, notes=(*row.notes, *_advice(row, level), *_scope(level)))
 
 
 def _level(batches: Sequence[Batch]) -> _Level:
@@ -113,14 +112,19 @@ def _advice(row: Comparison, level: _Level) -> Iterator[str]:
         yield f"about {math.ceil(effort)}× the {level.name} would settle it ({remedy}), or {wider}"
 
 
-def _spells(row: Comparison, variant: str, batches: Sequence[Batch]) -> Iterator[str]:
+def _with_spells(row: Comparison, variant: str, batches: Sequence[Batch]) -> Comparison:
     enough = SPELL_SHARE * sum(batch.pairs for batch in batches)
     spells = [[batch for batch in batches if batch.host == state] for state in ("fast", "slow")]
     if any(sum(batch.pairs for batch in spell) < enough for spell in spells):
-        return
+        return row
     fast, slow = (_level(spell).ratio(variant) for spell in spells)
-    if fast and slow and paired.differ(fast, slow, by=row.margin):
-        yield (
-            f"the ratio depends on the host's state: {units.change(fast.ratio)} in its fast spells, "
-            f"{units.change(slow.ratio)} in its slow ones"
-        )
+    if not (fast and slow and paired.differ(fast, slow, by=row.margin)):
+        return row
+    text = (
+        f"the ratio depends on the host's state: {units.change(fast.ratio)} in its fast spells, "
+        f"{units.change(slow.ratio)} in its slow ones"
+    )
+    # One verdict would then only say which spell happened to last longer.
+    conflict = len({verdict(*spell.interval(), row.margin) for spell in (fast, slow)} - {"inconclusive"}) > 1
+    text += "; a machine with a core to itself would settle it" if conflict else ""
+    return replace(row, notes=(*row.notes, text), doubted=row.doubted or conflict)

@@ -38,6 +38,12 @@ def _converter(hint: Any) -> _Convert:
     if origin in (Mapping, dict):
         entry = _converter(arguments[1])
         return lambda value: {key: entry(item) for key, item in _typed(value, dict).items()}
+    if origin is tuple and Ellipsis not in arguments:
+        items = [_converter(argument) for argument in arguments]
+        return lambda value: _only_if(
+            len(_typed(value, list)) == len(items),
+            tuple(item(part) for item, part in zip(items, value, strict=False)),
+        )
     if origin in (Sequence, tuple):
         element = _converter(arguments[0])
         return lambda value: tuple(map(element, _typed(value, list)))

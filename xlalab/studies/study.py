@@ -17,6 +17,8 @@ from xlalab.studies.parameter import Parameter
 if TYPE_CHECKING:
     from xlalab.results import Results
 
+_TIMEOUT = 600.0  # A study's largest sizes take minutes on a slow machine.
+
 
 @dataclass(frozen=True, repr=False)
 class Study:
@@ -64,6 +66,7 @@ class Study:
             self._chosen(variants),
             check=self.check,
             writes_arguments=True,
+            timeout=_TIMEOUT,
             metrics=self.metrics,
         )
 

@@ -1,0 +1,3 @@
+from xlalab.cli import main
+
+main()

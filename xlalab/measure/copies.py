@@ -1,0 +1,58 @@
+"""Copies of a kernel's arguments that numba types, and memory serves, like the originals."""
+
+import copy
+import sys
+from typing import Any
+
+import numpy as np
+from numba import typed
+from numpy.lib.array_utils import byte_bounds
+
+
+def clone(value: Any, seen: dict[int, Any] | None = None) -> Any:
+    """A deep copy. An object that is passed twice is copied once."""
+    seen = {} if seen is None else seen
+    if id(value) not in seen:
+        seen[id(value)] = (value, _clone(value, seen))
+    return seen[id(value)][1]
+
+
+def _clone(value: Any, seen: dict[int, Any]) -> Any:
+    if isinstance(value, int | float | complex | str | bytes | np.number) or callable(value):
+        return value
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return _clone_array(value)
+    if type(value) in (tuple, list):
+        return type(value)(clone(item, seen) for item in value)
+    if isinstance(value, typed.List | typed.Dict):
+        duplicate = value.copy()
+        for key in range(len(value)) if isinstance(value, typed.List) else value:
+            if (item := clone(original := value[key], seen)) is original:
+                break  # The items all have one type, and this one cannot change.
+            duplicate[key] = item
+        return duplicate
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, ValueError, copy.Error):
+        return value  # A handle, such as a file or a compiled class's instance, has no copy.
+
+
+def _clone_array(array: np.ndarray) -> np.ndarray:
+    if array.flags.forc:
+        duplicate = array.copy("K")
+    else:
+        low, high = byte_bounds(array)
+        memory = np.empty(high - low, np.uint8)
+        duplicate = np.ndarray(array.shape, array.dtype, memory, array.ctypes.data - low, array.strides)
+        duplicate[...] = array
+    duplicate.flags.writeable = array.flags.writeable
+    return duplicate
+
+
+def footprint(value: Any) -> int:
+    """Roughly the bytes that a copy takes."""
+    if isinstance(value, tuple | list):
+        return sum(map(footprint, value))
+    if isinstance(value, typed.List | typed.Dict):
+        return 16 * len(value)
+    return int(getattr(value, "nbytes", 0)) or sys.getsizeof(value)

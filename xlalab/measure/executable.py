@@ -1,0 +1,127 @@
+"""A Google Benchmark executable, run one benchmark and one process at a time."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from xlalab.errors import InputError, XlalabError
+
+_LIST = "--benchmark_list_tests"
+_SPECIAL_IN_FILTER = re.compile(
+    r"[.\[\\()*+?{|^$]"
+)  # POSIX extended, where escaping anything else is an error
+_PREAMBLE = re.compile(
+    r"\d{4}-\d\d-\d\dT|Running |Run on \(|CPU Caches:|L\d \w+ \d|Load Average:|\*\*\*WARNING"
+)
+_MOST_OUTPUT = 2**24
+_LAST_WORDS = 300
+
+
+class ProcessFailed(XlalabError):
+    """One process crashed, hung or left no result. The message goes on from the executable's name."""
+
+
+class Executable:
+    def __init__(self, path: Path, timeout: float) -> None:
+        found = path if path.exists() else Path(shutil.which(path) or path)
+        if not found.is_file():
+            raise InputError(f"{path} is {'not a file' if found.exists() else 'not found'}")
+        if not os.access(found, os.X_OK):
+            raise InputError(f"{path} is not executable; result files go to `xlalab compare`")
+        # Links are not followed: Bazel's binaries find their data beside the link.
+        self.path = found.absolute()
+        self.timeout = timeout
+        self._stamp = self._current_stamp()
+
+    def benchmarks(self, pattern: str) -> list[str]:
+        """The names that the executable's own --benchmark_filter selects."""
+        with tempfile.TemporaryFile() as listing:
+            try:
+                complaint = self._run([f"{_LIST}=true", f"--benchmark_filter={pattern}"], listing)
+            except ProcessFailed as failure:
+                raise InputError(f"cannot list the benchmarks of {self.path.name}: it {failure}") from None
+            listing.seek(0)
+            text = listing.read(_MOST_OUTPUT).decode(errors="replace")
+        if "Could not compile benchmark re" in complaint:
+            raise InputError(f"the filter {pattern!r} is not a valid regular expression")
+        if _LIST in text or not (text.strip() or "Failed to match" in complaint):
+            raise InputError(f"{self.path.name} lists no benchmarks: is it a Google Benchmark executable?")
+        return list(dict.fromkeys(line for line in text.splitlines() if line.strip() and "\0" not in line))
+
+    def measure(self, name: str, min_time: float) -> str:
+        """The JSON of one benchmark, from a fresh process. Empty if no benchmark has that name."""
+        if self._current_stamp() != self._stamp:
+            raise ProcessFailed("was rebuilt or removed during the duel")
+        with tempfile.TemporaryDirectory() as folder:
+            out = Path(folder) / "result.json"
+            # Every flag that matters is given, since BENCHMARK_* variables would otherwise set it.
+            flags = {
+                "filter": "^" + _SPECIAL_IN_FILTER.sub(r"\\\g<0>", name) + "$",
+                "min_time": f"{min_time:f}",  # releases before 1.8 refuse a unit, and later ones only warn
+                "repetitions": 1,
+                "list_tests": "false",
+                "out": out,
+                "out_format": "json",
+            }
+            self._run([f"--benchmark_{flag}={value}" for flag, value in flags.items()], subprocess.DEVNULL)
+            if not out.exists():
+                raise ProcessFailed("wrote no result: is it a Google Benchmark executable?")
+            return out.read_text(encoding="utf-8", errors="replace")
+
+    def _run(self, arguments: list[str], stdout: IO[bytes] | int) -> str:
+        """Returns the end of what it wrote to stderr."""
+        with tempfile.TemporaryFile() as stderr:
+            try:
+                process = subprocess.Popen(
+                    [self.path, *arguments],
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise ProcessFailed(f"could not be started ({error.strerror})") from None
+            try:
+                status = process.wait(self.timeout)
+            except subprocess.TimeoutExpired:
+                raise ProcessFailed(f"did not finish in {self.timeout:g} s (see --timeout)") from None
+            finally:
+                _end_with_children(process)
+            stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - 4096))
+            said = stderr.read().decode(errors="replace")
+        if status:
+            raise ProcessFailed(_ending(status) + _last_words(said))
+        return said
+
+    def _current_stamp(self) -> tuple[int, int] | None:
+        with contextlib.suppress(OSError):
+            status = self.path.stat()
+            return status.st_mtime_ns, status.st_size
+        return None
+
+
+def _end_with_children(process: "subprocess.Popen[bytes]") -> None:
+    if hasattr(os, "killpg"):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
+
+
+def _ending(status: int) -> str:
+    if status > 0:
+        return f"exited with status {status}"
+    names = {known.value: known.name for known in signal.Signals}
+    return f"was killed by {names.get(-status, f'signal {-status}')}"
+
+
+def _last_words(stderr: str) -> str:
+    lines = [line for line in map(str.strip, stderr.splitlines()) if line and not _PREAMBLE.match(line)]
+    # The line is saved with the run, which holds no user name.
+    return f": {lines[-1].replace(f'{Path.home()}/', '~/')[:_LAST_WORDS]}" if lines else ""

@@ -1,0 +1,142 @@
+"""A hash of code and of everything that it reads: its callees, closures, defaults and globals."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import pickle
+import types
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xlalab.measure.origins import is_installed, user_file
+
+
+class Fingerprint:
+    def __init__(self, value: Any) -> None:
+        self.functions: list[types.FunctionType] = []  # the user's, among all that were reached
+        self.modules: list[types.ModuleType] = []
+        self._seen: dict[int, Any] = {}
+        digest = hashlib.sha256()
+        pending = [value]
+        while pending:
+            item = pending.pop()
+            if isinstance(item, bytes):
+                digest.update(b"%d:%b" % (len(item), item))
+            elif item is None or isinstance(item, str | int | float | complex | np.generic):
+                pending.append(f"{type(item).__name__} {item!r}".encode(errors="replace"))
+            elif isinstance(item, tuple):
+                pending += [len(item), *item]
+            elif id(item) in self._seen:
+                pending.append(self._seen[id(item)][0])
+            else:
+                self._seen[id(item)] = (len(self._seen), item)
+                pending += [type(item).__name__, *self._parts(item)]
+        self.hex = digest.hexdigest()[:16]
+
+    def _parts(self, item: Any) -> Iterator[Any]:
+        if isinstance(item, types.FunctionType):
+            yield from self._function_parts(item)
+        elif isinstance(item, types.CodeType):
+            yield code_parts(item)
+        elif isinstance(item, types.ModuleType):
+            yield from self._module_parts(item)
+        elif isinstance(item, type):
+            yield item.__qualname__
+            if not is_installed(item.__module__):
+                yield item.__bases__
+                yield {k: v for k, v in vars(item).items() if callable(v) or not k.startswith("_")}
+        elif isinstance(item, Mapping):
+            yield from item.items()
+        elif isinstance(item, list):
+            yield from item
+        elif isinstance(item, set | frozenset):
+            yield from sorted(map(repr, item))
+        elif isinstance(item, np.ndarray) and not item.dtype.hasobject:
+            yield str(item.dtype), item.shape, item.strides, hashlib.sha256(item.tobytes()).digest()
+        elif isinstance(item, functools.partial):
+            yield item.func, item.args, item.keywords
+        elif isinstance(item, types.MethodType):
+            yield item.__func__, item.__self__
+        elif isinstance(item, property):
+            yield item.fget
+        else:
+            yield from self._object_parts(item)
+
+    def _function_parts(self, function: types.FunctionType) -> Iterator[Any]:
+        yield function.__defaults__, function.__kwdefaults__
+        installed = is_installed(function.__globals__.get("__name__"))
+        if not installed or function.__module__.startswith("xlalab."):
+            for cell in function.__closure__ or ():
+                with contextlib.suppress(ValueError):  # an empty cell
+                    yield cell.cell_contents
+        if installed:
+            yield function.__module__, function.__qualname__, getattr(function, "__wrapped__", None)
+            return
+        self.functions.append(function)
+        yield function.__code__
+        names = _global_names(function.__code__)
+        yield {name: function.__globals__[name] for name in names if name in function.__globals__}
+
+    def _module_parts(self, module: types.ModuleType) -> Iterator[Any]:
+        yield module.__name__
+        if file := user_file(module):
+            self.modules.append(module)
+            yield file_hash(file)
+            members = vars(module).values()
+            yield [member for member in members if inspect.ismodule(member) or callable(member)]
+
+    def _object_parts(self, item: Any) -> Iterator[Any]:
+        if wrapped := _wrapped_function(item):
+            # A decorator's state holds compiled code and counters, which change without an edit.
+            options = getattr(item, "targetoptions", {})
+            fixed = [] if getattr(item, "_can_compile", True) else item.nopython_signatures
+            yield wrapped, repr(sorted(options.items())), repr(getattr(item, "locals", None)), repr(fixed)
+        elif not is_installed(type(item).__module__) or type(item).__module__.startswith("xlalab."):
+            yield type(item), getattr(item, "__dict__", None)
+            yield [getattr(item, name, None) for name in getattr(item, "__slots__", ())]
+        else:
+            with contextlib.suppress(Exception):  # What cannot be pickled is refused later, by name.
+                yield pickle.dumps(item)
+
+
+def _wrapped_function(item: Any) -> Any:
+    for name in ("py_func", "_dispatcher", "__wrapped__", "_defn"):
+        if callable(wrapped := getattr(item, name, None)):
+            return wrapped
+    return None
+
+
+def code_parts(code: types.CodeType) -> tuple[Any, ...]:
+    """What a function does, without where it stands or what it is called."""
+    constants = tuple(code_parts(c) if isinstance(c, types.CodeType) else _plain(c) for c in code.co_consts)
+    return code.co_code, constants, code.co_names, code.co_argcount, code.co_exceptiontable
+
+
+def _plain(constant: Any) -> str:
+    return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
+
+
+def _global_names(code: types.CodeType) -> list[str]:
+    inner = (name for c in code.co_consts if isinstance(c, types.CodeType) for name in _global_names(c))
+    return [*code.co_names, *inner]
+
+
+def file_hash(path: Path) -> str:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError:
+        return "gone"
+
+
+@functools.cache
+def instrument_hash() -> str:
+    """xlalab's own share of the measured code: the studies, the components and the timing loop."""
+    package = Path(__file__).parents[1]
+    files = sorted(
+        f for part in ("native", "xla", "measure", "studies") for f in (package / part).rglob("*.py")
+    )
+    return Fingerprint([file_hash(file) for file in files]).hex

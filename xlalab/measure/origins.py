@@ -1,0 +1,33 @@
+"""Where code comes from: the user's own files, which may change at any time, or installed packages."""
+
+import functools
+import site
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def user_file(module: Any) -> Path | None:
+    """The source file of a module that is neither installed nor xlalab's."""
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return Path(file) if isinstance(file, str) and _is_users(file) else None
+
+
+def is_installed(module_name: str | None) -> bool:
+    module = sys.modules.get(module_name or "")
+    return module is not None and module_name != "__main__" and user_file(module) is None
+
+
+@functools.cache
+def _is_users(file: str) -> bool:
+    path = Path(file).resolve()
+    return path.suffix == ".py" and not any(path.is_relative_to(folder) for folder in _installed_folders())
+
+
+@functools.cache
+def _installed_folders() -> list[Path]:
+    folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), _PACKAGE]
+    return [Path(folder).resolve() for folder in folders]

@@ -1,0 +1,57 @@
+"""Arguments in numba's own representation, unboxed once so that the timing loop only loads them."""
+
+import ctypes
+import functools
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from numba import njit, types
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+
+@intrinsic
+def _hold(typingctx: Any, arguments: Any, address: Any, holding: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        slot = builder.inttoptr(args[1], args[0].type.as_pointer())
+        with builder.if_else(args[2]) as (hold, release):
+            with hold:
+                context.nrt.incref(builder, arguments, args[0])
+                builder.store(args[0], slot)
+            with release:
+                context.nrt.decref(builder, arguments, builder.load(slot))
+
+    return types.none(arguments, address, holding), codegen
+
+
+@functools.cache
+def packer(argument_types: tuple[Any, ...]) -> Any:
+    """A function of (arguments, address, holding). It skips dispatch, so arguments convert as in a call."""
+
+    def hold(arguments: Any, address: int, holding: bool) -> None:
+        _hold(arguments, address, holding)
+
+    return njit(hold, no_cfunc_wrapper=True).compile((types.Tuple(argument_types), types.intp, types.boolean))
+
+
+class Packs:
+    """Sets of arguments, side by side in memory for as long as this object lives."""
+
+    def __init__(self, argument_types: tuple[Any, ...], argument_sets: Sequence[tuple[Any, ...]]) -> None:
+        context = cpu_target.target_context
+        self.stride = context.get_abi_sizeof(context.get_value_type(types.Tuple(argument_types)))
+        memory = ctypes.create_string_buffer(max(1, self.stride * len(argument_sets)))
+        self.address = ctypes.addressof(memory)
+        if argument_types:
+            exchange = functools.partial(
+                _exchange, packer(argument_types), argument_sets, memory, self.stride
+            )
+            exchange(True)
+            weakref.finalize(self, exchange, False).atexit = False
+        self._memory = memory
+
+
+def _exchange(hold: Any, argument_sets: Sequence[Any], memory: Any, stride: int, holding: bool) -> None:
+    for i, arguments in enumerate(argument_sets):
+        hold(arguments, ctypes.addressof(memory) + i * stride, holding)

@@ -1,0 +1,39 @@
+"""The worker's main loop."""
+
+import contextlib
+import importlib
+import os
+import pickle
+import sys
+from pathlib import Path
+
+from xlalab.errors import InputError, describe
+from xlalab.measure import activity, system, transport
+from xlalab.measure.freshness import loaded_user_files
+
+
+def main() -> None:
+    parent, folder = sys.argv[1:]
+    system.die_with_parent(int(parent))
+    activity.publish_to(Path(folder) / "board")
+    # The messages get descriptors of their own, so that a kernel's prints cannot corrupt them.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+
+    while (request := transport.receive(requests)) is not None:
+        sys.path[:], folder, job = pickle.loads(request)
+        with contextlib.suppress(OSError):
+            os.chdir(folder)
+        importlib.invalidate_caches()
+        failure = None
+        try:
+            function, arguments = pickle.loads(job)
+            for item in function(*arguments):
+                transport.send(replies, transport.dumps(("item", item)))
+        except (Exception, SystemExit) as error:
+            failure = (describe(error), isinstance(error, InputError))
+        activity.announce(activity.Stage.IDLE)
+        transport.send(replies, transport.dumps(("end", (failure, loaded_user_files()))))
+    os._exit(0)
