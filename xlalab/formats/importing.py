@@ -15,7 +15,7 @@ from xlalab.formats.readers import saved_run
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.results import Results
 from xlalab.results.library import side_by_side
-from xlalab.results.records import DEFAULT_MARGIN
+from xlalab.results.records import DEFAULT_MARGIN, Record, Sample
 from xlalab.results.results import check_margin
 
 _Path = str | os.PathLike[str]
@@ -144,6 +144,16 @@ def _matched(readings: list[Reading]) -> list[Reading]:
         return readings
     shared = " vs ".join(dict.fromkeys(name.text for reading in readings for name in reading.names))
     return [reading.renamed(shared) for reading in readings]
+
+
+def google_benchmark_records(text: str, variant: str, process: int) -> list[Record]:
+    """What one process of a Google Benchmark executable, run here, wrote."""
+    reading = detect(decoding.to_text(text))
+    records = assemble([Part(variant, reading, {ONLY_SIDE: variant})], variant, DEFAULT_MARGIN).records
+    return [
+        replace(record, process=process, source="measured") if isinstance(record, Sample) else record
+        for record in records
+    ]
 
 
 def with_base(results: Results, variant: str) -> Results:

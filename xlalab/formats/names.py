@@ -101,13 +101,13 @@ def _take_trailing_numbers(all_parts: Iterable[_Parts]) -> None:
     for parts in all_parts:
         last = parts.words[-1]
         match = _TRAILING_SIZE.search(last)
-        if match and "n" not in parts.params and (stem := last[: match.start()].rstrip("_-")):
+        if match and not parts.params and (stem := last[: match.start()].rstrip("_-")):
             siblings[(*parts.words[:-1], stem)].append((parts, parameter(match[0])))
     for words, group in siblings.items():
         if len({number for _, number in group}) > 1:
             for parts, number in group:
                 parts.words = list(words)
-                parts.params = {"n": number} | parts.params
+                parts.params = {"n": number}
 
 
 def _keep_settings_that_tell_apart(all_parts: Iterable[_Parts]) -> None:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from xlalab.errors import InputError
 from xlalab.formats.readers.benchstat_syntax import Cell, Heading, Line, Row, sections
 from xlalab.formats.readers.go import base_unit
+from xlalab.formats.readers.pasted import last_name
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading
 from xlalab.results.records import Geomean
 
 _POWERS = {"p": -12, "n": -9, "µ": -6, "μ": -6, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12}
 _BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
-_CLOCKS = {"time/op": "time", "sec/op": "time", "cpu/op": "cpu"}
+_CLOCKS = {"time/op": "time", "sec/op": "time", "cpu/op": "cpu", "cpu-sec/op": "cpu"}
 # Old benchstat gives every cell its full unit, which names the metric where the heading is lost.
 _METRIC_OF_UNIT = {"s": "time/op", "B/s": "speed", "B": "alloc/op"}
 _GROUP = re.compile(r"(?:[a-z][\w-]*+:[^\s:]\S*+(?: |$))++")
@@ -87,13 +88,8 @@ class _Tables:
         if (group := _GROUP.match(row.name)) and group.end() < len(row.name):
             self.group = group[0].strip().removeprefix("pkg:")
             return Row(row.name[group.end() :], row.cells)
-        if (
-            (self.closed or not in_table)
-            and len(line.rows) > 1
-            and " " in row.name
-            and row.name[-1] not in ">])"
-        ):
-            return Row(row.name.rpartition(" ")[2], row.cells)
+        if (self.closed or not in_table) and len(line.rows) > 1:
+            return Row(last_name(row.name), row.cells)
         return row
 
     def _take_row(self, row: Row, heading: Heading | None, line: Line) -> None:
@@ -159,6 +155,8 @@ class _Tables:
 
 
 def read(text: str) -> Reading | None:
+    if not any(sign in text for sign in ("±", "+-", "+/-", "delta", "speedup", "vs base", "│")):
+        return None
     tables = _Tables()
     for heading, lines in sections(text):
         tables.take_section(heading, lines)

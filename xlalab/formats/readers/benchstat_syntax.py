@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from xlalab.formats.readers.pasted import without_markup
+
 _GAP = r"[ \t|]++"
 _METRIC = r"[^\s|│]{1,80}+"
 _KNOWN_METRIC = r"(?:[^\s|│]{1,80}/(?:op|s|GC)|speed|[\w-]{0,80}bytes)(?![^\s|│])"
@@ -49,7 +51,6 @@ _TOKEN = re.compile(
 _WRAPPED_TEST = re.compile(
     r"(?<=[%~])[ \t]*+\n[ \t]*+(?=\((?:p=|n=|all equal))|(?<=\d)[ \t]*+\n[ \t]*+(?=n=\d)"
 )
-_MARKUP = re.compile(r"^(?:[ \t]*+>)++|`++(?:text|console|diff|shell)?", re.MULTILINE)
 _MARKDOWN_ROW = re.compile(r"^[ \t]*+\|.*", re.MULTILINE)
 _GEOMEANS = ("geomean", "[Geo mean]", "[Geomean]")
 
@@ -95,7 +96,7 @@ class Line(NamedTuple):
 
 def sections(text: str) -> Iterator[tuple[Heading | None, list[Line]]]:
     """Each heading with the lines up to the next, after the lines that precede any heading."""
-    text = _MARKUP.sub(lambda match: " " * len(match[0]), _WRAPPED_TEST.sub(" ", text))
+    text = without_markup(_WRAPPED_TEST.sub(" ", text))
     text = _MARKDOWN_ROW.sub(lambda match: re.sub(r"\\(?=[_*<>\[\]~])|\*\*(?!>)", "", match[0]), text)
     matches = list(_HEADING.finditer(text))
     ends = [match.start() for match in matches] + [len(text)]
@@ -163,7 +164,7 @@ def _rows(line: str, heading: Heading | None) -> tuple[list[Row], str]:
     position = 0
     while position < len(tokens):
         cells, end = _cells(
-            tokens, position, heading, geomean=words[-1:] == ["geomean"] or _is_geomean(words)
+            tokens, position, heading, geomean=len(words) <= 2 and " ".join(words) in _GEOMEANS
         )
         if words and cells:
             rows.append(Row(" ".join(words), cells))
@@ -175,10 +176,6 @@ def _rows(line: str, heading: Heading | None) -> tuple[list[Row], str]:
         for cell in (cell for row in rows for cell in row.cells):
             cell.middle = None
     return rows, " ".join(words)
-
-
-def _is_geomean(words: list[str]) -> bool:
-    return len(words) <= 2 and " ".join(words) in _GEOMEANS
 
 
 def _cells(
@@ -204,7 +201,8 @@ def _cells(
             break
         position += 1
     following = tokens[position].lastgroup if position < len(tokens) else None
-    return (cells, position) if geomean or _is_row(cells, heading, following) else ([], start)
+    set_apart = tokens[start].string.endswith("  ", 0, tokens[start].start())
+    return (cells, position) if geomean or _is_row(cells, heading, following, set_apart) else ([], start)
 
 
 def _belong(last: Cell, token: re.Match[str]) -> bool:
@@ -218,16 +216,16 @@ def _is_printed_zero(number: str) -> bool:
     return number in ("0.00", "0.000", "0,00", "0,000")
 
 
-def _is_row(cells: list[Cell], heading: Heading | None, following: str | None) -> bool:
-    """Numbers with no ± could be prose or part of a name, unless they fill the heading's columns."""
+def _is_row(cells: list[Cell], heading: Heading | None, following: str | None, set_apart: bool) -> bool:
+    """Numbers with no ± could be prose or part of a name, unless they stand as the heading's columns do."""
     if any(cell.spread for cell in cells):
         return True
-    if (
-        not cells
-        or heading is None
-        or len(cells) != len(heading.metrics)
-        or following == "cell"
-        and not cells[-1].delta
-    ):
+    if not cells or heading is None:
         return False
-    return bool(cells[-1].delta) or all(_is_printed_zero(cell.number) for cell in cells)
+    if set_apart and following is None and heading.sparse and all("." in cell.number for cell in cells):
+        return True
+    if len(cells) != len(heading.metrics):
+        return False
+    return bool(cells[-1].delta) or (
+        following != "cell" and all(_is_printed_zero(cell.number) for cell in cells)
+    )

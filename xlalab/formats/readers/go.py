@@ -2,9 +2,10 @@
 
 import functools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from xlalab.formats.readers.pasted import without_markup
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series, is_rate
 from xlalab.results.records import Metric
 
@@ -50,6 +51,8 @@ def read(text: str) -> Reading | None:
     if not results and not reading.names:
         return None
     changing = _changing_keys(results)
+    runs = {(result.name, _side(result, changing), result.process) for result in results}
+    reading.warn_of_runs(max(Counter((name, side) for name, side, _ in runs).values(), default=0))
     _add(results, properties, changing, reading)
     if changing:
         reading.as_one_side = Reading(go_names=True, notes=dict(reading.notes), machine=reading.machine)
@@ -90,7 +93,7 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
     configuration: _Configuration = ()
     process, log = 0, ""
     waiting: Name | None = None  # a benchmark that prints has its numbers on a later line
-    lines = _FLATTENED.sub("\n", text).split("\n")
+    lines = _FLATTENED.sub("\n", without_markup(text)).split("\n")
     if _is_cut(lines[-1].strip(), lines[:-1]):
         reading.warn(CUT_OFF)
         lines.pop()

@@ -84,6 +84,13 @@ class Reading:
     def warn(self, text: str) -> None:
         self.notes[None, Note(text)] = None
 
+    def warn_of_runs(self, count: int) -> None:
+        if count > 1:
+            self.warn(
+                f"{count} runs follow one another and count as processes of one side; "
+                "to compare them, caption them `Before:` and `After:` or give each its own file"
+            )
+
     def metric(self, name: str, unit: str | None = None) -> str:
         """Declare a metric. Files do not say which way is better, so a rate is known by its name or unit."""
         if name not in ("time", "cpu"):

@@ -1,0 +1,104 @@
+"""The table of Google Benchmark's compare.py.
+
+It prints whole numbers without their unit, so only its changes are figures; the numbers go into a note.
+"""
+
+import re
+from collections import defaultdict
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from xlalab.formats.readers.pasted import lines_of, without_markup
+from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
+from xlalab.results.records import Geomean
+from xlalab.stats.unpaired import ALPHA
+
+_CHANGE = r"[+-]\d{1,20}+[.,]\d{4}"
+_P = r"[01][.,]\d{4}"
+_CELLS = re.compile(
+    rf"(?<=\s)(?:({_CHANGE})[ \t]++({_CHANGE})((?:[ \t]++\d{{1,30}}+){{4}})(?!\S)"
+    rf"|({_P})[ \t]++({_P})[ \t]++U Test, Repetitions: (\d{{1,9}})(?: vs (\d{{1,9}}))?)"
+)
+_PART_OF_A_ROW = re.compile(rf"\s(?:[+-]\d|{_P})")
+_CLOCKS = ("time", "cpu")
+
+
+class _Row(NamedTuple):
+    ratios: tuple[float, float]  # of each clock
+    printed: list[str]  # old and new time, old and new CPU time
+
+
+class _Test(NamedTuple):
+    p: tuple[float, float]
+    counts: tuple[int, int]
+
+
+def read(text: str) -> Reading | None:
+    if not _CELLS.search(text):
+        return None
+    reading = Reading(sides={"old": None, "new": None})
+    rows: dict[str, list[_Row]] = defaultdict(list)
+    tests: dict[str, _Test] = {}
+    lines = lines_of(without_markup(text).replace("|", " "), _CELLS)
+    for line in lines:
+        if not (cells := _CELLS.search(line)) or not (name := " ".join(line[: cells.start()].split())):
+            continue
+        if cells[1]:
+            rows[name].append(_Row((_ratio(cells[1]), _ratio(cells[2])), cells[3].split()))
+        else:
+            p = (_number(cells[4]), _number(cells[5]))
+            tests[name.removesuffix("_pvalue")] = _Test(p, (int(cells[6]), int(cells[7] or cells[6])))
+    if _PART_OF_A_ROW.search(lines[-1]) and not _CELLS.search(lines[-1]):
+        reading.warn(CUT_OFF)
+    for row in rows.pop("OVERALL_GEOMEAN", []):
+        reading.geomeans += [
+            Geomean("new", *pair) for pair in zip(_CLOCKS, (None, None), row.ratios, strict=True)
+        ]
+    for name, chosen in _benchmarks(rows, tests).items():
+        _add(Name(name), chosen, tests.get(name), reading)
+    reading.warn("compare.py prints its times without a unit, so only their ratios are shown")
+    return reading if reading.summaries else None
+
+
+def _benchmarks(rows: dict[str, list[_Row]], tests: dict[str, _Test]) -> dict[str, list[_Row]]:
+    """The rows that stand for each benchmark: its median, else its mean, else its repetitions."""
+    repeated = {name for name, own in rows.items() if len(own) > 1} | set(tests)
+    repeated |= {name.removesuffix("_stddev") for name in rows if name.endswith("_stddev")}
+    chosen = {}
+    for name, own in rows.items():
+        stem = name.rpartition("_")[0]
+        if name in repeated or stem not in repeated:
+            chosen[name] = own
+        elif name.endswith("_median") or (name.endswith("_mean") and f"{stem}_median" not in rows):
+            chosen[stem] = own
+        elif (
+            not name.endswith(("_mean", "_stddev", "_cv"))
+            and f"{stem}_mean" not in rows
+            and stem not in tests
+        ):
+            chosen[name] = own
+    return chosen
+
+
+def _add(name: Name, rows: list[_Row], test: _Test | None, reading: Reading) -> None:
+    old_count, new_count = test.counts if test else (None, None)
+    for index, clock in enumerate(_CLOCKS):
+        ratios = [row.ratios[index] for row in rows]
+        ratio = ratios[0] if len(ratios) == 1 else geometric_mean(ratios) if min(ratios) > 0 else None
+        p = test.p[index] if test else None
+        reading.add_summary(name, clock, "old", None, n=old_count)
+        reading.add_summary(
+            name, clock, "new", None, n=new_count, ratio=ratio, p=p, insignificant=(p or 0) > ALPHA
+        )
+    if len(rows) == 1:
+        reading.note(name, "printed with no unit: time {} to {}, CPU {} to {}".format(*rows[0].printed), None)
+    else:
+        reading.note(name, f"the ratio is the geomean of {len(rows)} printed repetitions", None)
+
+
+def _ratio(change: str) -> float:
+    return max(round(1 + _number(change), 12), 0.0)
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))

@@ -1,0 +1,88 @@
+"""CSV and TSV as tools and spreadsheets save them: under a title, with semicolons, with decimal commas."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xlalab.errors import InputError
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 200  # lines
+_LONGEST_HEADER = 100_000  # characters
+_GROUPING = str.maketrans("", "", " '’")
+_DIGITS = re.compile(r"[+-]?(?:(?:\d[\d.,]*+|[.,]\d++)(?:e[+-]?\d++)?|nan|inf(?:inity)?)", re.IGNORECASE)
+_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})++") for mark in ".,"}
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass
+class Table:
+    header: list[str]
+    rows: list[Row]  # none is empty or a repeat of the header
+    delimiter: str
+    ended: bool  # whether the last row has its line break
+    decimal: str | None = None  # the decimal mark, where the file shows it
+
+    def columns(self) -> dict[str, int]:
+        return {name.lower(): index for index, name in reversed(list(enumerate(self.header)))}
+
+    def learn_decimal_mark(self, cells: Iterable[str]) -> None:
+        """`1,234` alone is ambiguous, but the other numbers of the file may settle it."""
+        for cell in cells:
+            text = cell.translate(_GROUPING)
+            marks = [mark for mark in ".," if mark in text]
+            if marks and _DIGITS.fullmatch(text) and not _GROUPED[marks[0]].fullmatch(text):
+                self.decimal = max(marks, key=text.rfind)
+                return
+
+    def number(self, cell: str, line: int) -> float:
+        text = cell.translate(_GROUPING).replace("−", "-")
+        if _DIGITS.fullmatch(text):
+            decimal = self.decimal or ("," if self.delimiter == ";" and "," in text else ".")
+            grouping = "," if decimal == "." else "."
+            whole, mark, fraction = text.partition(decimal)
+            if grouping in whole and _GROUPED[grouping].fullmatch(whole):
+                if not self.decimal and whole.count(",") == 1:
+                    raise InputError(
+                        f"line {line}: {cell!r} is ambiguous; write a decimal point, or no comma"
+                    )
+                text = whole.replace(grouping, "") + mark + fraction
+            try:
+                return float(text.replace(",", "."))
+            except ValueError:
+                pass
+        raise InputError(f"line {line}: {cell[:40]!r} is not a number")
+
+
+def find(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """The table under the first line whose cells, in lower case, pass the test."""
+    position = 0
+    for number, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN], 1):
+        position += len(line) + 1
+        for delimiter in _DELIMITERS if len(line) < _LONGEST_HEADER else "":
+            if delimiter in line:
+                header = [cell.strip() for row in _rows(line, delimiter, 0) for cell in row.cells]
+                if is_header([cell.lower() for cell in header]):
+                    rows = [row for row in _rows(text[position:], delimiter, number) if _is_data(row, header)]
+                    return Table(header, rows, delimiter, text.rstrip(" ").endswith("\n"))
+    return None
+
+
+def _is_data(row: Row, header: list[str]) -> bool:
+    first = next((cell for cell in row.cells if cell.strip("-: \t`")), None)
+    return first is not None and not (first.strip() in header and [c.strip() for c in row.cells] == header)
+
+
+def _rows(text: str, delimiter: str, lines_above: int) -> list[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        return [Row(lines_above + reader.line_num, cells) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"line {lines_above + reader.line_num}: {error}") from None

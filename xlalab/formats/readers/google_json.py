@@ -1,0 +1,61 @@
+"""Google Benchmark's JSON."""
+
+from typing import Any
+
+from xlalab.errors import InputError
+from xlalab.formats.readers.google import Run, add_runs, problem
+from xlalab.formats.readers.json_text import mapping, number, objects, string
+from xlalab.formats.readers.reading import Reading, seconds
+
+_CLOCKS = {"real_time": "time", "cpu_time": "cpu"}
+_NOT_COUNTERS = {
+    *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
+    *("iterations", "real_time", "cpu_time", "time", "cpu", "rms", "cpu_coefficient", "real_coefficient"),
+}
+_CONTEXT = ("num_cpus", "library_version", "library_build_type")
+
+
+def recognises(document: dict[str, Any]) -> bool:
+    return "benchmarks" in document
+
+
+def add(document: dict[str, Any], process: int, reading: Reading) -> None:
+    rows = objects(document, "benchmarks")
+    if not rows:
+        raise InputError("no benchmark was run: does the filter match any?")
+    add_runs([_run(row, process) for row in rows], reading)
+    context = mapping(document, "context")
+    reading.machine |= {key: ascii(context[key]).strip("'") for key in _CONTEXT if key in context}
+    if context.get("cpu_scaling_enabled") is True:
+        reading.warn("CPU frequency scaling was on, which adds noise")
+
+
+def _run(row: dict[str, Any], process: int) -> Run:
+    run = Run(string(row.get("name"), "name"), process=process)
+    if "iterations" in row:
+        run.iterations = number(row["iterations"], "iterations")
+    if "run_type" in row:
+        run.is_aggregate = row["run_type"] != "iteration"
+    if run.is_aggregate:
+        stem, _, suffix = run.name.rpartition("_")
+        known = suffix if stem and suffix in ("mean", "median", "stddev", "cv", "BigO", "RMS") else ""
+        run.statistic = string(row.get("aggregate_name", known), "aggregate_name")
+        run.name = run.name.removesuffix(f"_{run.statistic}")
+        run.repetitions = row["repetitions"] if type(row.get("repetitions")) is int else None
+    elif "big_o" in row or "rms" in row:
+        run.is_aggregate, run.statistic = True, "BigO"
+
+    if row.get("error_occurred") or row.get("skipped"):
+        message = string(row.get("error_message", row.get("skip_message", "")), "error_message")
+        run.problem = problem(bool(row.get("error_occurred")), message)
+    elif not any(clock in row for clock in _CLOCKS):
+        run.problem = ("remark", "no value: the file gives no time")
+    elif run.statistic not in ("BigO", "RMS"):
+        unit = string(row.get("time_unit", "ns"), "time_unit")  # always ns before the field was added
+        run.values = {
+            name: seconds(number(row[key], key), unit) for key, name in _CLOCKS.items() if key in row
+        }
+        for key, value in row.items():
+            if key not in _NOT_COUNTERS and type(value) in (int, float):
+                run.values[string(key, "counter")] = number(value, key)
+    return run

@@ -1,0 +1,121 @@
+"""JSON as benchmark tools leave it: after a preamble, cut off, or not quite valid."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from xlalab.errors import InputError
+
+_START = re.compile(r'^[ \t]*+(?=(?:\[\s{0,200}+)?\{\s{0,200}+")', re.MULTILINE)
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+# Old Google Benchmark wrote `nan`, `inf`, `12%`, and Windows paths with bare backslashes.
+_INVALID = re.compile(
+    rf"({_STRING})|(?<![\w.])(?:-?nan(?:\(ind\))?|(-?)inf|(-?[\d.]++)%)(?!\w)|,(?=\s*+[\]}}])"
+)
+_ESCAPE = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
+_STRUCTURE = re.compile(rf'"(benchmarks|results|runs)"\s*+:\s*+\[|{_STRING}|([\[\]{{}}])')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+@dataclass
+class Documents:
+    found: list[Any]  # several where runs were appended to one file
+    cut_off: bool = False
+
+
+def documents(text: str) -> Documents | None:
+    """None if no line of the text opens a JSON object."""
+    if not _START.search(text):
+        return None
+    try:
+        try:
+            return _decode(text, salvage=False)
+        except json.JSONDecodeError:
+            return _decode(_INVALID.sub(_mend, text), salvage=True)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"not valid JSON, or cut off before its first result: line {error.lineno}: {error.msg}"
+        ) from None
+    except (RecursionError, ValueError):
+        raise InputError("JSON that is nested too deeply, or holds a number of thousands of digits") from None
+
+
+def _decode(text: str, salvage: bool) -> Documents:
+    found: list[Any] = []
+    position = 0
+    while start := _START.search(text, position):
+        try:
+            document, position = _DECODER.raw_decode(text, start.end())
+        except json.JSONDecodeError:
+            whole = _complete_rows(text[start.end() :]) if salvage else None
+            if whole is None or not (whole or found):
+                raise
+            return Documents([*found, _DECODER.decode(whole)] if whole else found, cut_off=True)
+        found.append(document)
+    return Documents(found)
+
+
+def _mend(match: re.Match[str]) -> str:
+    string, sign, percent = match.groups()
+    if string:
+        return _ESCAPE.sub(lambda escape: escape[1] or "\\\\", string) if "\\" in string else string
+    if percent:
+        return f"{percent}e-2"
+    return "" if match[0] == "," else "NaN" if sign is None else f"{sign}Infinity"
+
+
+def _complete_rows(text: str) -> str | None:
+    """The text up to its last complete row, closed. Empty if there is no such row; None if it is not cut off."""
+    opened: tuple[Any, ...] | None = None  # a stack: (closer, holds rows, the rest)
+    end, open_at_end = 0, None
+    for token in _STRUCTURE.finditer(text):
+        rows, bracket = token.groups()
+        if rows or bracket in ("[", "{"):
+            opened = (
+                "}" if bracket == "{" else "]",
+                bool(rows) or (opened is None and bracket == "["),
+                opened,
+            )
+        elif bracket:
+            opened = opened[2] if opened else None
+            if opened is None:
+                return None
+            if opened[1]:
+                end, open_at_end = token.end(), opened
+    closers = []
+    while open_at_end:
+        closer, _, open_at_end = open_at_end
+        closers.append(closer)
+    return text[:end] + "".join(closers)
+
+
+def objects(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    found = parent.get(key)
+    if not isinstance(found, list) or not all(isinstance(item, dict) for item in found):
+        raise InputError(f"`{key}` must be a list of objects")
+    return found
+
+
+def mapping(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    found = parent.get(key)
+    return found if isinstance(found, dict) else {}
+
+
+def string(value: Any, what: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"`{what}` must be text, not {value!r:.40}")
+    return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+
+
+def number(value: Any, what: str) -> float:
+    if type(value) is float or (type(value) is int and abs(value) < 10**300):
+        return float(value)
+    raise InputError(f"`{what}` must be a number, not {value!r:.40}")
+
+
+def numbers(values: Any, what: str) -> list[float]:
+    if not isinstance(values, list):
+        raise InputError(f"`{what}` must be a list of numbers, not {values!r:.40}")
+    return [number(value, what) for value in values]

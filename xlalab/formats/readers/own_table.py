@@ -1,0 +1,117 @@
+"""xlalab's own table of comparisons, as CSV or JSON. It holds no samples, but enough to judge each row again."""
+
+import json
+import math
+from collections import defaultdict
+from typing import Any
+
+from xlalab.errors import InputError
+from xlalab.formats.csv_table import restore_text
+from xlalab.formats.names import describe
+from xlalab.formats.readers import delimited
+from xlalab.formats.readers.json_text import number, string
+from xlalab.formats.readers.reading import CUT_OFF, Name, Reading, is_rate
+from xlalab.results.comparison import COLUMNS
+from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Metric, Value
+from xlalab.stats.estimate import verdict
+
+_TEXTS = ("benchmark", "metric", "unit", "base", "variant", "verdict", "note")
+_NUMBERS = ("base_value", "value", "ratio", "ratio_low", "ratio_high", "p", "margin")
+
+
+def read(text: str) -> Reading | None:
+    table = delimited.find(text, set(COLUMNS).issubset)
+    if table is None:
+        return None
+    reading = Reading()
+    columns, rows = table.columns(), table.rows
+    last = rows[-1].cells if rows else []
+    if not table.ended and (len(last) < len(table.header) or last[-1].lower() in ("", "t", "tr", "tru")):
+        reading.warn(CUT_OFF)
+        rows = rows[:-1]
+    for line, cells in rows:
+        if len(cells) < len(table.header):
+            raise InputError(f"line {line} has {len(cells)} cells, and the header has {len(table.header)}")
+    table.learn_decimal_mark(cells[columns[key]] for _, cells in rows for key in _NUMBERS if key in columns)
+    return add_rows(
+        [_typed({key: cells[i] for key, i in columns.items()}, line, table) for line, cells in rows], reading
+    )
+
+
+def recognises(document: Any) -> bool:
+    return isinstance(document, list) and all(
+        isinstance(row, dict) and set(COLUMNS) <= set(row) for row in document
+    )
+
+
+def add_rows(rows: list[dict[str, Any]], reading: Reading) -> Reading:
+    if not rows:
+        raise InputError("no rows under the header")
+    rows = [_checked(row) for row in rows]
+    reading.margin = rows[0]["margin"]
+    families = {found.name: found.family for found in describe(row["benchmark"] for row in rows)}
+    seen = set()
+    for row in rows:
+        name, metric = Name(row["benchmark"]), row["metric"]
+        reading.names[name] = Benchmark(name.text, families[name.text], row["params"])
+        reading.metrics[metric] = Metric(metric, row["unit"], row["higher_is_better"])
+        reading.sides |= dict.fromkeys([row["base"], row["variant"] or row["base"]])
+        if row["variant"]:
+            reading.bases[row["variant"]] = row["base"]
+        if row["base_value"] is not None or row["ratio"] is not None:
+            if (name, metric, row["base"]) not in seen:
+                reading.add_summary(name, metric, row["base"], row["base_value"])
+            seen.add((name, metric, row["base"]))
+        if row["variant"] and (row["value"] is not None or row["ratio"] is not None):
+            printed = {"ratio": row["ratio"], "p": row["p"], "interval": _interval(row)}
+            undecided = row["verdict"] == "inconclusive" and row["p"] is not None and not printed["interval"]
+            reading.add_summary(
+                name, metric, row["variant"], row["value"], insignificant=undecided, **printed
+            )
+    if len(set(reading.bases.values())) < 2:
+        reading.bases = {}
+    _add_notes(rows, reading)
+    return reading
+
+
+def _typed(cells: dict[str, str], line: int, table: delimited.Table) -> dict[str, Any]:
+    row: dict[str, Any] = {key: restore_text(cells[key]) for key in _TEXTS}
+    row |= {key: table.number(cells[key], line) for key in _NUMBERS if cells.get(key, "").strip()}
+    if higher := cells.get("higher_is_better", "").strip():
+        row["higher_is_better"] = higher.lower() == "true"
+    try:
+        return row | {"params": json.loads(cells["params"] or "{}")}
+    except (ValueError, RecursionError):
+        raise InputError(f"line {line}: `params` is not JSON") from None
+
+
+def _checked(given: dict[str, Any]) -> dict[str, Any]:
+    row: dict[str, Any] = {key: string(given[key] or "", key) for key in _TEXTS}
+    row |= {key: None if given.get(key) is None else number(given[key], key) for key in _NUMBERS}
+    params = given["params"]
+    if not isinstance(params, dict) or not all(isinstance(value, Value) for value in params.values()):
+        raise InputError(f"`params` must map names to plain values, not {params!r:.40}")
+    rate = is_rate(row["metric"]) or is_rate(row["unit"])
+    return row | {"params": params, "higher_is_better": bool(given.get("higher_is_better", rate))}
+
+
+def _interval(row: dict[str, Any]) -> tuple[float, float] | None:
+    low, high = row["ratio_low"], row["ratio_high"]
+    return (low, high) if low is not None and high is not None and 0 < low <= high < math.inf else None
+
+
+def _add_notes(rows: list[dict[str, Any]], reading: Reading) -> None:
+    """A note holds for all of a benchmark's metrics, so one that did not is given its metric's name."""
+    margin = DEFAULT_MARGIN if reading.margin is None else reading.margin
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row["benchmark"], row["variant"] or row["base"]].append(row)
+    for (benchmark, side), own in groups.items():
+        shared = set.intersection(*(set(row["note"].split("; ")) for row in own))
+        for row in own:
+            interval = _interval(row)
+            decided = interval and verdict(*interval, margin, row["higher_is_better"]) != "inconclusive"
+            doubted = decided and row["verdict"] == "inconclusive"
+            for text in filter(None, (row["note"] or ("in doubt" if doubted else "")).split("; ")):
+                worded = text if text in shared else f"{row['metric']}: {text}"
+                reading.note(Name(benchmark), worded, side, "doubt" if doubted else "remark")

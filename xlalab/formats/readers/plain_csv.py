@@ -1,0 +1,106 @@
+"""A plain CSV or TSV with one sample a row: name, variant and time."""
+
+import re
+from typing import NamedTuple
+
+from xlalab.errors import InputError
+from xlalab.formats.readers import delimited
+from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series, seconds
+
+_NAMES = ("name", "benchmark", "test", "case")
+_VARIANTS = ("variant", "version", "side", "branch", "implementation", "impl")
+_UNITS = {"nanoseconds": "ns", "microseconds": "us", "milliseconds": "ms", "seconds": "s", "secs": "s"}
+_UNIT = rf"{'|'.join(_UNITS)}|sec|[pnuµμm]?s"
+_TIME = re.compile(
+    rf"(?:time|duration|elapsed|wall[ _]time|real[ _]time|value)(?:[ _/(\[]++(?:in )?({_UNIT})[)\]]?)?"
+    rf"|({_UNIT})(?:/op)?"
+)
+_WITH_UNIT = re.compile(rf"(.{{0,60}}[\d.]) ?({_UNIT})")
+_NO_VALUE = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+_FAILURES = {"error", "fail", "failed", "timeout"}
+_NO_HEADER = re.compile(
+    r"(?:[^,;\t\n]++([,;\t])[^,;\t\n\d][^,;\t\n]*+\1 ?\d[\d.e+-]*+ ?[nuµm]?s? *+(?:\n++|$)){2,}+"
+)
+
+
+class _Sample(NamedTuple):
+    line: int
+    series: Series
+    number: str
+    unit: str
+
+
+def read(text: str) -> Reading | None:
+    if headless := _NO_HEADER.fullmatch(text):
+        text = headless[1].join(("name", "variant", "time\n")) + text
+    table = delimited.find(text, _is_header)
+    if table is None:
+        return None
+    reading = Reading()
+    samples = _samples(table, reading)
+    table.learn_decimal_mark(sample.number for sample in samples)
+    for line, series, number, unit in samples:
+        if number.lower() in _FAILURES:
+            reading.note(series.name, f"failed: {number}", series.side, "failed")
+        elif number.lower() in _NO_VALUE or number.lower() == "skipped":
+            reading.note(series.name, "a row with no value is left out", series.side)
+        elif series.metric in ("time", "cpu"):
+            reading.add_sample(series, seconds(table.number(number, line), _UNITS.get(unit, unit or "s")))
+        else:
+            reading.metric(series.metric, unit or None)
+            reading.add_sample(series, table.number(number, line))
+    if not samples:
+        raise InputError("no rows under the header")
+    if "metric" not in table.columns() and not all(s.unit or not s.number[:1].isdigit() for s in samples):
+        reading.warn("times with no unit are taken as seconds; name another in the header, as in `time (ms)`")
+    return reading
+
+
+def _is_header(cells: list[str]) -> bool:
+    return any(name in cells for name in _NAMES) and any(map(_TIME.fullmatch, cells))
+
+
+def _samples(table: delimited.Table, reading: Reading) -> list[_Sample]:
+    columns = table.columns()
+    name = next(columns[key] for key in _NAMES if key in columns)
+    variant = next((columns[key] for key in _VARIANTS if key in columns), None)
+    metric, process, unit = (
+        columns.get("metric"),
+        columns.get("process"),
+        columns.get("unit", columns.get("time_unit")),
+    )
+    times = [(index, match) for key, index in columns.items() if (match := _TIME.fullmatch(key))]
+    if len(times) > 1:
+        raise InputError(
+            f"several columns could be the time: {', '.join(match[0] for _, match in times)}; keep one"
+        )
+    time, header = times[0]
+    used = {name, variant, metric, process, unit, time, columns.get("placement")}
+    if unused := [title for index, title in enumerate(table.header) if title and index not in used]:
+        reading.warn(f"rows that differ only in other columns ({', '.join(unused)}) count as repetitions")
+    needed = max(index for index in used if index is not None) + 1
+    processes: dict[str, int] = {}
+    samples = []
+    for row in table.rows:
+        cells = [cell.strip() for cell in row.cells]
+        if row is table.rows[-1] and (len(cells) < len(table.header) or not (table.ended or cells[time])):
+            reading.warn(CUT_OFF)
+        elif len(cells) < needed or any(cells[len(table.header) :]):
+            raise InputError(
+                f"line {row.line} has {len(cells)} cells, and the header has {len(table.header)}"
+            )
+        elif not cells[name] or (variant is not None and not cells[variant]):
+            reading.warn(f"line {row.line} has no name or no variant, and is left out")
+        else:
+            series = Series(
+                Name(cells[name]),
+                "time" if metric is None else cells[metric],
+                ONLY_SIDE if variant is None else cells[variant],
+                0 if process is None else processes.setdefault(cells[process], len(processes)),
+            )
+            number, own_unit = (
+                cell.groups() if (cell := _WITH_UNIT.fullmatch(cells[time])) else (cells[time], "")
+            )
+            given = own_unit or (cells[unit] if unit is not None else "") or header[1] or header[2] or ""
+            samples.append(_Sample(row.line, series, number, given))
+    return samples
