@@ -22,7 +22,7 @@ def not_text(name: str) -> ParseError:
 
 
 def bad_header(source: Source, start: int) -> ParseError:
-    return _first_fault(source, start, [(r"HloModule\s++[^\s,]++", "HloModule and a name")])
+    return _first_fault(source, start, [(r"HloModule\s++%?[\w.\-]++", "HloModule and a name")])
 
 
 def bad_opening(source: Source, start: int) -> ParseError:

@@ -48,7 +48,7 @@ _TABLE_ROWS = _many(r"\s*+\d++[ \t][^\n]*+")
 _TABLES = _many(rf"(?:FileNames|FunctionNames|FileLocations|StackFrames)[ \t]*+(?=\n){_TABLE_ROWS}{GAP}")
 
 # Statements. Each takes the gap that follows it.
-HEADER = rf"HloModule\s++%?(?P<name>[^\s,]++)(?P<attributes>{_ATTRIBUTES}){_END}{_TABLES}"
+HEADER = rf"HloModule\s++%?(?P<name>[\w.\-]++)(?P<attributes>{_ATTRIBUTES}){_END}{_TABLES}"
 OPENING = (
     rf"(?P<entry>ENTRY\s++)?%?(?P<name>{NAME}){GAP}"
     rf"(?:\({IN_PARENTHESES}\){GAP}->{GAP}{SHAPE}{GAP})?\{{{GAP}"

@@ -1,0 +1,112 @@
+"""The panel that opens a user's HLO module and answers what depends on what."""
+
+import html
+import os
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets as w
+
+from xlalab import paths
+from xlalab.errors import InputError
+from xlalab.widgets import parts
+from xlalab.xla import hlo, reachability
+from xlalab.xla.hlo import summary
+from xlalab.xla.hlo.files import parse_bytes
+
+_EXAMPLE = "transformer2.before.hlo"
+_NAMES_OFFERED = 2000  # a browser is slow with more; any other name can still be typed
+
+
+class ProgramPanel(parts.Frame):
+    """`module` is what is open, `computation` the chosen part of it, and `map` that part's reachability map."""
+
+    module: hlo.Module
+    map: reachability.ReachabilityMap
+
+    def __init__(self, module: hlo.Module) -> None:
+        self.upload = w.FileUpload(description="Upload a dump", tooltip="HLO text, plain or gzipped")
+        dumps = sorted(path.name for path in (paths.DATA / "hlo").glob("*.hlo*"))
+        self.examples = w.Dropdown(options=dumps, value=None, description="or open")
+        self.message = parts.Message().add_class("xlalab-status")
+        self.summary = parts.report()
+        self.computations = w.Dropdown(layout={"width": "420px"})
+        self.first, self.second = (w.Combobox(placeholder="an instruction's name") for _ in range(2))
+        self.answer = parts.Message().add_class("xlalab-status")
+        super().__init__(
+            parts.row(self.upload, self.examples, self.message),
+            self.summary,
+            parts.field("computation", self.computations),
+            parts.field("instructions", self.first, self.second),
+            self.answer,
+        )
+        self.upload.observe(lambda _: self._uploaded(), "value")
+        self.examples.observe(lambda _: self._example_chosen(), "value")
+        self.computations.observe(lambda _: self._computation_chosen(), "value")
+        for name in (self.first, self.second):
+            name.observe(lambda _: self._ask(), "value")
+        self.open(module)
+
+    @property
+    def computation(self) -> hlo.Computation:
+        return self.computations.value
+
+    def open(self, module: hlo.Module) -> None:
+        self._text = str(summary.summarize(module))
+        self.module = module
+        self.summary.value = f"<pre>{html.escape(self._text)}</pre>"
+        by_size = sorted(
+            module.computations, key=lambda each: (each is not module.entry, -len(each.instructions))
+        )
+        labels = [f"{each.name} ({len(each.instructions):,} instructions)" for each in by_size]
+        self.computations.options = list(zip(labels, by_size, strict=True))
+        self.computations.value = module.entry
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        bundle = super()._repr_mimebundle_(**options)
+        return bundle | {"text/markdown": f"```text\n{self._text}\n```\n\n{bundle['text/markdown']}"}
+
+    def _uploaded(self) -> None:
+        if self.upload.value:
+            (file,) = self.upload.value
+            self.upload.value = ()
+            self.examples.value = None
+            self._read(file.name, lambda: parse_bytes(file.content.tobytes(), file.name))
+
+    def _example_chosen(self) -> None:
+        if name := self.examples.value:
+            self._read(name, lambda: hlo.load(paths.DATA / "hlo" / name))
+
+    def _read(self, name: str, read: Callable[[], hlo.Module]) -> None:
+        self.message.say(f"Reading {name}…")
+        with self.message.catching():
+            self.open(read())
+            self.message.say(f"Read {name}.")
+
+    def _computation_chosen(self) -> None:
+        if self.computation is None:
+            return
+        with self.answer.catching():
+            self.map = reachability.build(self.computation)
+            self.first.options = self.second.options = self.map.nodes[:_NAMES_OFFERED]
+            self.first.value = (self.computation.parameters or self.computation.instructions)[0].name
+            self.second.value = self.computation.root.name
+            self._ask()
+
+    def _ask(self) -> None:
+        names = [name for box in (self.first, self.second) if (name := box.value.strip().removeprefix("%"))]
+        with self.answer.catching():
+            self.answer.say(summary.dependence(self.map, names[0], names[-1]) if names else "")
+
+
+def program_panel(program: Any = None, *args: Any, **options: Any) -> ProgramPanel:
+    """Open a Module, a dump's path, or a JAX function with its arguments; by default, a shipped dump."""
+    if callable(program):
+        return ProgramPanel(hlo.from_jax(program, *args, **options))
+    if args or options:
+        raise InputError("arguments go with a function, not with a dump")
+    if isinstance(program, hlo.Module):
+        return ProgramPanel(program)
+    if not isinstance(program, str | os.PathLike | None):
+        raise InputError(f"expected a Module, a path or a function, not {type(program).__name__}")
+    return ProgramPanel(hlo.load(program or paths.DATA / "hlo" / _EXAMPLE))

@@ -1,0 +1,87 @@
+"""From what the user calls a node to its index."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from xlalab.errors import InputError
+from xlalab.xla.hlo import Instruction
+
+
+class Nodes:
+    """An instruction goes by its name. An integer is an index, unless integers are among the nodes."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values: Sequence[Hashable] = values
+        self._index: dict[Hashable, int] = {}
+        self._takes_indices = True
+        self._types: set[type] = {str}  # of single nodes, so that a mistyped tuple is not taken for several
+        if values != range(len(values)):
+            self._name(values)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __contains__(self, node: Any) -> bool:
+        return self._find(node) is not None
+
+    def index(self, node: Any) -> int:
+        index = self._find(node)
+        if index is None:
+            marked = isinstance(node, str) and node.removeprefix("%") in self
+            raise InputError(f"the graph has no node {node!r:.80}" + "; leave out the %" * marked)
+        return index
+
+    def indices(self, nodes: Any) -> np.ndarray:
+        """The indices of one node, or of an array or other collection of them, in the same shape."""
+        if isinstance(nodes, tuple(self._types)) or nodes in self or not isinstance(nodes, Iterable):
+            return np.array(self.index(nodes), np.int32)
+        if not isinstance(nodes, np.ndarray):
+            return np.fromiter(map(self.index, nodes), np.int32)
+        if nodes.dtype.kind not in "iu" or not self._takes_indices:
+            return np.fromiter(map(self.index, nodes.ravel().tolist()), np.int32).reshape(nodes.shape)
+        if nodes.size:
+            self.index(int(nodes.min()))
+            self.index(int(nodes.max()))
+        return nodes.astype(np.int32, copy=False)
+
+    def rename(self, index: int, node: Any) -> None:
+        if isinstance(self.values, range):
+            self._name(self.values)
+        new = _key(node)
+        if new in self._index:
+            raise InputError(f"the graph already has a node {new!r:.80}")
+        assert isinstance(self.values, list)
+        old = self.values[index]
+        self._index[new] = self._index.pop(old)
+        self.values[index] = new
+        self._types.add(type(new))
+        self._takes_indices &= not (_is_integer(old) or _is_integer(new))
+
+    def _name(self, values: Sequence[Any]) -> None:
+        self.values = [_key(value) for value in values]
+        self._index = {value: index for index, value in enumerate(self.values)}
+        if len(self._index) < len(values):
+            twice = next(value for index, value in enumerate(self.values) if self._index[value] != index)
+            raise InputError(f"node {twice!r:.80} is listed twice")
+        self._types.update(map(type, self.values))
+        self._takes_indices = not any(map(_is_integer, self.values))
+
+    def _find(self, node: Any) -> int | None:
+        if self._takes_indices and _is_integer(node):
+            return int(node) if 0 <= node < len(self.values) else None
+        try:
+            return self._index.get(node.name if isinstance(node, Instruction) else node)
+        except TypeError:  # not hashable
+            return None
+
+
+def _key(node: Any) -> Hashable:
+    if not isinstance(node, Hashable):
+        raise InputError(f"a node must be hashable, not {type(node).__name__}")
+    return node.name if isinstance(node, Instruction) else node
+
+
+def _is_integer(node: Any) -> bool:
+    return isinstance(node, int | np.integer) and not isinstance(node, bool)
