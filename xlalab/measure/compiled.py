@@ -18,7 +18,7 @@ from xlalab.measure.experiment import Call
 from xlalab.measure.packing import Packs
 from xlalab.measure.placement import Placement, target_machine
 
-# Runs a block of iterations, and gives its wall and CPU seconds. A list gives each iteration its own arguments.
+# Runs a block of iterations and gives its wall and CPU seconds. A list gives each its own arguments.
 Timer = Callable[..., tuple[float, float]]
 
 _CACHED_PROGRAMS = 128

@@ -33,7 +33,7 @@ def combinations(grid: Grid) -> list[dict[str, Any]]:
 
 
 def plain_value(value: Any) -> Value:
-    """A parameter's value as a saved run holds it: itself, or a short name that is the same in every process."""
+    """A parameter's value as a saved run holds it: itself, or a short name that no address enters."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):

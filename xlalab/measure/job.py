@@ -50,12 +50,10 @@ class _Job:
             except (Exception, SystemExit) as error:
                 yield self._failure(name, error)
         self._reference = None
-        base = next(iter(self.experiment.variants))
         while self.sides:
             try:
-                has_base = self.sides[0].name == base
                 yield from schedule.measure(
-                    self.sides, preset, self.experiment.metrics, self.case.name, process, has_base
+                    self.sides, preset, self.experiment.metrics, self.case.name, process
                 )
                 break
             except schedule.SideError as error:

@@ -72,7 +72,8 @@ def _why_not(
     saved: Header, now: Header, saved_records: Sequence[Record], cases: Sequence[Record]
 ) -> str | None:
     if saved.machine != now.machine:
-        return f"it was measured on another machine ({machine.label(saved) or 'unnamed'}), and runs are never pooled"
+        where = machine.label(saved) or "unnamed"
+        return f"it was measured on another machine ({where}), and machines are never pooled"
     for what, before, after in (
         ("experiment", saved.name, now.name),
         ("variants", ", ".join(saved.variants), ", ".join(now.variants)),

@@ -22,7 +22,7 @@ from xlalab.measure.presets import Preset
 from xlalab.results.records import Batch
 
 BLOCK_SECONDS = 100e-6
-# Where variants are far apart, the fastest block may not shrink under the first, nor the slowest pass the second.
+# Where variants are far apart: the least for the fastest block, and the most for the slowest.
 SHORTEST_BLOCK, LONGEST_BLOCK = 20e-6, 2e-3
 LONG_CALL = 1e-3
 # A call shorter than this runs once untimed before each block, to win back the caches from the other side.
@@ -83,7 +83,6 @@ def measure(
     metrics: Sequence[str],
     benchmark: str,
     process: int,
-    has_base: bool,
 ) -> list[Batch]:
     gc.collect(0)
     gc.disable()
@@ -103,7 +102,7 @@ def measure(
             placement,
             state,
             len(group),
-            *_medians(names, group, metric, has_base),
+            *_medians(names, group, metric),
         )
         for (placement, _, state), group in _grouped(rounds).items()
         for metric in metrics
@@ -181,12 +180,12 @@ def _grouped(rounds: Sequence[_Round]) -> dict[tuple[Any, int, Any], list[_Round
 
 
 def _medians(
-    names: Sequence[str], rounds: Sequence[_Round], metric: str, has_base: bool
+    names: Sequence[str], rounds: Sequence[_Round], metric: str
 ) -> tuple[dict[str, float], dict[str, float]]:
     seconds = np.array([one.seconds for one in rounds])[:, :, _METRICS.index(metric)]
     centres = np.median(seconds, axis=0)
     log_ratios = np.median(np.log(seconds / seconds[:, :1]), axis=0)
     return (
         {name: float(f"{centre:.6g}") for name, centre in zip(names, centres, strict=True)},
-        {name: round(float(r), 6) for name, r in zip(names[1:], log_ratios[1:], strict=True) if has_base},
+        {name: round(float(r), 6) for name, r in zip(names[1:], log_ratios[1:], strict=True)},
     )

@@ -39,7 +39,7 @@ def try_out(call: Call, experiment: Experiment) -> Trial:
 
 
 def only_overwrites(call: Call, trial: Trial) -> bool:
-    """Whether the arguments that were written are result buffers, whose earlier content makes no difference."""
+    """Whether the arguments that were written are result buffers, whose content is never read."""
     if not all(
         isinstance(call.args[i], np.ndarray) and call.args[i].dtype.kind in "biufc" for i in trial.written
     ):
@@ -56,7 +56,7 @@ def only_overwrites(call: Call, trial: Trial) -> bool:
 
 
 def disagreement(base: Trial, other: Trial, check: Check) -> str | None:
-    """How two variants' answers differ, or None. A variant that returns nothing answers with its arguments."""
+    """How two variants' answers differ, or None. One that returns nothing answers with its arguments."""
     if check is False:
         return None
     if callable(check):

@@ -73,7 +73,7 @@ class Worker:
         *arguments: Any,
         watch: Callable[[], None] = lambda: None,
     ) -> Iterator[Any]:
-        """Run a generator function there. `watch` is called while waiting; if it raises, the worker is ended."""
+        """Run a generator function there. `watch` is called meanwhile; if it raises, the worker ends."""
         request = pickle.dumps((sys.path, str(Path.cwd()), pickled((function, arguments))))
         # A large request blocks until the worker has started, and Stop must work meanwhile.
         threading.Thread(target=self._send, args=(request,), daemon=True).start()

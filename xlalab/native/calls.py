@@ -156,7 +156,7 @@ def out_of_line(prototype: Prototype) -> Callable[[Callable[..., Any]], Any]:
 
 @intrinsic
 def address_of(typingctx: Any, function: Any) -> Any:
-    """An out-of-line function's address, as a byte pointer. It moves with the code when that is placed anew."""
+    """An out-of-line function's address, as a byte pointer. It moves with each new placement."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(function.typing_key.declare(context, builder), ADDRESS)

@@ -1,5 +1,6 @@
 """What a run records about where it was measured. Never a host or user name."""
 
+import contextlib
 import hashlib
 import platform
 import re
@@ -39,7 +40,8 @@ def _data_caches() -> dict[str, int]:
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for library in _LIBRARIES:
-        found |= {library: installed.version for installed in metadata.distributions(name=library)}
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
     return found
 
 

@@ -36,23 +36,28 @@ class _Level:
     def centre(self, variant: str) -> Estimate | None:
         return self.estimate(lambda batch: math.log(batch.values[variant]))
 
-    def ratio(self, variant: str) -> Estimate | None:
-        return self.estimate(lambda batch: batch.log_ratios[variant])
+    def ratio(self, base: str, variant: str) -> Estimate | None:
+        return self.estimate(lambda batch: _log_ratio(batch, base, variant))
+
+
+def _log_ratio(batch: Batch, base: str, variant: str) -> float:
+    # A batch's ratios are against its own first variant, which need not be the base that was asked for.
+    return batch.log_ratios.get(variant, 0.0) - batch.log_ratios.get(base, 0.0)
 
 
 def compare_paired(blank: Comparison, batches: Sequence[Batch]) -> Comparison:
     base, variant = blank.base, blank.variant
-    both = [batch for batch in batches if base in batch.values and variant in batch.log_ratios]
+    both = [batch for batch in batches if base in batch.values and variant in batch.values]
     if variant is None or not both:
         base_value, base_band = _alone(batches, base)
         value, band = _alone(batches, variant)
         return replace(blank, base_value=base_value, base_band=base_band, value=value, band=band)
 
     level = _level(both)
-    estimate = level.ratio(variant)
+    estimate = level.ratio(base, variant)
     base_value, base_band = _alone(both, base)
     assert base_value is not None
-    ratio = estimate.ratio if estimate else math.exp(both[0].log_ratios[variant])
+    ratio = estimate.ratio if estimate else math.exp(_log_ratio(both[0], base, variant))
     # The variant's centre follows from the paired ratio, so that the three figures of a row agree.
     value = base_value * ratio
     spread = level.centre(variant)
@@ -105,10 +110,10 @@ def _advice(row: Comparison, level: _Level) -> Iterator[str]:
         return
     effort = paired.effort_to_settle(row.estimate, row.margin)
     wider = f"a margin of {math.ceil(paired.margin_for_same(row.estimate) * 10) / 10:g}% would call it same"
+    remedy = "use a quieter machine" if level.name == "processes" else "try the thorough preset"
     if effort > HOPELESS_EFFORT:
-        yield f"too close to the {row.margin:g}% margin for more samples to settle it, and {wider}"
+        yield f"the change sits right on the {row.margin:g}% margin: {remedy}, or {wider}"
     else:
-        remedy = "use a quieter machine" if level.name == "processes" else "try the thorough preset"
         yield f"about {math.ceil(effort)}× the {level.name} would settle it ({remedy}), or {wider}"
 
 
@@ -117,7 +122,7 @@ def _with_spells(row: Comparison, variant: str, batches: Sequence[Batch]) -> Com
     spells = [[batch for batch in batches if batch.host == state] for state in ("fast", "slow")]
     if any(sum(batch.pairs for batch in spell) < enough for spell in spells):
         return row
-    fast, slow = (_level(spell).ratio(variant) for spell in spells)
+    fast, slow = (_level(spell).ratio(row.base, variant) for spell in spells)
     if not (fast and slow and paired.differ(fast, slow, by=row.margin)):
         return row
     text = (

@@ -116,7 +116,9 @@ def _record(fields: Any) -> Record:
         raise ValueError(f"unknown record {tag!r}")
     record = build(_KINDS[tag], fields)
     if isinstance(record, Batch) and not _is_sound(record):
-        raise ValueError("a batch needs pairs, positive times and a time for every finite ratio")
+        raise ValueError(
+            "a batch needs pairs, positive times and a finite ratio for each variant after the first"
+        )
     return record
 
 
@@ -124,7 +126,8 @@ def _is_sound(batch: Batch) -> bool:
     return (
         0 < batch.pairs < 2**53
         and all(1e-100 < value < 1e100 for value in batch.values.values())
-        and all(name in batch.values and abs(value) < 100 for name, value in batch.log_ratios.items())
+        and list(batch.log_ratios) == list(batch.values)[1:]
+        and all(abs(value) < 100 for value in batch.log_ratios.values())
     )
 
 

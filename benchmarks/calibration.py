@@ -1,0 +1,121 @@
+"""How often xlalab's verdicts are right, idle and beside two busy loops: `python -m benchmarks.calibration`.
+
+A change is planted as extra trips round a dependent chain, so the true ratio is known.
+"""
+
+import argparse
+import contextlib
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks import peer_tools
+from xlalab.measure.chain import chain_experiment
+from xlalab.measure.presets import PRESETS
+from xlalab.measure.run import Run
+from xlalab.results.comparison import Comparison
+
+# With a call's fixed cost of about two trips, 18 trips against 19 is 5%.
+SIZES = {
+    "20 ns": {"old": 18, "identical": 18, "+5%": 19},
+    "1 µs": {"old": 1000, "identical": 1000, "+5%": 1050, "+1%": 1010},
+    "100 µs": {"old": 100_000, "identical": 100_000, "+5%": 105_000},
+}
+SECONDS = 0.4  # of measuring in one trial, shared by all its variants
+
+
+def trial(trips: Mapping[str, int], salt: int, seconds: float = SECONDS) -> dict[str, Comparison]:
+    """One quick run, on placements of its own."""
+    preset = replace(PRESETS["quick"], seconds=seconds / (len(trips) / 2), salt=salt)
+    with tempfile.TemporaryDirectory() as folder:
+        run = Run(chain_experiment("calibration", {"chain": trips}), preset, out=Path(folder) / "run.jsonl")
+        return {row.variant: row for row in run.execute().comparisons}
+
+
+def fixed_cost() -> float:
+    """What a call costs besides its chain, in trips: the state goes through memory once."""
+    short, long = SIZES["20 ns"]["old"], SIZES["1 µs"]["old"]
+    ratio = trial({"short": short, "long": long}, salt=-1, seconds=5)["long"].ratio
+    return (long - ratio * short) / (ratio - 1)
+
+
+@contextlib.contextmanager
+def busy_loops(count: int) -> Iterator[None]:
+    # Each ends by itself, should this process be killed.
+    spin = "import os\nparent = os.getppid()\nwhile os.getppid() == parent:\n    sum(range(10**6))"
+    loops = [subprocess.Popen([sys.executable, "-c", spin]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for loop in loops:
+            loop.kill()
+            loop.wait()
+
+
+def verdict_row(load: str, size: str, trials: Sequence[dict[str, Comparison]], fixed: float) -> str:
+    trips = SIZES[size]
+
+    def share(variant: str, verdicts: set[str], margin: float = 2.0) -> str:
+        if variant not in trips:
+            return ""
+        return (
+            f"{statistics.fmean(replace(t[variant], margin=margin).verdict in verdicts for t in trials):.0%}"
+        )
+
+    def coverage(variant: str) -> str:
+        truth = (trips[variant] + fixed) / (trips["old"] + fixed)
+        return f"{statistics.fmean(t[variant].interval[0] <= truth <= t[variant].interval[1] for t in trials):.0%}"
+
+    cells = (
+        share("identical", {"better", "worse"}),
+        share("+5%", {"worse"}),
+        share("+1%", {"worse"}, margin=0.5),
+        " / ".join(coverage(variant) for variant in trips if variant != "old"),
+        f"{statistics.median(t['+5%'].estimate.half_width() for t in trials):.3%}",
+    )
+    return f"| {size}, {load} | {' | '.join(cells)} |"
+
+
+def tool_errors(count: int, fixed: float) -> dict[str, list[float]]:
+    """Each tool's error in the ratio of a planted +5% at 1 µs, with the same time for each."""
+    old, new = SIZES["1 µs"]["old"], SIZES["1 µs"]["+5%"]
+    ours = [trial({"old": old, "new": new}, salt=-2 - i)["new"].ratio for i in range(count)]
+    ratios = {"xlalab": ours, **peer_tools.ratios(old, new, count, SECONDS / 2)}
+    truth = (new + fixed) / (old + fixed)
+    return {tool: [abs(ratio - truth) for ratio in found] for tool, found in ratios.items()}
+
+
+def main(trials: int, peer_trials: int) -> None:
+    start = time.monotonic()
+    fixed = fixed_cost()
+    print(f"A call's fixed cost is {fixed:.2f} trips.\n")
+    print(
+        "| Kernel | Identical called different | +5% called worse | +1% called worse | Coverage | Half-width |"
+    )
+    print("|---|--:|--:|--:|--:|--:|")
+    errors = {}
+    for load, loops in (("idle", 0), ("busy", 2)):
+        with busy_loops(loops):
+            for size, trips in SIZES.items():
+                done = [trial(trips, salt=hash((load, size, i))) for i in range(trials)]
+                print(verdict_row(load, size, done, fixed), flush=True)
+            errors[load] = tool_errors(peer_trials, fixed) if peer_trials else {}
+    print(
+        "\n| Error in the ratio | Idle, median | Idle, worst | Busy, median | Busy, worst |\n|---|--:|--:|--:|--:|"
+    )
+    for tool in errors["idle"]:
+        cells = (f"{pick(errors[load][tool]):.2%}" for load in errors for pick in (statistics.median, max))
+        print(f"| {tool} | {' | '.join(cells)} |")
+    print(f"\nThe whole benchmark took {(time.monotonic() - start) / 60:.1f} minutes.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--peer-trials", type=int, default=30)
+    main(**vars(parser.parse_args()))
