@@ -32,19 +32,17 @@ def overview(
     x: str | None = None,
     title: str | None = None,
     published: Sequence[Comparison] = (),
-    planned: Sequence[Benchmark] = (),
 ) -> Figure:
     """Values beside ratios, or another of `VIEWS`, for one metric: by default the first.
 
     `x` names the parameter along the curves. `published` rows are drawn beside the run's own.
-    `planned` benchmarks get their place before they are measured, so that a growing figure holds still.
     """
     if view not in VIEWS:
         raise unknown("view", view, VIEWS)
     rows = select(results, metric, family)
     metric = rows[0].metric.name if rows else metric or next((row.metric.name for row in published), None)
     published = [row for row in published if row.metric.name == metric]
-    benchmarks = [*planned, *(row.benchmark for row in rows)] or [row.benchmark for row in published]
+    benchmarks = _charted(results, rows) or [row.benchmark for row in published]
     benchmarks = [benchmark for benchmark in benchmarks if family in (None, benchmark.family)]
     title = title or results.header.name
     if not benchmarks or not (rows or published):
@@ -102,6 +100,14 @@ def origin(results: Results, rows: Sequence[Comparison], *, intervals: bool = Tr
 def metric_label(metric: Metric) -> str:
     unit = "" if metric.unit in ("s", "", metric.name) else f" ({metric.unit})"
     return shortened(_METRIC_LABELS.get(metric.name, metric.name) + unit, 26)
+
+
+def _charted(results: Results, rows: Sequence[Comparison]) -> list[Benchmark]:
+    """Those of `rows`, and those that a run has yet to reach, so that a growing figure holds still."""
+    own = {row.benchmark.name: row.benchmark for row in rows}
+    elsewhere = {row.benchmark.name for row in results.comparisons} - set(own)
+    declared = {b.name: b for b in results.of_kind(Benchmark) if b.name not in elsewhere}
+    return list((declared | own).values())
 
 
 def _facet_figure(

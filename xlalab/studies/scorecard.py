@@ -1,11 +1,14 @@
 """Which published rows reproduce. Directions are judged; sizes are only shown side by side."""
 
+import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from xlalab import studies, units
+from xlalab.errors import InputError
 from xlalab.formats.markdown import escape
 from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
@@ -27,13 +30,23 @@ def published_rows(study: Study) -> list[Comparison]:
         # On one thread CPU time is wall time, so a study that measures one of them answers for either.
         alone = len({other.metric.name for other in table}) == 1 and row.metric.name not in study.metrics
         metric = replace(row.metric, name=study.metrics[0]) if alone else row.metric
-        benchmark = benchmarks.get(row.benchmark.name, row.benchmark)
+        benchmark = benchmarks.get(row.benchmark.name) or _on_request(study, row.benchmark)
         rows.append(replace(row, benchmark=benchmark, metric=metric, base=BASE, variant=CHANGED))
     for name, ratio in study.claim.claimed_ratios.items():
         subject = benchmarks.get(name) or Benchmark(name, name), Metric(study.metrics[0], "s")
         blank = Comparison(*subject, "published", BASE, CHANGED, DEFAULT_MARGIN)
         rows.append(replace(blank, bare_ratio=ratio, bare_verdict=verdict(ratio, ratio, DEFAULT_MARGIN)))
     return rows
+
+
+def _on_request(study: Study, printed: Benchmark) -> Benchmark:
+    """A published case that a plain run leaves out, such as a huge one, found by the size in its name."""
+    for parameter, value in itertools.product(study.parameters, printed.params.values()):
+        with contextlib.suppress(InputError):
+            (benchmark,) = study.experiment({parameter.name: value}).benchmarks()
+            if benchmark.name == printed.name:
+                return benchmark
+    return printed
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,209 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from tests.matrix import sampled
+from tests.plots.legibility import flaws, words
+from tests.plots.simulated import benchmarks, simulated
+from xlalab import studies
+from xlalab.errors import InputError
+from xlalab.formats import read_text
+from xlalab.plots import ablation, overview, scorecard_figure, study_figure
+from xlalab.plots.facets import facets
+from xlalab.plots.scales import ratio_label
+from xlalab.plots.style import colour, colours, png
+from xlalab.results import Results
+from xlalab.results.library import side_by_side
+from xlalab.results.records import Benchmark, Header, Metric, Note, Sample
+from xlalab.studies.scorecard import scorecard
+
+SIZES = benchmarks("sort", "n", n=[1, 64, 128, 4096])
+THREE = {"old": 1, "new": 0.8, "best": 0.002}
+LONG = "a_rather_long_name_" * 8
+
+
+def imported(values, metric="time", extra=()):
+    records = [
+        Sample(case.name, variant, metric, value * (1 + repeat / 100))
+        for case in SIZES
+        for variant, value in values.items()
+        for repeat in range(5)
+    ]
+    return Results(Header("imported", tuple(values)), [*SIZES, *extra, *records])
+
+
+KINDS = {
+    "one curve": lambda: simulated(SIZES, THREE),
+    "dense": lambda: simulated(benchmarks("f", n=range(1000, 300_000, 5000))),
+    "from zero": lambda: simulated(benchmarks("f", n=[0, 1, 10, 1000])),
+    "negative": lambda: simulated(benchmarks("f", shift=[-2.5, 0.0, 3.5])),
+    "no parameters": lambda: simulated(benchmarks("alone")),
+    "categories": lambda: simulated(benchmarks("f", op=["add", "exp", None], fused=[True, False])),
+    "many curves": lambda: simulated(benchmarks("f", n=[1, 2, 4, 8, 16, 32], k=range(5), op=["a", "b"])),
+    "many names": lambda: simulated([b for i in range(60) for b in benchmarks(f"BM_{i}")]),
+    "families": lambda: simulated(SIZES + benchmarks("g", n=[1, 4]) + benchmarks("h")),
+    "long names": lambda: simulated(
+        benchmarks(LONG, **{LONG: [1, 2, 3]}) + benchmarks(LONG + "x"), {LONG: 1, LONG + "2": 3}, name=LONG
+    ),
+    "nine variants": lambda: simulated(SIZES, {f"variant {i}": 1 + i / 10 for i in range(9)}),
+    "noisy": lambda: simulated(SIZES, noise=2),
+    "skipped": lambda: simulated([], extra=[SIZES[0], Note("needs 8 GiB", SIZES[0].name, kind="skipped")]),
+    "nothing": lambda: simulated([]),
+    "laid over": lambda: side_by_side([simulated(SIZES), simulated(SIZES[1:], THREE)], ["now", "earlier"]),
+    "one side": lambda: imported({"only": 1e-6}),
+    "zeros": lambda: imported({"a": 0.0, "b": 0.0}, "allocs/op"),
+    "rate": lambda: imported({"a": 1e9, "b": 3e9}, "speed", [Metric("speed", "B/s", higher_is_better=True)]),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("kind", "view"),
+    [(kind, "overview") for kind in KINDS]
+    + sampled([(kind, view) for kind in KINDS for view in ("curves", "ratio")], 4),
+)
+def test_no_label_overlaps_or_is_cut_off(kind, view):
+    assert flaws(KINDS[kind]().plot(view=view)) == []
+
+
+def points(axes, variant):
+    return [
+        (x, y) for line in axes.lines if line.get_color() == colour(variant) for x, y in line.get_xydata()
+    ]
+
+
+def test_curves_and_ratios_show_the_values_of_the_table():
+    results = simulated(SIZES)
+    values, ratios = results.plot().axes
+    rows = results.comparisons
+    assert points(values, "old") == [(row.benchmark.params["n"], row.base_value) for row in rows]
+    assert points(values, "new") == [(row.benchmark.params["n"], row.value) for row in rows]
+    assert points(ratios, "new") == [(row.benchmark.params["n"], row.ratio) for row in rows]
+    assert (values.get_xscale(), values.get_yscale()) == ("log", "log")
+    band = ratios.collections[0].get_paths()[0].vertices[:, 1]
+    assert set(band) == {end for row in rows for end in row.interval}
+
+
+def test_time_per_element_divides_by_the_count_and_else_by_the_parameter():
+    squares = [replace(case, elements=case.params["n"] ** 2) for case in SIZES]
+    for cases, power, label in ((squares, 2, "per element"), (benchmarks("f", n=[2, 4]), 1, "time / n")):
+        results = simulated(cases)
+        (axes,) = results.plot(view="per element").axes
+        expected = [row.value / row.benchmark.params["n"] ** power for row in results.comparisons]
+        assert [y for _, y in points(axes, "new")] == pytest.approx(expected, abs=0)
+        assert label in axes.get_ylabel()
+
+
+def test_a_heat_map_puts_each_ratio_in_its_cell():
+    ratios = {"old": 1, "new": lambda case: 0.5 if case.params == {"n": 8, "op": "exp"} else 1.3}
+    figure = simulated(benchmarks("f", n=[8, 2, 4], op=["add", "exp"]), ratios, noise=1e-6).plot(
+        view="heat map"
+    )
+    cells = {text.get_position(): text.get_text() for text in figure.axes[0].texts}
+    assert cells.pop((2, 1)) == "−50%"
+    assert list(cells.values()) == ["+30%"] * 5
+    assert flaws(figure) == []
+
+
+def test_an_ablation_has_a_bar_for_each_variant():
+    ratios = {"old": 1, "half of it": 0.9, "new": 0.8}
+    figure = ablation(simulated(SIZES[:3], ratios, noise=1e-6))
+    bars = sorted(figure.axes[0].patches, key=lambda bar: bar.get_y())
+    assert [bar.get_width() for bar in bars] == pytest.approx(list(ratios.values()), rel=1e-4)
+    assert flaws(figure) == []
+
+
+def test_scattered_cases_are_listed_and_not_joined_by_a_line():
+    cases = [
+        Benchmark(f"c/{d}/{f}", "c", {"depth": d, "fan": f}) for d, f in [(0, 0), (2, 8), (4, 8), (1, 99)]
+    ]
+    assert [facet.x for facet in facets(cases)] == [None]
+    assert [facet.x for facet in facets(benchmarks("c", depth=[1, 2], fan=[1, 2, 3]))] == ["fan"] * 2
+    assert [facet.x for facet in facets(benchmarks("c", depth=[1, 2], fan=[1, 2, 3]), "depth")] == [
+        "depth"
+    ] * 3
+
+
+def test_a_figure_says_what_it_leaves_out_and_where_its_figures_come_from():
+    assert "40 of 60" in words(KINDS["many names"]().plot())
+    assert "Skipped or failed: sort/1" in words(KINDS["skipped"]().plot())
+    assert "Measured on Simulated CPU" in words(simulated(SIZES).plot())
+    assert "earlier was measured on Simulated CPU" in words(KINDS["laid over"]().plot())
+    assert "Imported samples" in words(KINDS["rate"]().plot())
+
+
+def test_a_row_printed_as_not_significant_is_not_drawn_as_a_change():
+    figure = read_text(studies.find("reachability").claim.table).plot(view="ratio")
+    assert max(y for _, y in points(figure.axes[0], "new")) < 1.01
+    assert "published as ~" in words(figure)
+
+
+def test_names_stay_text():
+    figure = simulated(benchmarks(r"$\nope$"), {"_a": 1, "$b^$": 2}, name="$_$").plot()
+    assert png(figure).startswith(b"\x89PNG")
+    assert len(figure.legends[0].texts) == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"view": "pie"}, "choose from overview, curves"),
+        ({"metric": "watts"}, "choose from time"),
+        ({"family": "g"}, "choose from sort"),
+        ({"x": "m"}, "choose from n"),
+        ({"view": "heat map"}, "two parameters"),
+    ],
+)
+def test_bad_options_name_the_choices(options, message):
+    with pytest.raises(InputError, match=message):
+        overview(simulated(SIZES), **options)
+
+
+def simulated_run(study, grid=None):
+    return simulated(study.experiment(grid).benchmarks(), THREE, metrics=study.metrics)
+
+
+@pytest.mark.parametrize("name", studies.names())
+def test_a_study_is_drawn_beside_its_claim(name):
+    study = studies.find(name)
+    figure = study_figure(study, simulated_run(study))
+    assert ("new, published" if study.claim.table else "claimed, with no table") in words(figure)
+    assert flaws(figure) == []
+
+
+def test_published_points_join_only_the_curve_that_they_belong_to():
+    study = studies.find("reachability")
+    graphs = next(parameter for parameter in study.parameters if hasattr(parameter, "choices"))
+    for graph in graphs.choices[:2]:
+        figure = study_figure(study, simulated_run(study, {"n": [100, 200], graphs.name: graph}))
+        assert ("new, published" in words(figure)) == (graph == graphs.default)
+
+
+def test_the_scorecard_has_a_line_for_every_published_row():
+    card = scorecard({name: simulated_run(studies.find(name)) for name in studies.names()[1:]})
+    figure = scorecard_figure(card)
+    assert [len(axes.get_yticks()) for axes in figure.axes] == [len(found.scores) for found in card.findings]
+    assert flaws(figure) == []
+
+
+def test_variants_of_one_figure_differ_in_colour():
+    assert len(set(colours(["a", "b", "new", "c"]).values())) == 4
+    assert colours(["new @ earlier"]) == {"new @ earlier": colour("new")}
+
+
+def test_ratio_labels():
+    labels = [ratio_label(ratio) for ratio in (1, 0.975, 0.5, 2, 0.01, 3.14, 1000)]
+    assert labels == ["0%", "−2.5%", "−50%", "+100%", "×0.01", "×3.1", "×1,000"]
+
+
+def test_drawing_needs_no_pyplot_and_changes_no_setting():
+    script = """
+import sys, matplotlib
+before = dict(dict.items(matplotlib.rcParams))
+from tests.plots.simulated import benchmarks, simulated
+assert "image/png" in simulated(benchmarks("f", n=[1, 2])).plot()._repr_mimebundle_()[0]
+assert dict(dict.items(matplotlib.rcParams)) == before and "matplotlib.pyplot" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
