@@ -1,0 +1,210 @@
+import base64
+import html
+import re
+import threading
+
+import numpy as np
+import pytest
+
+import xlalab
+from xlalab.errors import InputError
+from xlalab.results import load
+from xlalab.widgets import scorecard_panel
+
+SORTS = {"numpy": np.sort, "stable": lambda x: np.sort(x, kind="stable")}
+
+
+def sorting_panel(sizes=(8, 64, 512), variants=SORTS):
+    return xlalab.panel(variants, setup=lambda n: (np.arange(n),), grid={"n": iter(sizes)})
+
+
+def status(panel):
+    return html.unescape(panel.activity.message.value)
+
+
+def names(results):
+    return [row.benchmark.name for row in results.comparisons]
+
+
+def after_first_case(panel, action):
+    """Acts on the run's own thread, between two cases, so that the test needs no clock."""
+    done = threading.Event()
+
+    def watch(change):
+        if change.new.startswith("1 of") and not done.is_set():
+            done.set()
+            action()
+
+    panel.activity.message.observe(watch, "value")
+
+
+@pytest.fixture(scope="module")
+def measured():
+    panel = sorting_panel()
+    assert panel.results is None
+    panel.cases.axes["n"].slider.index = (0, 1)
+    panel.run_button.click()
+    panel.run_button.click()
+    panel.wait()
+    return panel
+
+
+def test_run_measures_the_chosen_cases_once_and_shows_them(measured):
+    assert names(measured.results) == ["n=8", "n=64"]
+    assert status(measured).startswith("Finished 2 cases")
+    page = measured.viewer.tabs.select("Overview")
+    assert bytes(page.image.value).startswith(b"\x89PNG")
+    assert "n=64" in page.text.value
+    assert not measured.run_button.disabled
+    assert measured.activity.stop_button.disabled
+
+
+def test_every_tab_shows_something_or_says_why_not(measured):
+    for title in measured.viewer.tabs.pages:
+        page = measured.viewer.tabs.select(title)
+        assert page.image.value or page.text.value, title
+        assert page.problem.value == "", title
+    assert "two parameters" in measured.viewer.tabs.pages["Heat map"].text.value
+
+
+def test_the_margin_judges_again_without_measuring(measured):
+    records = measured.results.records
+    measured.viewer.margin.value = 50
+    assert {row.margin for row in measured.results.comparisons} == {50}
+    assert "margin of 50%" in measured.viewer.tabs.select("Overview").text.value
+    assert measured.results.records == records
+    measured.viewer.margin.value = 2
+
+
+def test_saving_never_replaces_a_file_and_downloads_hold_the_table(measured, tmp_path):
+    share = measured.viewer.tabs.select("Share")
+    share.path.value = str(tmp_path / "mine.jsonl")
+    share.save_button.click()
+    assert load(share.path.value).records == measured.results.records
+    (tmp_path / "mine.jsonl").write_text("precious")
+    share.save_button.click()
+    assert "exists" in share.message.value
+    assert (tmp_path / "mine.jsonl").read_text() == "precious"
+    download = re.search(r'"results.md" href="[^,]+,([^"]+)', share.text.value)[1]
+    assert base64.b64decode(download).decode() == share.markdown.value == measured.results.to_markdown()
+
+
+def test_an_earlier_run_is_laid_over_the_new_one(measured):
+    panel = sorting_panel([8])
+    panel.run()
+    panel.wait()
+    panel.overlay.value = measured.results.path
+    variants = ("numpy @ now", "stable @ now", "numpy @ earlier", "stable @ earlier")
+    assert panel.viewer.shown.header.variants == variants
+    assert names(panel.results) == ["n=8"]
+
+
+def test_stop_keeps_what_is_finished_and_resume_ignores_changed_controls():
+    panel = sorting_panel()
+
+    def interfere():
+        panel.cases.axes["n"].slider.index = (2, 2)
+        panel.activity.stop_button.click()
+
+    after_first_case(panel, interfere)
+    panel.run()
+    assert names(panel.wait()) == ["n=8"]
+    assert status(panel) == "Stopped, with 1 case kept."
+    panel.resume_button.click()
+    assert names(panel.wait()) == ["n=8", "n=64", "n=512"]
+    panel.run()
+    assert names(panel.wait()) == ["n=512"]
+
+
+def test_two_panels_take_turns():
+    first, second, events = sorting_panel([8, 64]), sorting_panel([8]), []
+    waiting = threading.Event()
+    first.activity.message.observe(lambda change: events.append(("first", change.new)), "value")
+    second.activity.message.observe(lambda change: events.append(("second", change.new)), "value")
+    second.activity.message.observe(lambda change: "waiting" in change.new and waiting.set(), "value")
+    after_first_case(first, lambda: (second.run(), waiting.wait(60)))
+    first.run()
+    assert (names(first.wait()), names(second.wait())) == (["n=8", "n=64"], ["n=8"])
+    assert waiting.is_set()
+    assert [who for who, text in events if "n=" in text] == ["first", "first", "second"]
+
+
+def test_a_failing_variant_is_named_as_text():
+    def broken(x):
+        raise ValueError("<b>no</b>")
+
+    panel = sorting_panel([8], {"numpy": np.sort, "<i>broken": broken})
+    panel.run()
+    assert panel.wait().failed
+    assert "A variant failed" in status(panel)
+    table = panel.viewer.tabs.pages["Overview"].text.value
+    assert "&lt;b&gt;no" in table
+    assert "<i>" not in table
+
+
+def test_a_function_whose_cell_ran_again_is_timed_in_its_new_form():
+    cell = {}
+    exec("def mine(x): raise ValueError('first draft')", cell)
+    panel = sorting_panel([8], {"numpy": np.sort, "mine": cell["mine"]})
+    exec("def mine(x): return x.copy()", cell)
+    panel.run()
+    assert not panel.wait().failed
+
+
+def test_bad_arguments_raise_in_the_cell():
+    with pytest.raises(InputError, match="two or more"):
+        xlalab.panel({"only": np.sort})
+    with pytest.raises(InputError, match="grid maps"):
+        xlalab.panel(SORTS, grid=[1, 2])
+
+
+def test_a_study_measures_its_published_cases_until_a_parameter_moves():
+    panel = xlalab.study("reachability").panel()
+    size = panel.cases.parameters.axes["n"]
+    assert (
+        status(panel) == f"Ready: {len(xlalab.study('reachability').published_cases)} cases, new against old."
+    )
+    size.slider.index = (1, 3)
+    assert (panel.cases.mode.value, status(panel)) == ("sweep", "Ready: 3 cases, new against old.")
+    for typed, said in [
+        ("100, 250", "2 cases"),
+        ("-1", "whole number from 1"),
+        ("4,096", "one value or several"),
+    ]:
+        size.text.value = typed
+        assert said in status(panel)
+    panel.run()
+    assert panel.wait() is None
+    size.text.value = ""
+    panel.variants.children[0].value = False
+    assert "two variants or more" in status(panel)
+
+
+def test_the_code_and_work_tabs_explain_the_chosen_case():
+    panel = xlalab.study("shapes").panel()
+    panel.explain.code_button.click()
+    panel.wait()
+    assert "indirect calls" in panel.viewer.tabs.select("Code").text.value, status(panel)
+    panel.explain.work_button.click()
+    panel.wait()
+    assert "index pushes" in panel.viewer.tabs.select("Work").text.value, status(panel)
+
+
+def test_the_scorecard_is_measured_here():
+    panel = scorecard_panel()
+    for toggle in panel.studies.children:
+        toggle.value = toggle.description == "shapes"
+    panel.run_button.click()
+    panel.activity.wait()
+    assert list(panel.results) == ["shapes"], status(panel)
+    assert re.search(r"\d of 4", panel.table.text.value)
+    assert panel.figure.image.value
+
+
+def test_one_click_runs_the_doctor():
+    panel = sorting_panel()
+    panel.doctor_button.click()
+    panel.wait()
+    tabs = panel.viewer.tabs
+    assert tabs.titles[tabs.selected_index] == "Doctor", status(panel)
+    assert "floor" in tabs.pages["Doctor"].text.value.lower()

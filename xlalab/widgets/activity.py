@@ -1,0 +1,94 @@
+"""Work in the background, with its progress and its Stop button. One job at a time."""
+
+import threading
+from collections.abc import Callable
+
+import ipywidgets as w
+
+from xlalab.measure.progress import Progress
+from xlalab.measure.run import Run
+from xlalab.results import Results
+from xlalab.widgets.parts import Message, button, set_visible
+
+
+class Activity(w.HBox):
+    def __init__(self) -> None:
+        self.message = Message(layout={"flex": "1"}).add_class("xlalab-status")
+        self.stop_button = button("Stop", self.stop, "Keep what is finished", icon="stop", disabled=True)
+        self.stopping = False
+        self._bar = w.FloatProgress(max=1, layout={"display": "none", "width": "200px"})
+        self._starters: list[w.Button] = []
+        self._busy = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._run: Run | None = None
+        super().__init__([self._bar, self.message], layout={"align_items": "center", "min_height": "32px"})
+
+    @property
+    def busy(self) -> bool:
+        return self._busy.locked()
+
+    def starter(self, label: str, action: Callable[[], None], tooltip: str, **options: str) -> w.Button:
+        """A button that is disabled while a job runs."""
+        self._starters.append(button(label, action, tooltip, **options))
+        return self._starters[-1]
+
+    def start(self, job: Callable[[], None], doing: str) -> None:
+        # A second click can arrive before the browser has disabled the button.
+        if not self._busy.acquire(blocking=False):
+            return
+        self.stopping = False
+        self._show(busy=True)
+        self.message.say(doing)
+        self._thread = threading.Thread(target=self._work, args=(job,), daemon=True)
+        self._thread.start()
+
+    def measure(self, run: Run, grown: Callable[[Results], None] | None = None, prefix: str = "") -> Results:
+        """Execute a run from within a job. `grown` gets the results so far, while the worker is idle."""
+
+        def show(progress: Progress) -> None:
+            if not self.stopping and progress.done < progress.total:
+                self.report(progress, prefix)
+                if grown:
+                    grown(progress.results)
+
+        self._run = run
+        self.stop_button.disabled = False
+        if self.stopping:
+            run.stop()
+        return run.execute(show)
+
+    def report(self, progress: Progress, prefix: str = "") -> None:
+        self._bar.value = progress.done / progress.total
+        set_visible(self._bar, True)
+        self.message.say(prefix + _describe(progress))
+
+    def stop(self) -> None:
+        if self.busy and (run := self._run):
+            self.stopping = True
+            self.message.say("Stopping…")
+            run.stop()
+
+    def wait(self) -> None:
+        if self._thread:
+            self._thread.join()
+
+    def _work(self, job: Callable[[], None]) -> None:
+        with self.message.catching():
+            job()
+        self._run = None
+        self._show(busy=False)
+        self._busy.release()
+
+    def _show(self, *, busy: bool) -> None:
+        for starter in self._starters:
+            starter.disabled = busy
+        self.stop_button.disabled = True
+        set_visible(self._bar, False)
+
+
+def _describe(progress: Progress) -> str:
+    seconds = progress.seconds_left
+    if seconds is None:
+        return f"{progress.done} of {progress.total} done · {progress.label}"
+    left = f"{max(seconds, 1):.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+    return f"{progress.done} of {progress.total} done, about {left} left · {progress.label}"

@@ -1,0 +1,126 @@
+"""Controls that choose a grid and variants."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import ipywidgets as w
+
+from xlalab.errors import InputError
+from xlalab.measure.grid import Grid, as_values
+from xlalab.plots.facets import is_number
+from xlalab.plots.scales import number
+from xlalab.plots.sheet import shortened
+from xlalab.studies.parameter import Parameter, Size
+from xlalab.studies.study import Study
+from xlalab.widgets.parts import field, row
+
+_MOST_BUTTONS = 24
+
+
+class Several(w.HBox):
+    """Any number of the values: a button for each, or a list where they are many."""
+
+    def __init__(self, values: Sequence[Any], chosen: Collection[int], changed: Callable[[], None]) -> None:
+        self._values = values
+        labels = [shortened(getattr(value, "__name__", None) or str(value), 30) for value in values]
+        if len(values) > _MOST_BUTTONS:
+            options = [(label, index) for index, label in enumerate(labels)]
+            inputs = [w.SelectMultiple(options=options, value=list(chosen), rows=6)]
+        else:
+            inputs = [
+                w.ToggleButton(index in chosen, description=label) for index, label in enumerate(labels)
+            ]
+        for each in inputs:
+            each.observe(lambda _: changed(), "value")
+        super().__init__(inputs)
+        self.add_class("xlalab-row")
+
+    def chosen(self) -> list[Any]:
+        if len(self._values) > _MOST_BUTTONS:
+            return [self._values[index] for index in sorted(self.children[0].value)]
+        return [value for value, toggle in zip(self._values, self.children, strict=True) if toggle.value]
+
+
+class Span(w.HBox):
+    """A run of the stops on a slider, or, where `typed`, any values that the user writes instead."""
+
+    def __init__(
+        self, stops: Sequence[Any], ends: tuple[Any, Any], changed: Callable[[], None], *, typed: bool = False
+    ) -> None:
+        self._stops = stops
+        self.slider = w.SelectionRangeSlider(options=[(number(s), s) for s in stops], value=ends)
+        self.text = w.Text(placeholder="or values: 100 250 1000", layout={"width": "200px"})
+        self.slider.observe(lambda _: setattr(self.text, "value", ""), "value")
+        for each in (self.slider, self.text):
+            each.observe(lambda _: changed(), "value")
+        super().__init__([self.slider, self.text] if typed else [self.slider])
+        self.add_class("xlalab-row")
+
+    def chosen(self) -> list[Any]:
+        # The slider shows "4,096", so that is how it may be typed; "64,512" could be one value or two.
+        if typed := re.findall(r"[^\s;]+", re.sub(r",(\s|$)", " ", self.text.value)):
+            if unclear := next((word for word in typed if "," in word), None):
+                raise InputError(
+                    f"{unclear!r} may be one value or several; write 4096, and spaces between values"
+                )
+            return typed
+        first, last = self.slider.index
+        return list(self._stops[first : last + 1])
+
+
+class GridControls(w.VBox):
+    """A control for each parameter. `changed` is called whenever one moves."""
+
+    def __init__(self, axes: Mapping[str, Several | Span], tooltips: Mapping[str, str]) -> None:
+        self.axes = axes
+        super().__init__([field(name, axis, tooltip=tooltips.get(name, "")) for name, axis in axes.items()])
+
+    def grid(self) -> Grid:
+        return {name: axis.chosen() for name, axis in self.axes.items()}
+
+
+def own_controls(grid: Grid, changed: Callable[[], None]) -> GridControls:
+    """Opens with the whole grid chosen."""
+    axes: dict[str, Several | Span] = {}
+    for name, given in grid.items():
+        values = as_values(name, given)
+        if all(map(is_number, values)) and len(stops := sorted(set(values))) > 2:
+            axes[name] = Span(stops, (stops[0], stops[-1]), changed)
+        else:
+            axes[name] = Several(values, range(len(values)), changed)
+    return GridControls(axes, {})
+
+
+class StudyControls(w.VBox):
+    """The published cases, until a parameter is moved."""
+
+    def __init__(self, study: Study, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        self.mode = w.ToggleButtons(options=["published", "sweep"])
+        self.mode.tooltips = ["The cases of the published table", "Every combination of the values below"]
+        self.parameters = GridControls(
+            {each.name: _control(each, self._moved) for each in study.parameters},
+            {each.name: f"{each.description} ({each.valid})" for each in study.parameters},
+        ).add_class("xlalab-unused")
+        self.mode.observe(lambda _: self._mode_changed(), "value")
+        super().__init__([field("cases", row(self.mode)), self.parameters])
+
+    def grid(self) -> Grid | None:
+        return self.parameters.grid() if self.mode.value == "sweep" else None
+
+    def _moved(self) -> None:
+        self.mode.value = "sweep"
+        self._changed()
+
+    def _mode_changed(self) -> None:
+        mark = self.parameters.remove_class if self.mode.value == "sweep" else self.parameters.add_class
+        mark("xlalab-unused")
+        self._changed()
+
+
+def _control(parameter: Parameter, changed: Callable[[], None]) -> Several | Span:
+    if isinstance(parameter, Size):
+        ends = parameter.sweep or (parameter.default, parameter.default)
+        return Span(sorted({*parameter.stops, *ends}), ends, changed, typed=True)
+    return Several(parameter.choices, [parameter.choices.index(parameter.default)], changed)

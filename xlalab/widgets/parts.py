@@ -1,0 +1,94 @@
+"""The small pieces that all panels are made of."""
+
+import base64
+import contextlib
+import html
+from collections.abc import Iterator
+from importlib import resources
+from typing import Any
+
+import ipywidgets as w
+from markdown_it import MarkdownIt
+
+from xlalab.errors import XlalabError
+
+_STYLE = resources.files(__package__).joinpath("panel.css").read_text(encoding="utf-8")
+_MARKDOWN = MarkdownIt("commonmark").enable("table")
+_NOT_LIVE = "> A live panel appears here once the notebook runs: **Run ▸ Run All Cells**."
+
+
+class Frame(w.VBox):
+    """The outside of a panel."""
+
+    def __init__(self, *children: w.Widget) -> None:
+        super().__init__([w.HTML(f"<style>{_STYLE}</style>", layout={"display": "none"}), *children])
+        self.add_class("xlalab-panel")
+
+    def __repr__(self) -> str:
+        return "<xlalab panel>"
+
+    def still(self) -> bytes:
+        """A PNG that stands for the panel in a notebook that has no kernel; empty if there is none."""
+        return b""
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        still = self.still()
+        fallback = {"image/png": base64.b64encode(still).decode()} if still else {"text/markdown": _NOT_LIVE}
+        return super()._repr_mimebundle_(**options) | fallback
+
+
+class Message(w.HTML):
+    """One line of status, or the problem that was met."""
+
+    def say(self, text: str) -> None:
+        self.value = html.escape(text)
+
+    @contextlib.contextmanager
+    def catching(self) -> Iterator[None]:
+        """Show what goes wrong, since an exception in a callback or a thread would vanish."""
+        try:
+            yield
+        except Exception as error:
+            text = str(error) if isinstance(error, XlalabError) else f"{type(error).__name__}: {error}"
+            self.value = f'<span class="xlalab-problem" role="alert">{html.escape(text)}</span>'
+
+
+def hint(text: str) -> str:
+    return f'<span class="xlalab-hint">{html.escape(text)}</span>'
+
+
+def rendered(markdown: str) -> str:
+    return _MARKDOWN.render(markdown)
+
+
+def report() -> w.HTML:
+    """For tables and prose, which JupyterLab then styles as it does a cell's output."""
+    return w.HTML().add_class("jp-RenderedHTMLCommon").add_class("xlalab-report")
+
+
+def button(label: str, action: Any, tooltip: str = "", **options: Any) -> w.Button:
+    made = w.Button(description=label, tooltip=tooltip, **options)
+    made.on_click(lambda _: action())
+    return made
+
+
+def row(*children: w.Widget) -> w.HBox:
+    return w.HBox(children).add_class("xlalab-row")
+
+
+def field(name: str, *controls: w.Widget, tooltip: str = "") -> w.HBox:
+    """Controls behind a name. The names of a panel line up."""
+    label = w.HTML(f'<span title="{html.escape(tooltip or name)}">{html.escape(name)}</span>')
+    return w.HBox([label.add_class("xlalab-name"), row(*controls)]).add_class("xlalab-field")
+
+
+def set_visible(widget: w.Widget, visible: bool) -> None:
+    widget.layout.display = None if visible else "none"
+
+
+def set_options(dropdown: w.Dropdown, options: list[tuple[str, Any]]) -> None:
+    """Keeps the choice if it is still on offer."""
+    if list(dropdown.options) != options:
+        chosen, values = dropdown.value, [value for _, value in options]
+        dropdown.options = options
+        dropdown.index = values.index(chosen) if chosen in values else 0 if values else None

@@ -1,0 +1,247 @@
+"""The panel that measures, for a study and for your own functions alike."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as w
+
+from xlalab.errors import InputError
+from xlalab.measure import doctor, worker
+from xlalab.measure.experiment import DEFAULT_TIMEOUT, Check, Experiment
+from xlalab.measure.freshness import following
+from xlalab.measure.grid import Grid, as_values
+from xlalab.measure.presets import PRESETS
+from xlalab.measure.run import Run
+from xlalab.measure.sweep import own_experiment
+from xlalab.results import Results, load
+from xlalab.results.comparison import Comparison
+from xlalab.results.library import saved_runs, side_by_side
+from xlalab.results.records import Header
+from xlalab.studies.scorecard import BASE, CHANGED, published_rows
+from xlalab.studies.study import Study
+from xlalab.widgets import parts
+from xlalab.widgets.activity import Activity
+from xlalab.widgets.controls import GridControls, Several, StudyControls, own_controls
+from xlalab.widgets.explain_pages import ExplainPages, Sources
+from xlalab.widgets.pages import Page
+from xlalab.widgets.viewer import Viewer
+
+# A redraw holds the run up, so redraws may take at most this share of its time.
+_DRAWING_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a panel measures."""
+
+    variants: Sequence[str]
+    chosen: Sequence[str]
+    controls: Callable[[Callable[[], None]], GridControls | StudyControls]
+    experiment: Callable[[Grid | None, list[str]], Experiment]
+    sources: Sources | None = None
+    published: Sequence[Comparison] = ()
+    recordings: Mapping[str, Path] = field(default_factory=dict)  # the first is shown until there is a run
+
+
+class Panel(parts.Frame):
+    """Choose cases and variants, and press Run. `results` holds the latest run, and None before the first."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._latest: Results | None = None
+        self._last_run: tuple[Experiment, str, Path] | None = None
+        self._next_draw = 0.0
+        self._diagnosis = parts.hint("Press Doctor to time identical code against itself on this machine.")
+
+        self.cases = subject.controls(self._controls_changed)
+        ticked = [subject.variants.index(name) for name in subject.chosen]
+        self.variants = Several(subject.variants, ticked, self._controls_changed)
+        self.preset = w.ToggleButtons(options=list(PRESETS))
+        self.activity = activity = Activity()
+        self.run_button = activity.starter("Run", self.run, "Measure", icon="play", button_style="primary")
+        self.resume_button = activity.starter("Resume", self.resume, "Finish the stopped run")
+        self.doctor_button = activity.starter("Doctor", self.examine, "Measure this machine's noise")
+        self.overlay = w.Dropdown(
+            description="lay over", tooltip="An earlier run, to be shown beside this one"
+        )
+        self.explain = ExplainPages(self._experiment, subject.sources, activity)
+        self.viewer = Viewer(
+            [self.overlay],
+            self.explain.pages | {"Doctor": Page(lambda: [self._diagnosis])},
+            published=subject.published,
+            empty="press Run to measure",
+        )
+        super().__init__(
+            self.cases,
+            parts.field("variants", self.variants, tooltip="The first that is chosen is the base"),
+            parts.field("preset", self.preset, tooltip="quick: one process; thorough: several fresh ones"),
+            parts.field("", self.run_button, activity.stop_button, self.resume_button, self.doctor_button),
+            activity,
+            self.viewer,
+        )
+        parts.set_visible(self.resume_button, False)
+        self._name = self._experiment().name  # a bad argument raises here, in the cell that gave it
+        self._list_earlier_runs()
+        self.overlay.observe(lambda _: self._show_or_complain(), "value")
+        self._controls_changed()
+        self._show_or_complain()
+
+    @property
+    def results(self) -> Results | None:
+        """As far as it has come, judged by the margin that the panel shows."""
+        return self._latest and self._latest.with_margin(self.viewer.margin.value)
+
+    def run(self) -> None:
+        """Start a run with the controls as they are now, and return at once."""
+        if not self.activity.busy:
+            with self.activity.message.catching():
+                self._start(self._experiment(), self.preset.value)
+
+    def resume(self) -> None:
+        if self._last_run and not self.activity.busy:
+            with self.activity.message.catching():
+                self._start(*self._last_run)
+
+    def examine(self) -> None:
+        def job() -> None:
+            self._diagnosis = parts.rendered(doctor.examine(self.activity.report)._repr_markdown_())
+            self.viewer.tabs.select("Doctor").refresh()
+            self.activity.message.say("")
+
+        self.activity.start(job, "Timing identical code against itself…")
+
+    def wait(self) -> Results | None:
+        """Block until the panel is idle."""
+        self.activity.wait()
+        return self.results
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        worker.warm_up()
+        return super()._repr_mimebundle_(**options)
+
+    def _experiment(self) -> Experiment:
+        if len(variants := self.variants.chosen()) < 2:
+            raise InputError("choose two variants or more")
+        return self._subject.experiment(self.cases.grid(), variants)
+
+    def _controls_changed(self) -> None:
+        """During a run the change waits for the next one, and the status line stays the run's."""
+        message = parts.Message() if self.activity.busy else self.activity.message
+        with message.catching():
+            experiment = self._experiment()
+            self.explain.offer(experiment)
+            count, (base, *others) = len(experiment.cases), experiment.variants
+            message.say(f"Ready: {count} case{'s' * (count > 1)}, {', '.join(others)} against {base}.")
+
+    def _start(self, experiment: Experiment, preset: str, resumed: Path | None = None) -> None:
+        run = Run(experiment, preset, self.viewer.margin.value, resumed, resume=resumed is not None)
+
+        def job() -> None:
+            started = time.monotonic()
+            self._next_draw = 0.0
+            parts.set_visible(self.resume_button, False)
+            self._latest = self.activity.measure(run, self._grown)
+            self._last_run = (experiment, preset, run.path) if run.stopped and run.path else None
+            parts.set_visible(self.resume_button, self._last_run is not None)
+            self.activity.message.say(_ending(self._latest, run.stopped, time.monotonic() - started))
+            self._list_earlier_runs()
+            self._show()
+
+        self.activity.start(job, "Starting…")
+
+    def _grown(self, results: Results) -> None:
+        self._latest = results
+        started = time.monotonic()
+        # An empty frame would only delay the first point, which is then drawn as soon as it comes.
+        if results.comparisons and started >= self._next_draw:
+            self._show()
+            self._next_draw = started + (time.monotonic() - started) / _DRAWING_SHARE
+
+    def _show_or_complain(self) -> None:
+        with self.activity.message.catching():
+            self._show()
+
+    def _show(self) -> None:
+        results, label, title = self._latest, "now", None
+        if results is None and self._subject.recordings:
+            results, label = load(next(iter(self._subject.recordings.values()))), "recorded"
+            title = f"{self._name}: the recorded run, until you press Run"
+        elif results is None and self._subject.published:
+            results = Results(Header(self._name, (BASE, CHANGED)), [])
+        if self.overlay.value and (results is None or self.overlay.value != results.path):
+            earlier, title = load(self.overlay.value), None
+            labels = [label, "recorded" if self.overlay.label.startswith("recorded") else "earlier"]
+            results = side_by_side([results, earlier], labels) if results and results.records else earlier
+        self.viewer.show(results, title)
+
+    def _list_earlier_runs(self) -> None:
+        latest = self._latest and self._latest.path
+        runs = [run for run in saved_runs() if run.header.name == self._name and run.path != latest]
+        earlier = [*self._subject.recordings.items(), *((_describe(run.header), run.path) for run in runs)]
+        parts.set_options(self.overlay, [("nothing", None), *earlier])
+
+
+def study_panel(study: Study) -> Panel:
+    """The panel of a shipped study."""
+    parts_recorded = {"recorded": None} | {f"recorded: {part}": part for part in study.recordings}
+    paths = {label: study.recording_path(part) for label, part in parts_recorded.items()}
+    return Panel(
+        Subject(
+            variants=[*study.variants, *study.ablations],
+            chosen=(BASE, CHANGED),
+            controls=lambda changed: StudyControls(study, changed),
+            experiment=study.experiment,
+            sources=study.sources or None,
+            published=published_rows(study),
+            recordings={label: path for label, path in paths.items() if path.exists()},
+        )
+    )
+
+
+def panel(
+    variants: Mapping[str, Callable[..., Any]],
+    setup: Callable[..., Any] | None = None,
+    grid: Grid | None = None,
+    *,
+    check: Check = None,
+    fresh_input: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Panel:
+    """A panel for your own functions. The arguments are those of `sweep`."""
+    axes = (
+        {name: as_values(name, given) for name, given in grid.items()} if isinstance(grid, Mapping) else grid
+    )
+    own_experiment(variants, setup, axes, check, fresh_input, timeout)  # refuses what `sweep` would
+    latest = {name: following(function) for name, function in variants.items()}
+    latest_setup, latest_check = (following(each) if callable(each) else None for each in (setup, check))
+
+    def experiment(chosen: Grid | None, names: list[str]) -> Experiment:
+        functions = {name: latest[name]() for name in names}
+        checked = latest_check() if latest_check else check
+        return own_experiment(
+            functions, latest_setup and latest_setup(), chosen, checked, fresh_input, timeout
+        )
+
+    return Panel(
+        Subject(list(variants), list(variants), lambda changed: own_controls(axes or {}, changed), experiment)
+    )
+
+
+def _describe(header: Header) -> str:
+    when = (
+        f"{datetime.fromisoformat(header.created).astimezone():%d %b %H:%M:%S}"
+        if header.created
+        else "undated"
+    )
+    return f"{when}, {header.preset}, {' '.join(header.variants)}"
+
+
+def _ending(results: Results, stopped: bool, seconds: float) -> str:
+    count = len({row.benchmark.name for row in results.comparisons})
+    cases = f"{count} case{'s' * (count != 1)}"
+    said = f"Stopped, with {cases} kept." if stopped else f"Finished {cases} in {seconds:.0f} s."
+    return said + (" A variant failed: see the notes under the table." if results.failed else "")

@@ -1,0 +1,65 @@
+"""The panel that measures every study's claim on this machine."""
+
+from collections.abc import Iterator
+
+import ipywidgets as w
+from matplotlib.figure import Figure
+
+from xlalab import studies
+from xlalab.measure.presets import PRESETS
+from xlalab.measure.run import Run
+from xlalab.plots import scorecard_figure
+from xlalab.results import Results
+from xlalab.studies.scorecard import BASE, CHANGED, scorecard
+from xlalab.widgets import parts
+from xlalab.widgets.activity import Activity
+from xlalab.widgets.controls import Several
+from xlalab.widgets.pages import Page
+
+
+class ScorecardPanel(parts.Frame):
+    """`results` maps the name of each study that was measured to its latest run."""
+
+    def __init__(self) -> None:
+        self.results: dict[str, Results] = {}
+        self.studies = Several(studies.names(), range(len(studies.names())), lambda: None)
+        self.preset = w.ToggleButtons(options=list(PRESETS))
+        self.activity = activity = Activity()
+        self.run_button = activity.starter("Run", self.run, "Measure", icon="play", button_style="primary")
+        self.table, self.figure = Page(self._table), Page(self._figure)
+        super().__init__(
+            parts.field("studies", self.studies),
+            parts.field("preset", self.preset),
+            parts.field("", self.run_button, activity.stop_button),
+            activity,
+            self.table,
+            self.figure,
+        )
+        activity.message.say("Press Run to measure the published cases on this machine.")
+
+    def run(self) -> None:
+        names, preset = self.studies.chosen(), self.preset.value
+
+        def job() -> None:
+            for index, name in enumerate(names, 1):
+                run = Run(studies.find(name).experiment(variants=(BASE, CHANGED)), preset)
+                prefix = f"{name}, study {index} of {len(names)}: "
+                self.results[name] = self.activity.measure(run, prefix=prefix)
+                self.table.refresh()
+                self.figure.refresh()
+                if self.activity.stopping:
+                    break
+            ending = "Stopped." if self.activity.stopping else "Finished."
+            self.activity.message.say(ending if names else "Choose a study first.")
+
+        self.activity.start(job, "Starting…")
+
+    def _table(self) -> Iterator[str]:
+        yield parts.rendered(scorecard(self.results).to_markdown())
+
+    def _figure(self) -> Iterator[Figure]:
+        yield scorecard_figure(scorecard(self.results))
+
+
+def scorecard_panel() -> ScorecardPanel:
+    return ScorecardPanel()
