@@ -1,0 +1,113 @@
+"""Record the studies into data/recorded, then execute the notebooks so that they open with pictures."""
+
+import argparse
+import base64
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbformat import NotebookNode
+from PIL import Image
+
+from xlalab import paths, studies
+from xlalab.studies.study import Study
+
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
+
+
+def record(study: Study, preset: str) -> None:
+    """A recording is replaced only by a run in which nothing failed."""
+    for part, options in {None: {"preset": preset}, **study.recordings}.items():
+        target = study.recording_path(part)
+        print(f"recording {target.name}", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            results = study.run(**options, out=Path(scratch) / target.name)
+        if results.failed:
+            sys.exit(f"a case failed, so {target.name} is left as it was:\n{results.to_markdown()}")
+        target.parent.mkdir(exist_ok=True)
+        results.save(target, overwrite=True)
+
+
+def execute(path: Path) -> NotebookNode:
+    """The notebook with fresh outputs, as it ships. It runs in an empty folder."""
+    notebook = nbformat.read(path, as_version=4)
+    with tempfile.TemporaryDirectory() as scratch:
+        client = NotebookClient(
+            notebook,
+            timeout=600,
+            record_timing=False,
+            store_widget_state=False,
+            coalesce_streams=True,
+            resources={"metadata": {"path": scratch}},
+        )
+        client.execute()
+        folders = (scratch, paths.home(), sys.prefix, paths.NOTEBOOKS.parent)
+        return for_shipping(notebook, [str(folder) for folder in folders])
+
+
+def for_shipping(notebook: NotebookNode, folders: list[str]) -> NotebookNode:
+    """Without widgets, which would read "model not found", and without this machine's `folders`."""
+    notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
+    for output in outputs(notebook):
+        content = output.get("data", output)
+        content.pop(WIDGET_VIEW, None)
+        for kind, value in content.items():
+            if kind == "image/png":
+                content[kind] = _with_palette(value)
+            elif kind.startswith("text"):
+                for folder in sorted(folders, key=len, reverse=True):
+                    content[kind] = content[kind].replace(folder + os.sep, "")
+    return notebook
+
+
+def outputs(notebook: NotebookNode) -> Iterator[NotebookNode]:
+    for cell in notebook.cells:
+        yield from cell.get("outputs", [])
+
+
+def _with_palette(encoded: str) -> str:
+    """A chart has few colours, and a palette makes it about a third of the size."""
+    picture, buffer = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB"), io.BytesIO()
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+        buffer, "png", optimize=True
+    )
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def main(argv: list[str] | None = None) -> None:
+    notebooks = sorted(path.stem for path in paths.NOTEBOOKS.glob("*.ipynb"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "names", nargs="*", help="only these studies and notebooks; a study brings its notebook"
+    )
+    parser.add_argument("--only", choices=("runs", "notebooks"), help="only one of the two steps")
+    parser.add_argument(
+        "--preset", choices=("quick", "thorough"), default="thorough", help="for published cases"
+    )
+    options = parser.parse_args(argv)
+    known = sorted({*studies.names(), *notebooks})
+    for name in set(options.names) - set(known):
+        parser.error(f"unknown study or notebook {name!r}; choose from {', '.join(known)}")
+    chosen = options.names or known
+
+    if options.only != "notebooks":
+        for name in filter(chosen.__contains__, studies.names()):
+            record(studies.find(name), options.preset)
+    if options.only != "runs":
+        # A home of their own keeps the notebooks' runs out of yours, and yours out of their outputs.
+        with tempfile.TemporaryDirectory() as home:
+            os.environ["XLALAB_HOME"] = home
+            for name in filter(chosen.__contains__, notebooks):
+                path = paths.NOTEBOOKS / f"{name}.ipynb"
+                print(f"executing {path.name}", flush=True)
+                nbformat.write(execute(path), path)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""`xlalab lab`: lay the notebooks out in a folder, and open JupyterLab on them."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from xlalab import paths
+from xlalab.errors import InputError
+
+DEFAULT_FOLDER = "xlalab-notebooks"
+TOUR = "tour.ipynb"
+
+
+def lab(
+    ctx: typer.Context,
+    directory: Annotated[
+        str | None,
+        typer.Argument(metavar="[DIR]", help="Where the notebooks go.", show_default=DEFAULT_FOLDER),
+    ] = None,
+) -> None:
+    """Open JupyterLab on the notebooks. Other flags go to Jupyter."""
+    from jupyterlab.labapp import LabApp
+
+    folder, flags = split_arguments([directory, *ctx.args] if directory else ctx.args, LabApp.flags)
+    trust(lay_out(folder))
+    # The notebooks must run on this environment's kernel, even if the user has another called python3.
+    os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")
+    LabApp.launch_instance(argv=jupyter_arguments(folder, flags))
+
+
+def split_arguments(words: Sequence[str], switches: Collection[str]) -> tuple[Path, list[str]]:
+    """DIR is the first word that is neither a flag nor the value of one. `switches` take no value."""
+    for index, word in enumerate(words):
+        before = words[index - 1] if index else ""
+        is_value = before.startswith("-") and "=" not in before and before.lstrip("-") not in switches
+        if not word.startswith("-") and not is_value:
+            return Path(word).expanduser(), [*words[:index], *words[index + 1 :]]
+    return Path(DEFAULT_FOLDER), list(words)
+
+
+def lay_out(folder: Path) -> list[Path]:
+    """Copy the notebooks that are missing, and touch no other. Returns those that are as they shipped."""
+    unchanged = []
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for shipped in sorted(paths.NOTEBOOKS.glob("*.ipynb")):
+            copy, content = folder / shipped.name, shipped.read_bytes()
+            with contextlib.suppress(FileExistsError), copy.open("xb") as file:
+                file.write(content)
+            if copy.is_file() and copy.read_bytes() == content:
+                unchanged.append(copy)
+            else:
+                typer.echo(f"Keeping your {copy}; delete it to get the shipped one.", err=True)
+    except OSError as error:
+        raise InputError(f"cannot lay the notebooks out in {folder}: {error.strerror}") from None
+    return unchanged
+
+
+def trust(notebooks: Sequence[Path]) -> None:
+    """Jupyter strips the styling from the saved outputs of a notebook that nobody here has signed."""
+    import nbformat
+    from nbformat.sign import NotebookNotary
+
+    # Without a place for signatures, the pictures and tables still show.
+    with contextlib.suppress(OSError, sqlite3.Error):
+        notary = NotebookNotary()
+        for path in notebooks:
+            notary.sign(nbformat.read(path, as_version=4))
+        notary.store.close()
+
+
+def jupyter_arguments(folder: Path, flags: Sequence[str]) -> list[str]:
+    """Our settings, less any that `flags` give: Jupyter refuses a setting that comes twice."""
+    settings = {
+        ("ServerApp.ip", "ip"): "127.0.0.1",
+        ("ServerApp.root_dir", "notebook-dir"): str(folder.resolve()),
+        ("ServerApp.allow_root", "allow-root"): "True",
+        ("LabApp.default_url",): f"/lab/tree/{TOUR}",
+    }
+    given = {flag.lstrip("-").partition("=")[0] for flag in flags if flag.startswith("-")}
+    return [
+        *(f"--{names[0]}={value}" for names, value in settings.items() if given.isdisjoint(names)),
+        *flags,
+    ]
