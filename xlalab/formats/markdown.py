@@ -10,9 +10,9 @@ from xlalab.results import Results
 
 # An underscore inside a word is no markup, and most names have one.
 _MARKUP = re.compile(r"[\\`*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])")
-_BLOCK_START = re.compile(r"^(\d+(?=[.)]\s)|(?=[#+-]+\s))")
+_BLOCK_START = re.compile(r"^(\d+(?=[.)]\s)|(?=[#+-]+\s|--))")
 # GitHub and MathJax look for formulas, mentions, references and emoji after Markdown's escapes are gone.
-_FOUND_LATER = re.compile(r"\\\$|(?<!\w)@(?=\w)|(?<!\w)#(?=\d)|(?<![\w:]):(?=\w+:)|:(?=//)")
+_FOUND_LATER = re.compile(r"\\\$|(?<!\w)@(?=\w)|(?<![\w&])#(?=\d)|(?<![\w:]):(?=\w+:)|:(?=//)")
 
 
 def to_markdown(results: Results, *, ascii: bool = False) -> str:

@@ -114,13 +114,6 @@ def _end_with_children(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
-def _ending(status: int) -> str:
-    if status > 0:
-        return f"exited with status {status}"
-    names = {known.value: known.name for known in signal.Signals}
-    return f"was killed by {names.get(-status, f'signal {-status}')}"
-
-
 def _last_words(stderr: str) -> str:
     lines = [line for line in map(str.strip, stderr.splitlines()) if line and not _PREAMBLE.match(line)]
     # The line is saved with the run, which holds no user name.

@@ -12,7 +12,8 @@ from xlalab.results import Results
 _MOST_FIGURES = 6
 _HEAD = f"""<meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
 body {{ font: 14px system-ui, sans-serif; color: {INK}; background: white; max-width: 64em; margin: 2em auto;
   padding: 0 1em }}
@@ -21,8 +22,9 @@ img {{ display: block; max-width: 100%; margin: 1.5em 0 }}
 footer {{ color: {MUTED}; font-size: .9em; margin-top: 2em }}
 </style>"""
 _KEY = (
-    "A row is better or worse when its 95% interval lies wholly beyond the margin, the same when wholly inside, "
-    "and otherwise inconclusive. A published figure has no interval and is judged by its printed change and p."
+    "A row is better or worse when its 95% interval lies wholly beyond the margin, the same when wholly "
+    "inside, and otherwise inconclusive. A published figure has no interval and is judged by its printed "
+    "change and p."
 )
 
 

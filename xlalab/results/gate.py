@@ -68,7 +68,7 @@ def _is_regression(row: Comparison, percent: float, alpha: float) -> bool:
     if row.estimate:
         return _is_past(row, *row.estimate.interval(1 - alpha), percent)
     # With no interval, confidence in the direction is all there is to have.
-    if row.p is None or row.p > alpha:
+    if row.p is None or row.p > alpha or row.verdict == "inconclusive":
         return False
     return row.verdict == "worse" if row.ratio is None else _is_past(row, row.ratio, row.ratio, percent)
 

@@ -48,7 +48,7 @@ def _why_not_judged(printed: Summary) -> str:
     if printed.insignificant or (printed.p or 0) > ALPHA:
         return "printed as not significant, which does not show that nothing changed"
     if printed.ratio is not None and printed.n and printed.p is None:
-        return "no p was printed (benchstat omits a p of 0, and any for exact units): raw results would settle it"
+        return "no p was printed (benchstat omits 0, and any for exact units): raw results would settle it"
     return NO_TEST
 
 

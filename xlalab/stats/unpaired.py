@@ -7,9 +7,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from statistics import median
+from statistics import median_low
 
-from scipy import optimize, special
+from scipy import special
 
 from xlalab.stats.estimate import CONFIDENCE, Estimate
 
@@ -55,16 +55,30 @@ def _locate_independent(values: Sequence[float]) -> Location:
     return Location(sum(kept) / len(kept), squares / (len(kept) * (len(kept) - 1)), len(kept) - 1, count)
 
 
-def rounding_variance(values: Sequence[float], step: float = 0.0) -> float:
-    """What rounding hides, on the log scale. Samples that tie all share one error, which never averages out.
+def rounding_variance(values: Sequence[float], step: float, logarithms: bool) -> float:
+    """What rounding hides. Samples that tie all share one error, which never averages out.
 
-    `step` is the value of the last printed digit; without it, it is read off the values.
+    `step` is the value of the last printed digit. Where it is 0, that of positive values is read off them.
     """
     distinct = set(values)
     if len(distinct) == len(values):
         return 0.0
-    middle = median(values)
-    return min((step or _decimal_step(distinct, middle)) / middle, 1.0) ** 2 / 12
+    if logarithms:
+        middle = median_low(values)
+        step = min((step or _decimal_step(distinct, middle)) / middle, 1.0)
+    # Twice a uniform error's, so that two sides' interval spans a whole step: 8 and 9 may be 8.49 and 8.51.
+    return step * step / 6
+
+
+def shared_step(base: Sequence[float], other: Sequence[float]) -> float:
+    """The step of a coarse clock or a small count, where values on both sides show it; else 0.
+
+    Trimming 3,3,3,3,4 and 4,4,4,4,3 leaves two constants, which would otherwise differ beyond all doubt.
+    """
+    shared = set(base).intersection(other)
+    if not shared or (len(shared) == 1 and median_low(base) == median_low(other)):
+        return 0.0
+    return min(high - low for low, high in pairwise(sorted({*base, *other})))
 
 
 def _decimal_step(values: set[float], middle: float) -> float:
@@ -113,6 +127,8 @@ def samples_needed(base: Location, other: Location, distance: float) -> float:
 
 def recover(ratio: float, low: float, high: float, p: float | None) -> Estimate:
     """The estimate behind a ratio, interval and p that were written down."""
+    from scipy import optimize  # slow to import, and seldom needed
+
     log_ratio, half_width = math.log(ratio), (math.log(high) - math.log(low)) / 2
 
     def candidate(log_freedom: float) -> Estimate:

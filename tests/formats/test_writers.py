@@ -1,0 +1,214 @@
+import csv
+import io
+import json
+import math
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from tests.results.made import printed, results, samples, steady
+from xlalab.formats import read_text
+from xlalab.formats.ascii import printable
+from xlalab.formats.benchstat_text import to_benchstat
+from xlalab.formats.csv_table import CSV_COLUMNS, restore_text, to_csv
+from xlalab.formats.html import to_html
+from xlalab.formats.json_table import to_json
+from xlalab.formats.layout import lay_out, quantity
+from xlalab.formats.markdown import escape, to_markdown
+from xlalab.formats.text import to_text
+from xlalab.results.comparison import COLUMNS
+from xlalab.results.records import Benchmark, Metric, Note
+
+RUN = results(
+    *samples("BM_A/64", old=steady(2e-6), new=steady(1e-6)),
+    *samples("BM_B", old=steady(8e-9), new=steady(8.08e-9)),
+    *samples("BM_Extra", new=steady(5.0)),
+    Note("cut off"),
+    machine={"cpu": "Some CPU", "cores": 4},
+)
+AWKWARD = [
+    *(
+        "<script>alert(1)</script>",
+        "a|b",
+        "a\\|b",
+        "$x$ and $y$",
+        "*a* _b_ __c__",
+        "`a`",
+        "[a](b)",
+        "![a](b)",
+    ),
+    *("&amp;", "~~a~~", "# a", "- a", "1. a", "---", "> a", "\\(x\\)", "a\nb", "\x1b[31ma", "=1+1", "名前"),
+]
+names = st.sampled_from(AWKWARD) | st.text("ab1_*`[]()<>|\\$#@:&;!~.=+- ", min_size=1).filter(str.strip)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.cells, self.text, self.in_cell = set(), [], "", False
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        if tag in ("td", "th"):
+            self.cells.append("")
+            self.in_cell = True
+
+    def handle_endtag(self, tag):
+        self.in_cell &= tag not in ("td", "th")
+
+    def handle_data(self, data):
+        self.text += data
+        if self.in_cell:
+            self.cells[-1] += data
+
+
+def rendered(markdown):
+    return Page(MarkdownIt().enable(["table", "strikethrough"]).render(markdown))
+
+
+def named(name):
+    return results(
+        *samples(name, old=steady(1), **{f"v{name}": steady(2)}), variants=("old", f"v{name}"), name=name
+    )
+
+
+def test_text():
+    assert to_text(RUN).splitlines() == [
+        "run",
+        "Imported samples, on Some CPU, 4 cores. At a margin of 2%: 1 better, 1 same, 1 inconclusive.",
+        "",
+        "benchmark (time)   old      new  change      95% interval       p  verdict       notes",
+        "----------------  ----  -------  ------  ----------------  ------  ------------  -----",
+        "BM_A/64           2 µs     1 µs  -50.0%  -50.1% to -49.9%  <0.001  better        1",
+        "BM_B              8 ns  8.08 ns   +1.0%    +0.8% to +1.2%  <0.001  same          1,2",
+        "BM_Extra             -      5 s                                    inconclusive  3",
+        "",
+        "Geomean of new against old over the 2 comparable rows of 3: -28.9% (not tested)",
+        "",
+        "[1] not interleaved, one process a side: the interval is over its samples, "
+        "and drift between the two runs is not in it",
+        "[2] significant but negligible: the change is inside the margin",
+        "[3] only in new",
+        "Warning: cut off",
+    ]
+
+
+def test_markdown_and_html_hold_the_same_table():
+    [table] = lay_out(RUN).tables
+    cells = [column.heading for column in table.columns] + [cell for row in table.rows() for cell in row]
+    for page in rendered(to_markdown(RUN)), Page(to_html(RUN)):
+        assert page.cells == cells
+        assert all(part in page.text for part in ("cut off", "only in new", "Some CPU", "-28.9%"))
+
+
+def test_a_table_for_each_metric_and_a_line_for_each_variant():
+    sides = {"old": steady(4), "new": steady(2), "best": steady(1)}
+    rate = Metric("rate", "B/s", higher_is_better=True)
+    layout = lay_out(results(rate, *samples(**sides), *samples(metric="rate", **sides), variants=(*sides,)))
+    time, speed = layout.tables
+    assert [row[:5] for row in time.rows()] == [
+        ("BM", "4 s", "new", "2 s", "-50.0%"),
+        ("BM", "4 s", "best", "1 s", "-75.0%"),
+    ]
+    assert speed.columns[0].heading == "benchmark (rate, higher is better)"
+    assert (len(layout.remarks), layout.footnotes) == (1, [])
+
+
+def test_a_doubted_row_stays_out_of_the_geomean():
+    rows = [s for name, new in zip("abc", (2, 2, 9), strict=True) for s in samples(name, old=[1], new=[new])]
+    [table] = lay_out(results(*rows, Note("answers differ", "c", kind="doubt"))).tables
+    assert "+100.0%" in table.geomeans[0]
+
+
+def test_one_side_and_no_rows():
+    assert "One side only" in to_text(results(*samples(old=steady(1)), variants=("old",)))
+    assert "verdict" not in to_text(results(*samples(old=steady(1)), variants=("old",)))
+    assert "No results." in to_markdown(results())
+    assert json.loads(to_json(results())) == []
+
+
+def test_a_long_html_table_can_be_shortened():
+    page = Page(to_html(RUN, most_rows=1))
+    assert "BM_B" not in page.cells
+    assert "The first 1 of 3 rows." in page.text
+
+
+@pytest.mark.parametrize(
+    ("value", "metric", "text"),
+    [
+        (2048, Metric("B/op", "B/op"), "2 KiB"),
+        (3 * 2**30, Metric("rate", "B/s"), "3 GiB/s"),
+        (999_999, Metric("cycles", "cycles"), "1M"),
+        (1500, Metric("items", "items/s"), "1.5k items/s"),
+        (0, Metric("allocs", ""), "0"),
+    ],
+)
+def test_quantities(value, metric, text):
+    assert quantity(value, metric) == text
+
+
+@given(names)
+def test_a_name_stays_text_in_markdown_and_html(name):
+    for page in rendered(to_markdown(named(name))), Page(to_html(named(name))):
+        assert printable(name).strip() in [cell.strip() for cell in page.cells]
+        assert not page.tags & {"script", "a", "img", "em", "code", "s", "h1", "blockquote", "hr"}
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_text_that_begins_a_line_begins_no_block(text):
+    page = rendered(escape(text))
+    assert (page.text.strip(), page.tags - {"span"}) == (printable(text), {"p"})
+
+
+def test_github_finds_no_formula_mention_or_reference():
+    assert escape("$a @b #1") == r"<span>\$</span>a <span>@</span>b <span>#</span>1"
+    assert escape("BM_Plain/rows:4/std::string") == "BM_Plain/rows:4/std::string"
+
+
+@pytest.mark.parametrize("write", [to_text, to_markdown, to_csv, to_json, to_benchstat])
+def test_ascii_on_request(write):
+    run = results(Benchmark("名前 µ", "f", {"é": "ü"}), *samples("名前 µ", old=[1e-6] * 3, new=[2e-6] * 3))
+    assert write(run, ascii=True).isascii()
+    assert not write(run).isascii()
+
+
+@pytest.mark.parametrize("write", [to_text, to_markdown, to_benchstat])
+def test_a_name_cannot_colour_the_terminal(write):
+    assert "\x1b" not in write(named("\x1b[31ma"))
+
+
+def test_json_is_strict():
+    run = results(Benchmark("BM", "BM", {"x": math.nan}), *samples(old=[1, 1e200], new=[1, 1e200]))
+    [row] = json.loads(to_json(run), parse_constant=pytest.fail)
+    assert (*row,) == COLUMNS
+    assert (row["params"], row["ratio"], row["ratio_high"]) == ({"x": None}, 1, None)
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@a", "\t=a", "\r=a", "'=a", "'a", "a\r=b", 'a,"b"'])
+def test_a_name_is_no_formula_in_csv(name):
+    heading, row = csv.reader(io.StringIO(to_csv(named(name)), newline=""))
+    assert (*heading,) == CSV_COLUMNS
+    assert row[0][0] not in "=+-@\t\r"
+    assert restore_text(row[0]) == name
+
+
+def test_csv_reads_back():
+    rate = Metric("rate", "widgets", higher_is_better=True)
+    run = results(
+        *RUN.records,
+        rate,
+        *samples("=x", "rate", old=steady(1), new=steady(2)),
+        *samples("once", old=[1.0], new=[2.0]),
+        *samples("zero", "allocs", old=[0.0] * 5, new=[2.0] * 5),
+        *samples("zeros", "allocs", old=[0.0] * 5, new=[0.0] * 5),
+        *printed(1.0, 0.5, "printed", ratio=0.5, p=0.01),
+        margin=5.0,
+    )
+    for before, after in zip(run.comparisons, read_text(to_csv(run)).comparisons, strict=True):
+        kept = [column for column in COLUMNS if column not in ("params", "source", "note")]
+        assert [after.row()[c] for c in kept] == pytest.approx([before.row()[c] for c in kept])
+        assert after.notes == before.notes

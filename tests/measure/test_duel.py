@@ -1,0 +1,205 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.matrix import WHOLE
+from xlalab.errors import InputError
+from xlalab.formats import read
+from xlalab.measure.duel import Duel, Settings
+from xlalab.results.records import Sample
+
+XLALAB = [sys.executable, "-c", "from xlalab.cli import main; main()"]
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder, source = tmp_path_factory.mktemp("with space"), Path(__file__).with_name("contender.cc")
+    compiler = shutil.which("c++") or shutil.which("clang++")
+    try:
+        for new, name in enumerate(["before", "after"]):
+            command = [
+                compiler or "c++",
+                f"-DNEW={new}",
+                source,
+                "-o",
+                folder / name,
+                "-lbenchmark",
+                "-pthread",
+            ]
+            subprocess.run(command, check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        if WHOLE:
+            raise
+        pytest.skip("needs a C++ compiler and libbenchmark-dev")
+    return folder / "before", folder / "after"
+
+
+def quick(pattern, processes=2, **more):
+    return Settings(pattern, processes, min_time=0.001, **more)
+
+
+def times(results):
+    return {row.benchmark.name: row for row in results.comparisons if row.metric.name == "time"}
+
+
+def test_a_duel_is_judged_and_saved(built, tmp_path):
+    out = tmp_path / "duel.jsonl"
+    results = Duel(*built, quick("Declared|Odd|Aggregates", 3), out).execute()
+    rows = times(results)
+    assert len(rows) == 4
+    for row in rows.values():
+        assert (row.source, row.verdict, row.ratio) == ("measured", "better", pytest.approx(0.5))
+        assert "not interleaved" not in "".join(row.notes)
+    assert rows["Declared/10/manual_time"].base_value == pytest.approx(0.02)
+    assert [*rows["Declared/10/manual_time"].benchmark.params.values()] == [10]
+    assert read(out).table().equals(results.table())
+    assert str(built[0].parent) not in out.read_text()
+
+
+def test_the_sides_take_turns_and_each_goes_first_equally_often(built):
+    results = Duel(*built, quick("Declared/1/", 6)).execute()
+    order = [(s.process, s.variant) for s in results.of_kind(Sample) if s.metric == "time"]
+    assert [process for process, _ in order] == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
+    assert [variant for _, variant in order[::2]].count("old") == 3
+    assert results.path.exists()
+
+
+def test_failures_are_named_and_the_rest_is_kept(built):
+    results = Duel(*built, quick("Crash|Error|Added|Removed|Declared/1/")).execute()
+    notes = {name.split("/")[0]: "; ".join(row.notes) for name, row in times(results).items()}
+    assert results.failed
+    assert notes["Crash"] == "new (after) was killed by SIGSEGV: check failed: x > 0"
+    assert "no device" in notes["Error"]
+    assert (notes["Added"], notes["Removed"]) == ("only in new", "only in old")
+    assert times(results)["Declared/1/manual_time"].verdict == "better"
+
+
+def test_an_executable_rebuilt_meanwhile_is_not_timed(built, tmp_path):
+    copy = Path(shutil.copy(built[1], tmp_path))
+    results = Duel(built[0], copy, quick("Declared/1/", 4)).execute(
+        lambda progress: progress.done == 2 and os.utime(copy, (0, 0))
+    )
+    [row] = times(results).values()
+    assert (row.verdict, row.notes[0]) == (
+        "inconclusive",
+        "new (after) was rebuilt or removed during the duel",
+    )
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.fixture
+def pids(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIDS", str(tmp_path / "pids"))
+    (tmp_path / "pids").touch()
+    return lambda: [int(pid) for pid in (tmp_path / "pids").read_text().split()]
+
+
+def test_a_process_that_hangs_is_ended(built, pids):
+    results = Duel(*built, quick("Hang", timeout=1)).execute()
+    assert "old (before) did not finish in 1 s" in "".join(times(results)["Hang"].notes)
+    assert len(pids()) == 4  # not tried again
+    wait_for(lambda: all(map(has_ended, pids())))
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_nothing_outlives_an_interruption_and_nothing_is_lost(built, pids, tmp_path, ending):
+    out = tmp_path / "duel.jsonl"
+    options = ["--filter", "Declared/1/|Hang", "--out", out, "--format", "json", "--fail-on-regression", "5"]
+    with subprocess.Popen(
+        [*XLALAB, "duel", *built, *options],
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+    ) as command:
+        try:
+            wait_for(pids)
+            assert times(read(out))["Declared/1/manual_time"].ratio == pytest.approx(0.5)
+        finally:
+            command.send_signal(ending)
+        printed = json.load(command.stdout)
+    assert (command.returncode, printed[0]["ratio"]) == (130, pytest.approx(0.5))
+    assert "stopped after 1 of 20" in read(out).warnings[-1]
+    wait_for(lambda: all(map(has_ended, pids())))
+
+
+def test_the_command_gates(built):
+    options = [
+        "--filter",
+        "Declared/1/",
+        "--min-time",
+        "0.001",
+        "--processes",
+        "3",
+        "--fail-on-regression",
+        "5",
+    ]
+    done = subprocess.run([*XLALAB, "duel", *built[::-1], *options], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "regression: Declared/1/manual_time, time, new: +100.0%" in done.stderr
+
+
+def test_a_file_is_never_silently_overwritten(built, tmp_path):
+    out = tmp_path / "precious"
+    out.write_text("keep")
+    with pytest.raises(InputError, match="exists"):
+        Duel(*built, quick("Declared"), out)
+    with pytest.raises(InputError, match="no benchmark"):
+        Duel(*built, quick("Nothing"), out, overwrite=True)
+    with pytest.raises(InputError, match="one of the executables"):
+        Duel(*built, quick("Declared"), built[0], overwrite=True)
+    assert out.read_text() == "keep"
+    Duel(*built, quick("Declared/1/"), out, overwrite=True).execute()
+    assert read(out).comparisons
+
+
+def test_a_bad_filter(built):
+    with pytest.raises(InputError, match="not a valid regular expression"):
+        Duel(*built, quick("("))
+
+
+@pytest.mark.parametrize(
+    ("text", "mode", "message"),
+    [
+        (None, None, "not found"),
+        ("{}", 0o644, "not executable"),
+        ("no interpreter", 0o755, "could not be started"),
+        ("#!/bin/sh\n", 0o755, "Google Benchmark executable"),
+        ('#!/bin/sh\necho "$@"', 0o755, "Google Benchmark executable"),
+        ("#!/bin/sh\necho missing library >&2; exit 127", 0o755, "status 127: missing library"),
+    ],
+)
+def test_what_is_no_benchmark_executable_is_refused(tmp_path, text, mode, message):
+    path = tmp_path / "other"
+    if text:
+        path.write_text(text)
+        path.chmod(mode)
+    with pytest.raises(InputError, match=message):
+        Duel(path, path, Settings())
+
+
+@pytest.mark.parametrize(
+    "bad", [{"processes": 1}, {"min_time": 0}, {"timeout": float("nan")}, {"margin": -1}]
+)
+def test_bad_settings(bad):
+    with pytest.raises(InputError):
+        Settings(**bad)

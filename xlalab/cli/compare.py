@@ -1,0 +1,42 @@
+"""xlalab compare"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, report
+from xlalab.errors import InputError
+
+_STANDARD_INPUT = "-"
+
+
+def compare(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="Result files, tables or saved runs; the first is the base. A lone - is standard input.",
+            show_default=False,
+        ),
+    ],
+    base: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="A file of the base; repeat it for more. The other files pool."),
+    ] = None,
+    format: Format = OutputFormat.text,
+    margin: Margin = None,
+    gate: Gate = None,
+    ascii: Ascii = False,
+) -> None:
+    """Judge benchmark results from any tool: what changed, what is noise and what matters."""
+    from xlalab import formats
+    from xlalab.formats.decoding import MAX_BYTES
+
+    if files == [_STANDARD_INPUT] and not base:
+        results = formats.read_contents([("stdin", sys.stdin.buffer.read(MAX_BYTES + 1))], margin=margin)
+    elif _STANDARD_INPUT in (*files, *(base or ())):
+        raise InputError("- must be the only file; beside others, name standard input as /dev/stdin")
+    else:
+        results = formats.read(*files, base=base or (), margin=margin)
+    report(results, format, gate, ascii)

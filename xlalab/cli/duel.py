@@ -1,0 +1,61 @@
+"""xlalab duel"""
+
+import contextlib
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, report
+
+_INTERRUPTED = 130
+
+
+def duel(
+    old: Annotated[Path, typer.Argument(metavar="OLD_EXECUTABLE", help="The base.", show_default=False)],
+    new: Annotated[Path, typer.Argument(metavar="NEW_EXECUTABLE", help="The change.", show_default=False)],
+    filter: Annotated[str, typer.Option(metavar="REGEX", help="As for --benchmark_filter.")] = ".",
+    processes: Annotated[int, typer.Option(help="Processes a side, for each benchmark.")] = 10,
+    min_time: Annotated[float, typer.Option(metavar="SECONDS", help="Time measured in a process.")] = 0.1,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="A process fails after this.")] = 600,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the run here.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the --out file.")] = False,
+    format: Format = OutputFormat.text,
+    margin: Margin = None,
+    gate: Gate = None,
+    ascii: Ascii = False,
+) -> None:
+    """Run two Google Benchmark executables in turn, in random order, and compare them."""
+    from xlalab.cli.progress import progress_bar
+    from xlalab.measure.duel import Duel, Settings
+    from xlalab.results.records import DEFAULT_MARGIN
+
+    settings = Settings(filter, processes, min_time, timeout, DEFAULT_MARGIN if margin is None else margin)
+    with _ending_like_ctrl_c():
+        contest = Duel(old, new, settings, out, overwrite=overwrite)
+        with progress_bar() as on_progress:
+            results = contest.execute(on_progress)
+    print(f"saved in {contest.path}", file=sys.stderr)
+    if contest.stopped:
+        # Half a run must not pass a gate.
+        with contextlib.suppress(typer.Exit):
+            report(results, format, None, ascii)
+        raise typer.Exit(_INTERRUPTED)
+    report(results, format, gate, ascii)
+
+
+@contextlib.contextmanager
+def _ending_like_ctrl_c() -> Iterator[None]:
+    """A cancelled CI job or a closed terminal must also end the executable, which has its own session."""
+    endings = [known for known in signal.Signals if known.name in ("SIGTERM", "SIGHUP")]
+    fatal = [ending for ending in endings if signal.getsignal(ending) == signal.SIG_DFL]  # not under nohup
+    for ending in fatal:
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for ending in fatal:
+            signal.signal(ending, signal.SIG_DFL)
