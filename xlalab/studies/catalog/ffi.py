@@ -18,6 +18,12 @@ from xlalab.xla.ffi.emitting import each
 MOST = 64
 FAMILIES = {"buffer": "BM_BufferArg", "any": "BM_AnyBufferArg", "struct": "BM_TupleOfI32Attrs"}
 SHAPE = (1, 1, 1, 1)
+ABLATIONS = {
+    "fail-fast": replace(designs.NEW, optimistic=True),
+    "fixed-positions": replace(designs.NEW, find_member=attributes.verify_in_place),
+    "best-but-eager": replace(designs.BEST, keep=buffers.copy_fields),
+}
+DESIGNS = designs.VARIANTS | ABLATIONS
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Signature:
     def binding(self) -> ffi.Binding:
         if self.operands == "struct":
             members = [(name, np.int32) for name in self.members]
-            return ffi.Binding().attrs(NamedTuple("TupleOfI32", members))  # type: ignore[arg-type, operator]
+            return ffi.Binding().attrs(NamedTuple("TupleOfI32", members))  # type: ignore[arg-type]
         buffer = ffi.Buffer(np.float32, len(SHAPE)) if self.operands == "buffer" else ffi.Buffer()
         return functools.reduce(ffi.Binding.arg, [buffer] * self.n, ffi.Binding())
 
@@ -81,8 +87,8 @@ def caller(signature: Signature, design: designs.Design) -> Any:
     return runtime.caller_of(ffi.Handler(signature.binding().operands, body(signature.reads), design).entry)
 
 
-def prepare(design: designs.Design, given: Input) -> Call:
-    kernel = caller(given.signature, design)
+def prepare(variant: str, given: Input) -> Call:
+    kernel = caller(given.signature, DESIGNS[variant])
 
     def answer() -> str:
         """The timed frame must pass, and variants must refuse a bad one in the same words."""
@@ -114,12 +120,6 @@ def setup(operands: str, n: int, reads: int) -> Input:
     return Input(signature, signature.frame())
 
 
-ABLATIONS = {
-    "fail-fast": replace(designs.NEW, optimistic=True),
-    "fixed-positions": replace(designs.NEW, find_member=attributes.verify_in_place),
-    "best-but-eager": replace(designs.BEST, keep=buffers.copy_fields),
-}
-
 STUDY = Study(
     name="ffi",
     question="Is an FFI call faster when a buffer's view is one pointer instead of three copied fields?",
@@ -142,8 +142,8 @@ STUDY = Study(
     ],
     case=case,
     setup=setup,
-    variants={name: functools.partial(prepare, design) for name, design in designs.VARIANTS.items()},
-    ablations={name: functools.partial(prepare, design) for name, design in ABLATIONS.items()},
+    variants={name: functools.partial(prepare, name) for name in designs.VARIANTS},
+    ablations={name: functools.partial(prepare, name) for name in ABLATIONS},
     sources={
         "old": [buffers.copy_fields, buffers.check_in_turn, attributes.search_by_name],
         "new": [buffers.point_at_record, buffers.check_in_turn, attributes.search_by_name],

@@ -78,6 +78,7 @@ def _is_named(span: Any, text: Any, size: int) -> bool:
     return span.len == size and same_bytes(span.ptr, text, size)
 
 
+# Out of line, as clang leaves it when it compiles XLA's header.
 @native.out_of_line(
     native.Prototype(types.int64, native.pointer_to(Attributes), native.pointer_to(types.uint8), types.int64)
 )

@@ -1,13 +1,8 @@
 """Declare a handler's parameters one by one, then bind them to a function."""
 
 import functools
-import inspect
 from dataclasses import dataclass
 from typing import Any
-
-from numba import njit
-from numba.core.errors import NumbaError
-from numba.extending import is_jitted
 
 from xlalab.errors import InputError, unknown
 from xlalab.xla.ffi import runtime
@@ -15,7 +10,8 @@ from xlalab.xla.ffi.attributes import Record, attribute_type
 from xlalab.xla.ffi.buffers import Buffer
 from xlalab.xla.ffi.designs import VARIANTS, Design
 from xlalab.xla.ffi.frames import CallFrame, encoded
-from xlalab.xla.ffi.handlers import entry_point
+from xlalab.xla.ffi.functions import as_numba, callable_from_handler, check_callable
+from xlalab.xla.ffi.handlers import entry_point, value_types
 from xlalab.xla.ffi.operands import AttributeOperand, BufferOperand, Operand, Part, names
 
 MAX_OPERANDS = 256  # the decoder is unrolled, so compile time grows with each
@@ -25,45 +21,23 @@ class Handler:
     """An XLA FFI handler, made by `Binding.to`. It is compiled on first use."""
 
     def __init__(self, operands: tuple[Operand, ...], function: Any, design: Design) -> None:
-        self._name = function.__name__
-        self.entry = entry_point(operands, function, design)
+        self._operands, self._function, self._design = operands, function, design
+        self.entry = entry_point(operands, callable_from_handler(function), design)
 
     def __repr__(self) -> str:
-        return f"<FFI handler {self._name}>"
+        return f"<FFI handler {self._function.__name__}>"
 
     @functools.cached_property
     def address(self) -> int:
         """The C function, of type `XLA_FFI_Handler`. It is valid while this object lives."""
-        try:
-            return int(self.entry.address)
-        except NumbaError as error:
-            raise InputError(f"cannot compile {self._name}: {_cause(error)}") from error
+        check_callable(self._function, value_types(self._operands, self._design))
+        return int(self.entry.address)
 
     def call(self, frame: CallFrame) -> None:
         """Call the handler as XLA would. Raises `CallError` if it fails."""
         if not isinstance(frame, CallFrame):
             raise InputError(f"a handler is called with a CallFrame, not {type(frame).__name__}")
         runtime.check(runtime.call_at(self.address, frame.record))
-
-
-def _cause(error: NumbaError) -> str:
-    """The line or two of numba's report that say what is wrong. The whole report is the error's cause."""
-    lines = [line.strip() for line in str(error).splitlines()]
-    telling = [line for line in lines if line and not line.startswith("Failed in ")]
-    return " ".join(telling[: 2 if telling[0].endswith(":") else 1])
-
-
-def compiled(function: Any) -> Any:
-    """A numba function that takes whatever types the operands have."""
-    if not is_jitted(function):
-        if not inspect.isfunction(function):
-            raise InputError(f"expected a numba or Python function, not {function!r}")
-        return njit(function)
-    if function._can_compile:
-        return function
-    # Declared signatures would refuse read-only arrays.
-    options = {name: value for name, value in function.targetoptions.items() if name != "nopython"}
-    return njit(function.py_func, locals=function.locals, **options)
 
 
 @dataclass(frozen=True)
@@ -88,7 +62,7 @@ class Binding:
         return self._with_buffer(Part.RESULT, buffer, remaining=True)
 
     def attr(self, name: str, kind: Any) -> "Binding":
-        """A named attribute: a dtype, `str`, `bytes`, an `Array`, or a NamedTuple class annotated with these."""
+        """A named attribute: a dtype, `str`, `bytes`, an `Array`, or a NamedTuple annotated with these."""
         if not isinstance(name, str) or b"\0" in encoded(name):
             raise InputError(f"an attribute's name must be a string without NUL, not {name!r}")
         if any(isinstance(operand, Record) for operand in self.operands):
@@ -108,16 +82,7 @@ class Binding:
         """Bind a numba function, which takes one parameter for each declared here and returns nothing."""
         if variant not in VARIANTS:
             raise unknown("variant", variant, VARIANTS)
-        function = compiled(function)
-        signature = inspect.signature(function.py_func)
-        kinds = [parameter.kind for parameter in signature.parameters.values()]
-        if inspect.Parameter.KEYWORD_ONLY not in kinds:
-            try:
-                signature.bind(*self.operands)
-            except TypeError as error:
-                size = len(self.operands)
-                raise InputError(f"{function.__name__} cannot take {size} operands: {error}") from None
-        return Handler(self.operands, function, VARIANTS[variant])
+        return Handler(self.operands, as_numba(function), VARIANTS[variant])
 
     def _with_buffer(self, part: Part, buffer: Buffer | None, remaining: bool) -> "Binding":
         if not isinstance(buffer, Buffer | None):

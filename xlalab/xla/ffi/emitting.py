@@ -28,6 +28,10 @@ class Step:
     constants: tuple[Any, ...]
     source: int = 0
 
+    def signature(self, sources: Any, diagnostics: Any) -> Any:
+        args = (sources[self.source], diagnostics, *map(_constant_type, self.constants))
+        return typeof(self.decode).get_call_type(self.decode.typingctx, args, {})
+
 
 def _constant_type(value: Any) -> Any:
     if isinstance(value, tuple):
@@ -49,12 +53,7 @@ def unrolled(steps: Sequence[Step], *, stop_early: bool) -> Any:
 
     @intrinsic
     def decode(typingctx: Any, sources: Any, diagnostics: Any) -> Any:
-        calls = [
-            typeof(step.decode).get_call_type(
-                typingctx, (sources[step.source], diagnostics, *map(_constant_type, step.constants)), {}
-            )
-            for step in steps
-        ]
+        calls = [step.signature(sources, diagnostics) for step in steps]
         values = types.Tuple([call.return_type.type for call in calls])
         outcome = types.Tuple([types.boolean, values])
 
@@ -148,7 +147,7 @@ def cold(function: Callable[..., int | None]) -> Any:
 
 
 def catching(on_exception: Callable[[int, int], int | None]) -> Any:
-    """A compiled `call(function, frame)`: `function(frame)`, or `on_exception(frame, id(error))` if it raises.
+    """A compiled `call(function, frame)`: `function(frame)`, or else `on_exception(frame, id(error))`.
 
     numba's own `except` cannot see an exception's message. For a function that cannot raise, nothing is left.
     """

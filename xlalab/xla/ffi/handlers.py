@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from numba import types
-from numba.core.errors import TypingError
-from numba.extending import intrinsic
 
 from xlalab import native
 from xlalab.xla.ffi import layout, operands
@@ -56,18 +54,34 @@ def _screen(frame: Any, counts: operands.Counts) -> Any:
     return None
 
 
-@intrinsic
-def _success(typingctx: Any, returned: Any) -> Any:
-    """A null error, once it is certain that the function gave no value that would be lost."""
-    if returned != types.none:
-        raise TypingError(f"it returns {returned}; write into the results and return nothing")
-    return layout.ADDRESS(returned), lambda context, *_: context.get_constant_null(layout.ADDRESS)
+@native.inline
+def _is_ordinary(frame: Any, counts: operands.Counts) -> bool:
+    """One test for all that `_screen` asks. A frame that fails it may still be valid."""
+    if frame.struct_size < _FRAME_SIZE:
+        return False
+    version = frame.api.api_version
+    wrong = native.address(frame.extension_start) | frame.stage ^ Stage.EXECUTE.value
+    wrong |= version.major_version ^ API_MAJOR | (version.minor_version < API_MINOR)
+    wrong |= frame.args.size < counts.args if counts.more_args else frame.args.size ^ counts.args
+    wrong |= frame.rets.size < counts.rets if counts.more_rets else frame.rets.size ^ counts.rets
+    wrong |= 0 if counts.attrs == ANY else frame.attrs.size ^ counts.attrs
+    return wrong == 0
+
+
+def value_types(bound: Sequence[operands.Operand], design: Design) -> tuple[Any, ...]:
+    """The numba types of what the handler passes to its function."""
+    parts = [native.pointer_to(part) for part in (layout.Buffers, layout.Buffers, layout.Attributes)]
+    diagnostics = native.pointer_to(Diagnostics)
+    return tuple(
+        step.signature(parts, diagnostics).return_type.type for step in operands.steps(bound, design)
+    )
 
 
 def entry_point(bound: Sequence[operands.Operand], function: Any, design: Design) -> Any:
     """The handler as an out-of-line C function. Nothing is compiled until it is used."""
     counts = operands.counts(bound)
     decode = unrolled(list(operands.steps(bound, design)), stop_early=design.optimistic)
+    careful = entry_point(bound, function, design.careful) if design.optimistic else None
 
     def decode_all_then_call(frame: Any) -> Any:
         outcome = _screen(frame, counts)
@@ -78,19 +92,20 @@ def entry_point(bound: Sequence[operands.Operand], function: Any, design: Design
         decoded, values = decode((frame.args, frame.rets, frame.attrs), diagnostics)
         if not decoded:
             return report(frame, diagnostics)
-        return _success(function(*values))
-
-    careful = entry_point(bound, function, design.careful) if design.optimistic else None
+        function(*values)
+        return native.null(types.uint8)
 
     def call_if_all_is_well(frame: Any) -> Any:
-        outcome = _screen(frame, counts)
-        if outcome is not None:
-            return outcome
-        if all_are_buffers(frame.args, counts.args) and all_are_buffers(frame.rets, counts.rets):
+        if (
+            _is_ordinary(frame, counts)
+            and all_are_buffers(frame.args, counts.args)
+            and all_are_buffers(frame.rets, counts.rets)
+        ):
             decoded, values = decode((frame.args, frame.rets, frame.attrs), native.null(Diagnostics))
             if decoded:
-                return _success(function(*values))
-        return careful(frame)
+                function(*values)
+                return native.null(types.uint8)
+        return careful(frame)  # type: ignore[misc]
 
     handle = native.inline(call_if_all_is_well if design.optimistic else decode_all_then_call)
 

@@ -23,7 +23,8 @@ from numba.np.arrayobj import populate_array
 from xlalab import native
 from xlalab.xla.ffi.dtypes import DataType, byte_widths, name_of, numba_scalar
 
-_INLINED = {"forceinline": True}
+# Not strict, since numba would count a missing annotation as a different parameter.
+_INLINED: dict[str, Any] = {"jit_options": {"forceinline": True}, "strict": False}
 
 
 class Known(NamedTuple):
@@ -103,7 +104,13 @@ def _element(view: View) -> Any:
     return scalar
 
 
-@overload_attribute(View, "element_type", jit_options=_INLINED)
+def array_type(view: View) -> Any:
+    """The type of `view.array`, which is flat when the rank is not known."""
+    rank = 1 if view.known.rank is None else view.known.rank
+    return types.Array(_element(view), rank, "C", readonly=not view.known.writable)
+
+
+@overload_attribute(View, "element_type", **_INLINED)
 def _element_type(view: Any) -> Any:
     if view.known.dtype is None:
         return lambda view: types.int64(view.fields.dtype)
@@ -111,19 +118,19 @@ def _element_type(view: Any) -> Any:
     return lambda view: code
 
 
-@overload_attribute(View, "rank", jit_options=_INLINED)
+@overload_attribute(View, "rank", **_INLINED)
 def _rank(view: Any) -> Any:
     rank = view.known.rank
     return (lambda view: view.fields.rank) if rank is None else (lambda view: rank)
 
 
-@overload_attribute(View, "dimensions", jit_options=_INLINED)
+@overload_attribute(View, "dimensions", **_INLINED)
 def _dimensions(view: Any) -> Any:
     dimensions = types.Array(types.int64, 1, "C", readonly=True)
     return lambda view: array_over(dimensions, view.fields.dims, view.rank)
 
 
-@overload_attribute(View, "element_count", jit_options=_INLINED)
+@overload_attribute(View, "element_count", **_INLINED)
 def _element_count(view: Any) -> Any:
     def product(view: Any) -> int:
         count = 1
@@ -134,7 +141,7 @@ def _element_count(view: Any) -> Any:
     return product
 
 
-@overload_attribute(View, "size_bytes", jit_options=_INLINED)
+@overload_attribute(View, "size_bytes", **_INLINED)
 def _size_bytes(view: Any) -> Any:
     widths = byte_widths()
     return lambda view: (
@@ -142,38 +149,37 @@ def _size_bytes(view: Any) -> Any:
     )
 
 
-@overload_attribute(View, "untyped_data", jit_options=_INLINED)
+@overload_attribute(View, "untyped_data", **_INLINED)
 def _untyped_data(view: Any) -> Any:
     return lambda view: view.fields.data
 
 
-@overload_attribute(View, "typed_data", jit_options=_INLINED)
+@overload_attribute(View, "typed_data", **_INLINED)
 def _typed_data(view: Any) -> Any:
     element = _element(view)
     return lambda view: native.cast(view.fields.data, element)
 
 
-@overload_attribute(View, "array", jit_options=_INLINED)
+@overload_attribute(View, "array", **_INLINED)
 def _array(view: Any) -> Any:
-    rank = view.known.rank
-    array = types.Array(_element(view), 1 if rank is None else rank, "C", readonly=not view.known.writable)
-    if rank is None:
+    array = array_type(view)
+    if view.known.rank is None:
         return lambda view: array_over(array, view.fields.data, view.element_count)
     return lambda view: array_over(array, view.fields.data, view.fields.dims)
 
 
-@overload_attribute(View, "bytes", jit_options=_INLINED)
+@overload_attribute(View, "bytes", **_INLINED)
 def _bytes(view: Any) -> Any:
     array = types.Array(types.uint8, 1, "C", readonly=not view.known.writable)
     return lambda view: array_over(array, view.fields.data, view.size_bytes)
 
 
-@overload(len, jit_options=_INLINED)
+@overload(len, **_INLINED)
 def _remaining_size(remaining: Any) -> Any:
     return (lambda remaining: remaining.fields.size) if isinstance(remaining, Remaining) else None
 
 
-@overload(operator.getitem, jit_options=_INLINED)
+@overload(operator.getitem, **_INLINED)
 def _remaining_item(remaining: Any, index: Any) -> Any:
     if not (isinstance(remaining, Remaining) and isinstance(index, types.Integer)):
         return None

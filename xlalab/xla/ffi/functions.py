@@ -1,0 +1,90 @@
+"""The user's function: compiled by numba, and refused in one line if it does not fit its operands."""
+
+import inspect
+import re
+import warnings
+from typing import Any
+
+from numba import njit, typeof, types
+from numba.core import cgutils
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
+from numba.extending import intrinsic, is_jitted
+
+from xlalab.errors import InputError
+
+
+def as_numba(function: Any) -> Any:
+    """A numba function that takes whatever types the operands have."""
+    if not is_jitted(function):
+        if not inspect.isfunction(function):
+            raise InputError(f"expected a numba or Python function, not {function!r}")
+        return njit(function)
+    if function._can_compile:
+        return function
+    # Declared signatures would refuse read-only arrays.
+    options = {name: value for name, value in function.targetoptions.items() if name != "nopython"}
+    return njit(function.py_func, locals=function.locals, **options)
+
+
+def callable_from_handler(function: Any) -> Any:
+    """The function itself if it asks to be inlined, or else a call to it by address.
+
+    numba optimises a callee anew in each of its callers, which for a large kernel takes seconds.
+    """
+    if function.targetoptions.get("forceinline"):
+        return function
+
+    @intrinsic
+    def call(typingctx: Any, *args: Any) -> Any:
+        inner = typeof(function).get_call_type(typingctx, args, {})
+
+        def codegen(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            values = list(cgutils.unpack_tuple(builder, packed[0]))
+            if function.py_func.__code__.co_flags & inspect.CO_VARARGS:
+                fixed = len(inner.args) - 1
+                values[fixed:] = [context.make_tuple(builder, inner.args[fixed], values[fixed:])]
+            compiled = function.overloads[inner.args]
+            address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+            prototype = context.call_conv.get_function_type(inner.return_type, inner.args)
+            target = builder.inttoptr(context.get_constant(types.uintp, address), prototype.as_pointer())
+            status, _ = context.call_conv.call_function(
+                builder, target, inner.return_type, inner.args, values
+            )
+            with builder.if_then(status.is_error, likely=False):
+                context.call_conv.return_status_propagate(builder, status)
+
+        return types.none(types.StarArgTuple.from_types(args)), codegen
+
+    return call
+
+
+def check_callable(function: Any, argument_types: tuple[Any, ...]) -> None:
+    """Compile the function alone, so that an error in it is not buried under the decoder's layers."""
+    name = function.__name__
+    try:
+        signature = typeof(function).get_call_type(function.typingctx, argument_types, {})
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        raise InputError(f"cannot compile {name}: {_cause(error)}") from error
+    except TypeError as error:
+        raise InputError(f"{name} cannot take {len(argument_types)} operands: {error}") from None
+    if signature.return_type != types.none:
+        raise InputError(f"{name} returns {signature.return_type}; it must only write into its results")
+    if _raises_in_parallel(function.overloads[signature.args]):
+        message = (
+            f"{name} can raise inside a parallel loop, where numba drops the exception; check before the loop"
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def _raises_in_parallel(compiled: Any) -> bool:
+    loops = re.findall(r"^define [^\n]*@\W?__gufunc__.*?^}", compiled.library.get_llvm_str(), re.M | re.S)
+    return any("@numba_do_raise" in loop for loop in loops)
+
+
+def _cause(error: Exception) -> str:
+    """The line or two of numba's report that say what is wrong. The whole report stays in the traceback."""
+    lines = [line.strip() for line in str(error).splitlines()]
+    telling = [line for line in lines if line and not line.startswith("Failed in ")]
+    if ours := [line for line in telling if line.endswith("use its `bytes`")]:
+        return ours[0].removeprefix("TypingError: ")
+    return " ".join(telling[: 2 if telling[0].endswith(":") else 1])
