@@ -3,7 +3,7 @@
 from typing import Any
 
 from xlalab.errors import InputError
-from xlalab.xla.memory.allocator import DeviceMemory, MoveOnly, OwnershipError, OwningMemory
+from xlalab.xla.memory.allocator import DeviceMemory, MoveOnly, OwnershipError
 from xlalab.xla.memory.maybe_owning import Assignable, MaybeOwningMemory, element_of
 from xlalab.xla.memory.shape_tree import EMPTY_TUPLE, ShapeTree
 from xlalab.xla.memory.stores import NodeStore, PackedStore, require_variant, tree_store
@@ -35,17 +35,18 @@ class MemoryTree(MoveOnly, ShapeTree):
     def _load(self, number: int) -> MaybeOwningMemory:
         return element_of(self._store, number, self._variant)
 
-    def _copy_in(self, number: int, value: Assignable) -> None:
+    def _put(self, number: int, value: Assignable) -> None:
         self._load(number).assign(value)
 
-    def _copies(self, values: list[Any]) -> list[DeviceMemory]:
+    def _copy_run(self, first: int, values: list[Any]) -> None:
         for value in values:
             if not isinstance(value, Assignable):
                 raise InputError(f"a MemoryTree can only borrow memory, not {type(value).__name__}")
-        return [
-            value.borrow() if isinstance(value, OwningMemory | MaybeOwningMemory) else value
-            for value in values
-        ]
+        borrowed = [value if isinstance(value, DeviceMemory) else value.borrow() for value in values]
+        for number, memory in enumerate(borrowed, first):
+            # A slot that already has this memory may own it, and overwriting it would free it.
+            if memory.is_null or not self._store.owns(number) or self._store.memory(number) != memory:
+                self._put(number, memory)
 
     def move(self) -> "MemoryTree":
         """A new tree with this one's storage. Using this one is an error from now on."""

@@ -34,8 +34,11 @@ class ShapeTree:
     def _load(self, number: int) -> Any:
         return self._values[number]
 
-    def _copy_in(self, number: int, value: Any) -> None:
+    def _put(self, number: int, value: Any) -> None:
         self._values[number] = value
+
+    def _copy_run(self, first: int, values: list[Any]) -> None:
+        self._values[first : first + len(values)] = values
 
     # Look-ups
 
@@ -59,7 +62,7 @@ class ShapeTree:
         return self._load(self._locate(index)[0])
 
     def __setitem__(self, index: IndexLike, value: Any) -> None:
-        self._copy_in(self._locate(index)[0], value)
+        self._put(self._locate(index)[0], value)
 
     def __contains__(self, index: IndexLike) -> bool:
         return shapes.index_is_valid(self._shape, _as_index(index))
@@ -92,7 +95,7 @@ class ShapeTree:
 
     def for_each(self, visitor: Callable[[ShapeIndex, Any], Any], order: str = "pre") -> bool:
         """Call `visitor(index, value)`. If it returns False, the walk stops and returns False."""
-        return all(itertools.starmap(lambda *item: goes_on(visitor(*item)), self.items(order)))
+        return all(goes_on(visitor(index, value)) for index, value in self.items(order))
 
     # Whole trees
 
@@ -110,8 +113,7 @@ class ShapeTree:
             raise InputError(f"expected a ShapeTree, not {type(other).__name__}")
         (start, theirs), (first, ours) = other._locate(source), self._locate(target)
         _require_compatible(ours, theirs)
-        for number, value in enumerate(self._copies(other._span(start, theirs)), first):
-            self._copy_in(number, value)
+        self._copy_run(first, other._span(start, theirs))
 
     def replace_shape(self, shape: Shape) -> None:
         """Keep the values, under a shape that differs only in its layouts."""
@@ -121,9 +123,6 @@ class ShapeTree:
     def _span(self, first: int, subshape: Shape) -> list[Any]:
         # In pre-order a subtree is one run of nodes.
         return [self._load(number) for number in range(first, first + shapes.subshape_count(subshape))]
-
-    def _copies(self, values: list[Any]) -> list[Any]:
-        return values
 
     def __copy__(self) -> "ShapeTree":
         return self.subtree(())

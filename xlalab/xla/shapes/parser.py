@@ -11,7 +11,9 @@ _GAP = r"\s*+(?:/\*.*?\*/\s*+)*+"
 # A layout's details may hold a physical shape, and so one more level of braces.
 _ARRAY = r"\w++\[[^\[\]]*+\](?:\{(?:[^{}\n]++|\{[^{}\n]*+\})*+\})?"
 _SKIP = re.compile(_GAP, re.DOTALL)
-_ELEMENT = re.compile(rf"{_GAP}(?:(?P<leaf>{_ARRAY}|b\({_ARRAY}\))|(?P<empty>\({_GAP}\))|\()", re.DOTALL)
+_ELEMENT = re.compile(
+    rf"{_GAP}(?:(?P<leaf>{_ARRAY}|b\({_ARRAY}\))|(?P<empty>\({_GAP}\))|(?P<open>\())", re.DOTALL
+)
 _SEPARATOR = re.compile(rf"{_GAP}([,)])", re.DOTALL)
 _ARRAY_PARTS = re.compile(r"(\w+)\[([^\]]*)\](?:\{([^:]*)(?::(.*))?\})?")
 _ELEMENT_TYPE = re.compile(
@@ -54,7 +56,9 @@ def scan(text: str, position: int = 0) -> tuple[Shape, int]:
                 start = element.start("leaf")
                 raise ShapeSyntaxError(f"{error}, in the shape {element['leaf'][:60]!r}", start) from None
         elif len(open_tuples) == MAX_NESTING:
-            raise ShapeSyntaxError(f"tuples nest more than {MAX_NESTING} deep", position - 1)
+            raise ShapeSyntaxError(
+                f"tuples nest more than {MAX_NESTING} deep", element.start(element.lastgroup or 0)
+            )
         elif element.lastgroup == "empty":
             shape = _EMPTY_TUPLE
         else:

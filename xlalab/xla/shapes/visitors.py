@@ -40,7 +40,9 @@ def _read_only(typingctx: Any, start: Any, size: Any) -> Any:
         array = context.make_array(view)(context, builder)
         stride = context.get_constant(types.intp, np.dtype(np.int64).itemsize)
         first = builder.bitcast(args[0], array.data.type)
-        context.populate_array(array, first, [args[1]], [stride], stride, meminfo=None)
+        context.populate_array(
+            array, data=first, shape=[args[1]], strides=[stride], itemsize=stride, meminfo=None
+        )
         return array._getvalue()
 
     return view(start, types.int64), codegen
