@@ -60,6 +60,11 @@ def test_a_published_row_repeats_its_figures():
     ]
 
 
+def test_a_printed_p_of_zero_is_kept():
+    table = "name cpu/op cpu/op vs base\nBM 4.000n ± 1% 2.000n ± 1% -50.00% (p=0.000 n=20)\n"
+    assert "-50.00% (p=0.000 n=20)" in to_benchstat(read_contents([("pasted", table)]))
+
+
 def test_every_column_is_compared_with_the_first():
     run = results(*samples(a=steady(4), b=steady(2), c=steady(1)), variants=("a", "b", "c"))
     assert [cell for cell in to_benchstat(run).split() if cell.startswith("-")] == ["-50.00%", "-75.00%"]

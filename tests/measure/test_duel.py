@@ -76,7 +76,7 @@ def test_failures_are_named_and_the_rest_is_kept(built):
     results = Duel(*built, quick("Crash|Error|Added|Removed|Declared/1/")).execute()
     notes = {name.split("/")[0]: "; ".join(row.notes) for name, row in times(results).items()}
     assert results.failed
-    assert notes["Crash"] == "new (after) was killed by SIGSEGV: check failed: x > 0"
+    assert notes["Crash"] == "new (after) failed (segmentation fault): check failed: x > 0"
     assert "no device" in notes["Error"]
     assert (notes["Added"], notes["Removed"]) == ("only in new", "only in old")
     assert times(results)["Declared/1/manual_time"].verdict == "better"
@@ -142,6 +142,18 @@ def test_nothing_outlives_an_interruption_and_nothing_is_lost(built, pids, tmp_p
     wait_for(lambda: all(map(has_ended, pids())))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a process with its parent")
+def test_the_executable_dies_with_a_killed_command(built, pids):
+    with subprocess.Popen([*XLALAB, "duel", *built, "--filter", "Hang"]) as command:
+        try:
+            wait_for(pids)
+        finally:
+            command.kill()
+    executable, its_child = pids()
+    os.kill(its_child, signal.SIGKILL)
+    wait_for(lambda: has_ended(executable))
+
+
 def test_the_command_gates(built):
     options = [
         "--filter",
@@ -185,7 +197,7 @@ def test_a_bad_filter(built):
         ("no interpreter", 0o755, "could not be started"),
         ("#!/bin/sh\n", 0o755, "Google Benchmark executable"),
         ('#!/bin/sh\necho "$@"', 0o755, "Google Benchmark executable"),
-        ("#!/bin/sh\necho missing library >&2; exit 127", 0o755, "status 127: missing library"),
+        ("#!/bin/sh\necho missing library >&2; exit 127", 0o755, "exit code 127.: missing library"),
     ],
 )
 def test_what_is_no_benchmark_executable_is_refused(tmp_path, text, mode, message):

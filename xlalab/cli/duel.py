@@ -9,9 +9,7 @@ from typing import Annotated
 
 import typer
 
-from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, report
-
-_INTERRUPTED = 130
+from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, report, report_stopped
 
 
 def duel(
@@ -40,10 +38,7 @@ def duel(
             results = contest.execute(on_progress)
     print(f"saved in {contest.path}", file=sys.stderr)
     if contest.stopped:
-        # Half a run must not pass a gate.
-        with contextlib.suppress(typer.Exit):
-            report(results, format, None, ascii)
-        raise typer.Exit(_INTERRUPTED)
+        report_stopped(results, format, ascii)
     report(results, format, gate, ascii)
 
 

@@ -1,5 +1,6 @@
 """The options and the ending that `run`, `compare` and `duel` share."""
 
+import contextlib
 import enum
 import sys
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -9,7 +10,7 @@ import typer
 if TYPE_CHECKING:
     from xlalab.results import Results
 
-REGRESSION, CASE_FAILED = 1, 3
+REGRESSION, CASE_FAILED, INTERRUPTED = 1, 3, 130
 
 
 class OutputFormat(enum.StrEnum):
@@ -75,6 +76,13 @@ def report(results: "Results", format: OutputFormat, gate: float | None, ascii: 
     if outcome and outcome.regressions:
         raise typer.Exit(REGRESSION)
     raise typer.Exit(CASE_FAILED if results.failed else 0)
+
+
+def report_stopped(results: "Results", format: OutputFormat, ascii: bool) -> NoReturn:
+    """Print what an interrupted run has. Half a run must not pass a gate."""
+    with contextlib.suppress(typer.Exit):
+        report(results, format, None, ascii)
+    raise typer.Exit(INTERRUPTED)
 
 
 def _render(results: "Results", format: OutputFormat, ascii: bool) -> str:

@@ -85,7 +85,8 @@ def printed_delta(old: Summary, new: Summary, ratio: float | None, p: float | No
     change = "~" if insignificant else "?" if ratio is None else percent(ratio)
     if p is None:
         return Delta(change, "")
-    return Delta(change, _test(p, old.n, new.n) if old.n and new.n else f"(p={p:.3f})")
+    # A printed 0.000 was rounded, so it is not the exact 0 that benchstat leaves out.
+    return Delta(change, _test(p or math.ulp(0), old.n, new.n) if old.n and new.n else f"(p={p:.3f})")
 
 
 def _test(p: float, n1: int, n2: int) -> str:

@@ -1,21 +1,23 @@
 """A Google Benchmark executable, run one benchmark and one process at a time."""
 
 import contextlib
+import functools
 import os
 import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import IO
 
 from xlalab.errors import InputError, XlalabError
+from xlalab.measure import system
 
 _LIST = "--benchmark_list_tests"
-_SPECIAL_IN_FILTER = re.compile(
-    r"[.\[\\()*+?{|^$]"
-)  # POSIX extended, where escaping anything else is an error
+# A filter is a POSIX extended expression, in which escaping any other character is an error.
+_SPECIAL_IN_FILTER = re.compile(r"[.\[\\()*+?{|^$]")
 _PREAMBLE = re.compile(
     r"\d{4}-\d\d-\d\dT|Running |Run on \(|CPU Caches:|L\d \w+ \d|Load Average:|\*\*\*WARNING"
 )
@@ -76,6 +78,7 @@ class Executable:
 
     def _run(self, arguments: list[str], stdout: IO[bytes] | int) -> str:
         """Returns the end of what it wrote to stderr."""
+        tie_to_us = functools.partial(system.die_with_parent, os.getpid())
         with tempfile.TemporaryFile() as stderr:
             try:
                 process = subprocess.Popen(
@@ -84,6 +87,7 @@ class Executable:
                     stdout=stdout,
                     stderr=stderr,
                     start_new_session=True,
+                    preexec_fn=tie_to_us if sys.platform == "linux" else None,
                 )
             except OSError as error:
                 raise ProcessFailed(f"could not be started ({error.strerror})") from None
@@ -96,7 +100,7 @@ class Executable:
             stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - 4096))
             said = stderr.read().decode(errors="replace")
         if status:
-            raise ProcessFailed(_ending(status) + _last_words(said))
+            raise ProcessFailed(f"failed ({system.cause_of_death(status)}){_last_words(said)}")
         return said
 
     def _current_stamp(self) -> tuple[int, int] | None:

@@ -30,12 +30,15 @@ def compare_published(row: Comparison, base: Summary, other: Summary) -> Compari
             judged = verdict(ratio, ratio, row.margin, row.metric.higher_is_better)
         elif base.value == 0 and other.value:
             judged = "better" if (other.value > 0) == row.metric.higher_is_better else "worse"
+    elif p == 1 and base.value == other.value == 0 and not printed.insignificant:
+        judged = "same"  # as our own CSV writes a count that is 0 throughout
     if ratio is None:
         ratio = ratio_of(row.base_value, row.value)
 
-    notes = [NEGLIGIBLE] if judged == "same" else []
-    if judged == "inconclusive":
-        notes.append(_why_not_judged(printed))
+    notes = [NEGLIGIBLE] if judged == "same" and p != 1 else []
+    # A row with no test often comes with its reader's more exact words for that.
+    if judged == "inconclusive" and ((why := _why_not_judged(printed)) != NO_TEST or not row.notes):
+        notes.append(why)
     if min(base.n or math.inf, other.n or math.inf) < _FEWEST_FOR_RANK_TEST:
         notes.append(f"short of samples: under {_FEWEST_FOR_RANK_TEST} a side")
     if ratio is not None and max(base.spread or 0, other.spread or 0) >= max(_NOISY_SPREAD, abs(ratio - 1)):
