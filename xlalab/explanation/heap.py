@@ -13,6 +13,7 @@ from numba.core.runtime import _nrt_python
 from xlalab.explanation.imports import redirected
 
 ALLOCATIONS, BYTES_ALLOCATED, PEAK_BYTES = "allocations", "bytes allocated", "peak bytes"
+HEAP_COUNTERS = (ALLOCATIONS, BYTES_ALLOCATED, PEAK_BYTES)
 
 _MAP_FAILED = c_void_p(-1).value
 
@@ -57,7 +58,7 @@ class CountingHeap:
             self._reset()
 
     def _reset(self) -> None:
-        self._counts = dict.fromkeys((ALLOCATIONS, BYTES_ALLOCATED, PEAK_BYTES), 0)
+        self._counts = dict.fromkeys(HEAP_COUNTERS, 0)
         self._blocks: dict[int | None, int] = {}
         self._held = 0
 

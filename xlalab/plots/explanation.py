@@ -1,27 +1,142 @@
 """Figures that say why: work counts against size, and the cost model."""
 
+import itertools
+import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from xlalab.errors import InputError, unknown
 from xlalab.explanation.cost import CostModel, cost_model
+from xlalab.explanation.curves import ELEMENTS, Curve, find_curves
 from xlalab.explanation.scaling import Scaling
+from xlalab.explanation.work import Work
+from xlalab.formats.layout import quantity
 from xlalab.plots import scales
 from xlalab.plots.sheet import sheet, shortened
-from xlalab.plots.style import INK, MUTED, colours, tidy
+from xlalab.plots.style import INK, MUTED, colours, plain, tidy
 from xlalab.results import Results
+from xlalab.results.records import Benchmark, Metric
 
 __all__ = ["cost", "work"]
 
 _MAX_CURVES = 6
+_COLUMNS = 3
+# Variants often do exactly the same work, so each mark is open and smaller than the one before.
+_MARKS = [("o", 8.5, "-"), ("s", 5.5, "--"), ("^", 3.5, ":"), ("D", 2.5, "-.")]
 _CACHE = {"color": MUTED, "linestyle": ":", "linewidth": 1.1}
 _CROSSING = {"linestyle": "-.", "linewidth": 1.1}
 _END = {"linestyle": "--", "linewidth": 1.1}
+
+
+def work(counted: Work, counters: Iterable[str] | None = None, per_element: bool = False) -> Figure:
+    """One chart for each counter: against size, or as bars where the cases lie on no curve."""
+    chosen = _chosen_counters(counted, counters)
+    palette = colours(counted.variants)
+    styles = {
+        name: dict(
+            zip(("marker", "markersize", "linestyle"), marks, strict=True), color=colour, fillstyle="none"
+        )
+        for (name, colour), marks in zip(palette.items(), itertools.cycle(_MARKS))
+    }
+    curves = find_curves(counted.benchmarks)
+    on_curves = {name for curve in curves for name in curve.sizes}
+    rest = [benchmark for benchmark in counted.benchmarks if benchmark.name not in on_curves]
+    groups: list[Curve | None] = [*curves[:_MAX_CURVES], *([None] if rest else [])]
+
+    lines = -(-len(chosen) // _COLUMNS)
+    columns = -(-len(chosen) // lines)
+    caption = f"Counted in an instrumented build of the same source.{_left_out(len(curves))}"
+    legend = {name: Line2D([], [], **style) for name, style in styles.items()}
+    figure, rows = sheet(f"Work in {counted.name}", caption, legend, [(2.5, columns)] * (lines * len(groups)))
+    for index, curve in enumerate(groups):
+        charts = [axes for row in rows[index * lines : (index + 1) * lines] for axes in row]
+        for axes, counter in zip(charts, chosen, strict=False):
+            if curve:
+                _draw_counts(axes, counted, counter, curve, styles, per_element)
+            else:
+                _draw_bars(axes, counted, counter, rest, palette, per_element)
+        if curve and len(groups) > 1:
+            charts[0].set_title(plain(f"{shortened(curve.label, 50)}\n{chosen[0]}"), loc="left", size=10)
+        for axes in charts[len(chosen) :]:
+            axes.set_axis_off()
+    return figure
+
+
+def _chosen_counters(counted: Work, counters: Iterable[str] | None) -> list[str]:
+    if not counted.counters:
+        raise InputError(f"nothing was counted. {' '.join(counted.notes[:1])}")
+    table = counted.table()
+    moved = list(table[table["count"] > 0]["counter"].unique())
+    chosen = [counters] if isinstance(counters, str) else list(counters or moved or counted.counters)
+    for counter in chosen:
+        if counter not in counted.counters:
+            raise unknown("counter", counter, counted.counters)
+    return chosen
+
+
+def _draw_counts(
+    axes: Axes, counted: Work, counter: str, curve: Curve, styles: dict[str, Any], per_element: bool
+) -> None:
+    unit = ("element" if curve.axis == ELEMENTS else "unit of size") if per_element else "operation"
+    tidy(axes, shortened(counter, 36), shortened(curve.axis, 30), f"per {unit}")
+    drawn: list[float] = []
+    for variant, style in styles.items():
+        points = {
+            size: count / (size if per_element else 1)
+            for name, size in curve.sizes.items()
+            if (count := counted.by_case[name].get(variant, {}).get(counter)) is not None
+        }
+        axes.plot(list(points), list(points.values()), linewidth=1.3, **style)
+        drawn += points.values()
+    scales.size_axis(axes.xaxis, curve.sizes.values())
+    _count_axis(axes, drawn, counter)
+
+
+def _draw_bars(
+    axes: Axes,
+    counted: Work,
+    counter: str,
+    benchmarks: Sequence[Benchmark],
+    palette: dict[str, str],
+    per_element: bool,
+) -> None:
+    per_element = per_element and all(benchmark.elements for benchmark in benchmarks)
+    tidy(axes, shortened(counter, 36), "", "per element" if per_element else "per operation")
+    width, drawn = 0.8 / len(palette), []
+    for place, benchmark in enumerate(benchmarks):
+        for index, (variant, colour) in enumerate(palette.items()):
+            if (count := counted.by_case[benchmark.name].get(variant, {}).get(counter)) is not None:
+                drawn.append(count / (benchmark.elements or 1) if per_element else count)
+                axes.bar(place - 0.4 + (index + 0.5) * width, drawn[-1], width, color=colour)
+    names = [plain(shortened(benchmark.name, 26)) for benchmark in benchmarks]
+    axes.set_xticks(range(len(names)), names, **({"rotation": 30, "ha": "right"} if len(names) > 1 else {}))
+    axes.grid(False, axis="x")
+    _count_axis(axes, [0, *drawn], counter)
+
+
+def _count_axis(axes: Axes, counts: Sequence[float], counter: str) -> None:
+    """Logarithmic where the counts span decades, with room for zero, which is often the point."""
+    metric = Metric(counter, "B" if "bytes" in counter else counter)
+    positive = [count for count in counts if count > 0] or [1]
+    if max(positive) < 30 * min(positive):
+        axes.set_ylim(-0.06 * max(positive), 1.12 * max(positive))
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=all(count % 1 == 0 for count in counts)))
+    elif len(positive) == len(counts):
+        scales.value_axis(axes.yaxis, counts, metric)
+    else:
+        low, high = math.floor(math.log10(min(positive))), math.ceil(math.log10(max(positive)))
+        axes.set_yscale("symlog", linthresh=10.0**low)
+        axes.set_yticks([0, *(10.0**power for power in range(low, high + 1, (high - low) // 6 + 1))])
+        axes.set_ylim(-0.3 * 10.0**low, 2 * max(positive))
+        axes.minorticks_off()
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: quantity(value, metric)))
 
 
 def cost(model: CostModel | Results) -> Figure:

@@ -97,11 +97,12 @@ def fit_law(law: str, sizes: ArrayLike, values: ArrayLike) -> Fit:
 
 
 def fit_growth(sizes: Sequence[float], values: Sequence[float]) -> Growth:
-    """Name the law if the data rule out every other. With few sizes, only fit a straight line."""
-    if len(sizes) < SIZES_TO_NAME:
-        return Growth(None, fit_law("n", sizes, values), tuple(LAWS))
-    fits = [fit_law(law, sizes, values) for law in LAWS]
+    """Name the law if the data rule out every other. With few sizes, prefer a straight line."""
+    fits = [fit_law(law, sizes, values) for law, terms in LAWS.items() if len(terms) < len(sizes)]
     closest = min(fits, key=lambda fit: fit.scatter)
+    if len(sizes) < SIZES_TO_NAME:
+        line = next(fit for fit in fits if fit.law == "n")
+        return Growth(None, line if line.scatter <= MAX_SCATTER else closest, tuple(LAWS))
     if closest.scatter > MAX_SCATTER:
         return Growth(None, closest, ())
     variance = max(closest.scatter, _NOISE_FLOOR) ** 2

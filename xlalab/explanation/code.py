@@ -1,0 +1,96 @@
+"""The machine code of the variants: a summary, and their LLVM IR and assembly side by side."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from xlalab.explanation.diff import Diff, Listing
+from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report, Table
+from xlalab.explanation.jobs import Watch, examine
+from xlalab.explanation.machine_code import COMPILE_TIME, MachineCode, read_code
+from xlalab.explanation.normalise import assembly_key, ir_key
+from xlalab.measure.experiment import Case, Experiment
+from xlalab.measure.turns import take_turn
+from xlalab.measure.worker import warm_worker
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_READING = (
+    "These are places in the code, not times executed: the kernel inlined in its timing loop, and all that "
+    "it calls. The variant that compiled first paid for whatever the variants share. "
+    "Lines that differ only in registers, stack slots or labels are not marked below."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Code(Report):
+    case: str
+    variants: Mapping[str, MachineCode]  # those that have any; the base is first
+    notes: Sequence[str]
+
+    @property
+    def ir(self) -> dict[str, str]:
+        return {name: "\n\n".join(code.ir.values()) for name, code in self.variants.items()}
+
+    @property
+    def assembly(self) -> dict[str, str]:
+        return {name: "\n\n".join(code.assembly.values()) for name, code in self.variants.items()}
+
+    def table(self) -> "pd.DataFrame":
+        """The summary, with a row for each variant."""
+        import pandas as pd
+
+        return pd.DataFrame.from_dict({name: code.summary for name, code in self.variants.items()}, "index")
+
+    def blocks(self) -> Iterator[Block]:
+        yield Heading(f"Code that is timed: {self.case}")
+        yield from map(Paragraph, self.notes)
+        if not self.variants:
+            return
+        base, *others = self.variants
+        rows = [
+            (name, *(f"{c.summary[name]:,.{2 * (name == COMPILE_TIME)}f}" for c in self.variants.values()))
+            for name in self.variants[base].summary
+        ]
+        yield Table(("", *self.variants), rows)
+        yield Paragraph(_READING)
+        if not others:
+            yield Folded(f"Assembly of {base}", Listing(self.assembly[base], "gas"))
+            yield Folded(f"LLVM IR of {base}", Listing(self.ir[base], "llvm"))
+        for variant in others:
+            yield from self._compare(base, variant)
+
+    def _compare(self, base: str, variant: str) -> Iterator[Block]:
+        left, right = self.variants[base], self.variants[variant]
+        if left.ir == right.ir:
+            yield Paragraph(f"{variant} and {base} compile to the same code.")
+            return
+        for title, diff in (
+            ("Assembly", _diff((base, variant), left.assembly, right.assembly, "gas", assembly_key)),
+            ("LLVM IR", _diff((base, variant), left.ir, right.ir, "llvm", ir_key)),
+        ):
+            yield Folded(f"{title}, {variant} against {base} ({diff.summary})", diff)
+
+
+def code_of(experiment: Experiment, case: Case, watch: Watch) -> Code:
+    """From the warm worker, which holds the very loops that a quick run has timed."""
+    with take_turn(watch):
+        found, notes = examine(experiment, case, read_code, warm_worker, watch)
+    return Code(case.name, found, notes)
+
+
+def _diff(
+    names: tuple[str, str],
+    left: Mapping[str, str],
+    right: Mapping[str, str],
+    language: str,
+    key: Callable[[str], str],
+) -> Diff:
+    """Functions are paired by name, and those that are left over by order."""
+    pairs = [(text, right[name]) for name, text in left.items() if name in right and text != right[name]]
+    own = ([text for name, text in a.items() if name not in b] for a, b in ((left, right), (right, left)))
+    diff = Diff(names, [*pairs, *itertools.zip_longest(*own, fillvalue="")], language, key)
+    # a - b and b - a have one key. Where nothing else differs, that is the change.
+    return diff if any(row.kind == "changed" for row in diff.rows) else replace(diff, key=str)

@@ -1,0 +1,75 @@
+"""Counts the work of one call. Runs in the instrumented worker."""
+
+import functools
+import tracemalloc
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from xlalab.explanation import imports
+from xlalab.explanation.heap import CountingHeap
+from xlalab.measure.activity import Stage, announce
+from xlalab.measure.compiled import CompiledLoop, is_compiled
+from xlalab.measure.copies import clone
+from xlalab.measure.experiment import Call, Experiment
+from xlalab.measure.interpreted import awaited
+from xlalab.native.counting import take_counts
+
+TRACED_PEAK = "traced peak bytes"
+
+_heap = functools.cache(CountingHeap)
+
+
+@dataclass(frozen=True)
+class Counted:
+    counts: dict[str, int]
+    remark: str = ""  # follows the variant's name
+
+
+def count_call(call: Call, experiment: Experiment) -> Counted:
+    if experiment.fresh_input or not experiment.writes_arguments:
+        call = replace(call, args=clone(call.args))  # the next variant must find the input as it was
+    if not is_compiled(call.kernel):
+        return _count_interpreted(call, experiment)
+    count = _compiled_counter(call)
+    announce(Stage.RUNNING)
+    first = count()
+    counts = first if experiment.fresh_input else count()
+    if not imports.SUPPORTED:
+        return Counted(counts, "has no allocation counts: they need 64-bit Linux with glibc.")
+    if varying := [name for name in counts if counts[name] != first[name]]:
+        return Counted(counts, f"differs from call to call in {', '.join(varying)}; this is its second call.")
+    return Counted(counts)
+
+
+def _compiled_counter(call: Call) -> Callable[[], dict[str, int]]:
+    run = CompiledLoop(call).place(0, _heap().symbols if imports.SUPPORTED else None)
+
+    def count() -> dict[str, int]:
+        take_counts()
+        if not imports.SUPPORTED:
+            run(1)
+            return take_counts()
+        with _heap().counting() as heap_counts:
+            run(1)
+        return heap_counts | take_counts()
+
+    return count
+
+
+def _count_interpreted(call: Call, experiment: Experiment) -> Counted:
+    # The first call may import or compile.
+    first_arguments = clone(call.args) if experiment.fresh_input else call.args
+    function = awaited(call.kernel, call.kernel(*first_arguments))
+    announce(Stage.RUNNING)
+    take_counts()
+    tracemalloc.start()
+    try:
+        function(*call.args)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    return Counted(
+        {TRACED_PEAK: peak} | take_counts(),
+        "is not a numba kernel, so its allocations cannot be counted. Its traced peak covers Python objects "
+        "and numpy arrays, but not what JAX or another library allocates by itself.",
+    )

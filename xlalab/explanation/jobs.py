@@ -1,0 +1,71 @@
+"""Examines each variant of a case in a worker, so that a crash costs only that variant."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from xlalab import units
+from xlalab.errors import describe
+from xlalab.measure import system
+from xlalab.measure.activity import Stage, announce
+from xlalab.measure.experiment import Call, Case, Experiment
+from xlalab.measure.fingerprint import Fingerprint
+from xlalab.measure.freshness import refuse_stale
+from xlalab.measure.run import PATIENCE, USABLE_MEMORY
+from xlalab.measure.worker import Worker, WorkerError
+
+_T = TypeVar("_T")
+Task = Callable[[Call, Experiment], _T]
+Watch = Callable[[], None]  # called while waiting; it may raise to give up
+
+
+def examine(
+    experiment: Experiment, case: Case, task: Task[_T], worker: Callable[[], Worker], watch: Watch
+) -> tuple[dict[str, _T], list[str]]:
+    """What `task` gives for each variant, and a note for each that it gave nothing for."""
+    refuse_stale(Fingerprint(experiment))
+    if case.memory > USABLE_MEMORY * (free := system.free_memory()):
+        return {}, [
+            f"{case.name} is skipped: it needs {units.size(case.memory)}, and {units.size(free)} is free."
+        ]
+    found, problems = {}, {}
+    while left := {name: v for name, v in experiment.variants.items() if name not in found | problems}:
+        process, rest = worker(), replace(experiment, cases=(), variants=left)
+        replies = process.stream(_each_variant, rest, case, task, watch=_impatient(process, rest, watch))
+        current = None
+        try:
+            for current, value in replies:
+                if value is not None:
+                    found[current] = value
+        except WorkerError as error:
+            if current is None:
+                return found, [f"The set-up of {case.name} failed: {error}"]
+            problems[current] = f"Nothing for {current} in {case.name}: {error}"
+    return found, list(problems.values())
+
+
+def _each_variant(experiment: Experiment, case: Case, task: Task[Any]) -> Iterator[tuple[str, Any]]:
+    announce(Stage.SETUP)
+    shared = experiment.setup(**case.params)
+    for name, prepare in experiment.variants.items():
+        yield name, None  # names the culprit, should the next lines fail
+        announce(Stage.COMPILING)
+        try:
+            result = task(prepare(shared), experiment)
+        except Exception as error:
+            raise WorkerError(describe(error)) from None  # an InputError would pass for the caller's mistake
+        yield name, result
+
+
+def _impatient(worker: Worker, experiment: Experiment, watch: Watch) -> Watch:
+    first_seen: dict[int, float] = {}
+
+    def check() -> None:
+        watch()
+        doing, now = worker.activity, time.monotonic()
+        limit = experiment.timeout if doing.stage == Stage.RUNNING else max(experiment.timeout * PATIENCE, 60)
+        if now - first_seen.setdefault(doing.serial, now) > limit:
+            raise WorkerError(f"no answer within {limit:g} s, as from an endless loop")
+
+    return check
