@@ -57,6 +57,7 @@ class Batch:
     pairs: int
     values: Mapping[str, float]  # each variant's median; the first is the base
     log_ratios: Mapping[str, float]  # for each other variant, the median of the pairs' log ratios
+    resolution: float = 0.0  # the cost of reading the clock, as a share of the shortest block
 
 
 @dataclass(frozen=True, slots=True)
