@@ -19,7 +19,7 @@ _NAMES_OFFERED = 2000  # a browser is slow with more; any other name can still b
 
 
 class ProgramPanel(parts.Frame):
-    """`module` is what is open, `computation` the chosen part of it, and `map` that part's reachability map."""
+    """`module` is what is open, `computation` the chosen part of it, and `map` its reachability map."""
 
     module: hlo.Module
     map: reachability.ReachabilityMap
@@ -45,13 +45,13 @@ class ProgramPanel(parts.Frame):
         self.computations.observe(lambda _: self._computation_chosen(), "value")
         for name in (self.first, self.second):
             name.observe(lambda _: self._ask(), "value")
-        self.open(module)
+        self.show(module)
 
     @property
     def computation(self) -> hlo.Computation:
         return self.computations.value
 
-    def open(self, module: hlo.Module) -> None:
+    def show(self, module: hlo.Module) -> None:
         self._text = str(summary.summarize(module))
         self.module = module
         self.summary.value = f"<pre>{html.escape(self._text)}</pre>"
@@ -80,7 +80,7 @@ class ProgramPanel(parts.Frame):
     def _read(self, name: str, read: Callable[[], hlo.Module]) -> None:
         self.message.say(f"Reading {name}…")
         with self.message.catching():
-            self.open(read())
+            self.show(read())
             self.message.say(f"Read {name}.")
 
     def _computation_chosen(self) -> None:

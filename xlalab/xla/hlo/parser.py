@@ -38,7 +38,8 @@ def parse(text: str, source: str = "<text>") -> Module:
         raise InputError(f"parse takes HLO text, not {type(text).__name__}; use load for a file")
     if len(text) > MAX_SIZE:
         raise too_large(source)
-    return _Parser(Source(text.removeprefix("\ufeff").replace("\r\n", "\n"), source)).module()
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return _Parser(Source(text, source)).module()
 
 
 def too_large(source: str) -> ParseError:

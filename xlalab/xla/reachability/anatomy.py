@@ -21,13 +21,15 @@ class Allocation:
 
 @native.kernel
 def _insert(table: Any, reserved: int, key: int) -> None:
-    swiss_table.reserve(table, reserved)
+    if key == 0:
+        swiss_table.create(table)
+        swiss_table.reserve(table, reserved)
     swiss_table.insert(table, 0, key, key)
 
 
 @native.kernel
 def _free(table: Any) -> None:
-    native.free(table.control)
+    swiss_table.release(table)
 
 
 def allocations(n: int, *, reserved: bool) -> list[Allocation]:

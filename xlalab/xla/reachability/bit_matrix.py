@@ -11,7 +11,7 @@ from numba import int32, int64, none
 from xlalab import native
 from xlalab.native import Prototype, pointer_to
 from xlalab.xla.reachability.ordering import NODES, Adjacency, post_order
-from xlalab.xla.reachability.swiss_table import Table, find, insert, reserve
+from xlalab.xla.reachability.swiss_table import Table, create, find, insert, release, reserve
 
 
 class BitSet(native.Struct):
@@ -53,7 +53,7 @@ def build_new(graph: Any) -> Any:
 def allocate_rows(n: int) -> Any:
     """A matrix with an empty index, and one row of zeros copied n times."""
     matrix = native.allocate(Matrix, 1)
-    native.zero(matrix.indices, 1)
+    create(matrix.indices)
     width = (n + 63) >> 6
     zeros = matrix.scratch
     zeros.bits, zeros.words, zeros.size, zeros.capacity = (
@@ -98,7 +98,7 @@ def destroy(matrix: Any) -> None:
         native.free(matrix.rows[index].words)
     native.free(matrix.rows)
     native.free(matrix.scratch.words)
-    native.free(matrix.indices.control)
+    release(matrix.indices)
     native.free(matrix)
 
 

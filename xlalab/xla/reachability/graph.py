@@ -118,7 +118,7 @@ def _ends(edges: Iterable[Any]) -> Any:
         return edges.ravel() if edges.dtype.kind in "iu" else edges.ravel().tolist()
     if isinstance(edges, str | bytes) or not isinstance(edges, Iterable):
         raise InputError(f"expected a computation or a list of edges, not {type(edges).__name__}")
-    ends: list[Hashable] = []
+    ends: list[Any] = []
     for edge in edges:
         try:
             # A string or a set of two would unpack, but is no ordered pair.

@@ -60,13 +60,14 @@ class Nodes:
         self._takes_indices &= not (_is_integer(old) or _is_integer(new))
 
     def _name(self, values: Sequence[Any]) -> None:
-        self.values = [_key(value) for value in values]
-        self._index = {value: index for index, value in enumerate(self.values)}
+        self._types.update(map(type, values))
+        # Going by the types spares the usual graph, whose nodes are all names, a look at each node.
+        self.values = list(values) if self._types == {str} else [_key(value) for value in values]
+        self._index = dict(zip(self.values, range(len(values)), strict=True))
         if len(self._index) < len(values):
             twice = next(value for index, value in enumerate(self.values) if self._index[value] != index)
             raise InputError(f"node {twice!r:.80} is listed twice")
-        self._types.update(map(type, self.values))
-        self._takes_indices = not any(map(_is_integer, self.values))
+        self._takes_indices = not any(issubclass(each, int | np.integer) for each in self._types)
 
     def _find(self, node: Any) -> int | None:
         if self._takes_indices and _is_integer(node):

@@ -10,7 +10,8 @@ import numpy as np
 from xlalab import units
 from xlalab.errors import InputError
 from xlalab.xla.hlo import Computation, Instruction, Module
-from xlalab.xla.reachability.graph import Graph, Restriction, cycle_error, input_rule
+from xlalab.xla.reachability.edges import Edges
+from xlalab.xla.reachability.graph import Graph, Restriction, input_rule
 from xlalab.xla.reachability.nodes import Nodes
 from xlalab.xla.reachability.storage import store
 
@@ -152,8 +153,8 @@ class ReachabilityMap:
             self._instructions[index] = new
 
     @functools.cached_property
-    def _edges(self) -> "_Edges":
-        return _Edges(self._graph, self._nodes)
+    def _edges(self) -> Edges:
+        return Edges(self._graph, self._nodes)
 
     def _ask(self, sources: np.ndarray, targets: np.ndarray) -> Any:
         if sources.shape != targets.shape:
@@ -176,36 +177,6 @@ class ReachabilityMap:
         if changed:
             self._storage.overwrite(index, words)
         return changed
-
-
-class _Edges:
-    """The edges in a form that can change, made at the first update."""
-
-    def __init__(self, graph: Graph, nodes: Nodes) -> None:
-        self._nodes = nodes
-        self.inputs: list[set[int]] = [set() for _ in range(len(graph))]
-        self.users: list[set[int]] = [set() for _ in range(len(graph))]
-        for producer, consumer in graph.edges().tolist():
-            self.inputs[consumer].add(producer)
-            self.users[producer].add(consumer)
-
-    def set_inputs(self, node: int, inputs: list[int]) -> None:
-        self._refuse_cycle(node, set(inputs) - self.inputs[node])
-        for producer in self.inputs[node]:
-            self.users[producer].remove(node)
-        self.inputs[node] = set(inputs)
-        for producer in inputs:
-            self.users[producer].add(node)
-
-    def _refuse_cycle(self, node: int, added: set[int]) -> None:
-        # The map itself cannot tell: set_reachable and set_to_union may have made it say anything.
-        stack, seen = [node], {node}
-        while added and stack:
-            reached = stack.pop()
-            if reached in added:
-                raise cycle_error(self._nodes.values[reached], self._nodes.values[node])
-            stack += self.users[reached] - seen
-            seen |= self.users[reached]
 
 
 def _flat(indices: np.ndarray) -> np.ndarray:

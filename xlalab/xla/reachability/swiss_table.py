@@ -14,12 +14,13 @@ from xlalab import native
 from xlalab.native import Prototype, pointer_to
 from xlalab.xla.reachability.intrinsics import LANES, folded_product, lanes_equal, lowest_one
 
-EMPTY = -128
+_EMPTY = -128
 _SENTINEL = -1
 _CLONES = LANES - 1
 _TAG_BITS = 7
 _TAG_MASK = (1 << _TAG_BITS) - 1
 _MULTIPLIER = c_int64(0x9DDFEA08EB382D69).value  # Abseil's
+_EMPTY_GROUP = np.full(LANES, _EMPTY, np.int8)
 
 
 class Slot(native.Struct):
@@ -27,8 +28,6 @@ class Slot(native.Struct):
 
 
 class Table(native.Struct):
-    """All zeros is an empty table."""
-
     _fields_ = (
         ("control", POINTER(c_int8)),
         ("slots", POINTER(Slot)),
@@ -39,13 +38,26 @@ class Table(native.Struct):
 
 
 @native.inline
+def create(table: Any) -> None:
+    """An empty table allocates nothing: it probes a constant group."""
+    native.zero(table, 1)
+    table.control = native.cast(_EMPTY_GROUP, int8)
+
+
+@native.inline
+def release(table: Any) -> None:
+    if table.capacity:
+        native.free(table.control)
+
+
+@native.inline
 def _hash(module_id: int, instruction_id: int) -> int:
     return folded_product(folded_product(_MULTIPLIER + module_id, _MULTIPLIER) + instruction_id, _MULTIPLIER)
 
 
 @native.inline
 def find(table: Any, module_id: int, instruction_id: int) -> Any:
-    """The slot of a key, or null. The table must have a capacity."""
+    """The slot of a key, or null."""
     hashed = _hash(module_id, instruction_id)
     position, stride = hashed >> _TAG_BITS, 0
     while True:
@@ -56,7 +68,7 @@ def find(table: Any, module_id: int, instruction_id: int) -> Any:
             if slot.instruction_id == instruction_id and slot.module_id == module_id:
                 return slot
             matches &= matches - 1
-        if lanes_equal(table.control + position, EMPTY):
+        if lanes_equal(table.control + position, _EMPTY):
             return native.null(Slot)
         stride += LANES
 
@@ -66,10 +78,10 @@ def _place(table: Any, module_id: int, instruction_id: int, index: int) -> None:
     """Put an entry in the first empty slot of its probe sequence."""
     hashed, control, capacity = _hash(module_id, instruction_id), table.control, table.capacity
     position, stride = (hashed >> _TAG_BITS) & capacity, 0
-    while not lanes_equal(control + position, EMPTY):
+    while not lanes_equal(control + position, _EMPTY):
         stride += LANES
         position = (position + stride) & capacity
-    position = (position + lowest_one(lanes_equal(control + position, EMPTY))) & capacity
+    position = (position + lowest_one(lanes_equal(control + position, _EMPTY))) & capacity
     control[position] = control[((position - _CLONES) & capacity) + (_CLONES & capacity)] = hashed & _TAG_MASK
     slot = table.slots[position]
     slot.module_id, slot.instruction_id, slot.index = module_id, instruction_id, index
@@ -83,7 +95,7 @@ def resize(table: Any, capacity: int) -> None:
     control = native.allocate(int8, control_bytes + capacity * native.size_of(Slot))
     native.count("table allocations", 1)
     for position in range(control_bytes):
-        control[position] = EMPTY
+        control[position] = _EMPTY
     control[capacity] = _SENTINEL
     table.control, table.slots, table.capacity = control, native.cast(control + control_bytes, Slot), capacity
     table.growth_left = capacity - capacity // 8 - table.size
@@ -109,11 +121,10 @@ def reserve(table: Any, n: int) -> None:
 @native.inline
 def insert(table: Any, module_id: int, instruction_id: int, index: int) -> None:
     """`table[key] = index`. A full table doubles."""
-    if table.capacity:
-        slot = find(table, module_id, instruction_id)
-        if not native.is_null(slot):
-            slot.index = index
-            return
+    slot = find(table, module_id, instruction_id)
+    if not native.is_null(slot):
+        slot.index = index
+        return
     if table.growth_left == 0:
         resize(table, 2 * table.capacity + 1)
     _place(table, module_id, instruction_id, index)
