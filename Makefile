@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 
-.PHONY: lab test lint record lock setup
+.PHONY: lab test lint check-install record lock setup
 
 lab: setup
 	$(BIN)/xlalab lab notebooks
@@ -15,6 +15,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-install: setup
+	scripts/check_install.sh $(UV)
 
 record: setup
 	$(BIN)/python scripts/record.py

@@ -20,11 +20,11 @@ from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
 from xlalab.results.comparison import Comparison
 
-# With a call's fixed cost of about two trips, 18 trips against 19 is 5%.
+# With a call's fixed cost of a trip or two, 18 trips against 19 is about 5%.
 SIZES = {
     "20 ns": {"old": 18, "identical": 18, "+5%": 19},
-    "1 µs": {"old": 1000, "identical": 1000, "+5%": 1050, "+1%": 1010},
-    "100 µs": {"old": 100_000, "identical": 100_000, "+5%": 105_000},
+    "1 µs": {"old": 800, "identical": 800, "+5%": 840, "+1%": 808},
+    "100 µs": {"old": 80_000, "identical": 80_000, "+5%": 84_000},
 }
 SECONDS = 0.4  # of measuring in one trial, shared by all its variants
 
@@ -39,8 +39,9 @@ def trial(trips: Mapping[str, int], salt: int, seconds: float = SECONDS) -> dict
 
 def fixed_cost() -> float:
     """What a call costs besides its chain, in trips: the state goes through memory once."""
-    short, long = SIZES["20 ns"]["old"], SIZES["1 µs"]["old"]
-    ratio = trial({"short": short, "long": long}, salt=-1, seconds=5)["long"].ratio
+    short = SIZES["20 ns"]["old"]
+    long = 4 * short
+    ratio = statistics.median(trial({"old": short, "long": long}, salt=i)["long"].ratio for i in range(15))
     return (long - ratio * short) / (ratio - 1)
 
 
@@ -69,7 +70,8 @@ def verdict_row(load: str, size: str, trials: Sequence[dict[str, Comparison]], f
 
     def coverage(variant: str) -> str:
         truth = (trips[variant] + fixed) / (trips["old"] + fixed)
-        return f"{statistics.fmean(t[variant].interval[0] <= truth <= t[variant].interval[1] for t in trials):.0%}"
+        intervals = [t[variant].interval for t in trials]
+        return f"{statistics.fmean(low <= truth <= high for low, high in intervals):.0%}"
 
     cells = (
         share("identical", {"better", "worse"}),
@@ -94,9 +96,7 @@ def main(trials: int, peer_trials: int) -> None:
     start = time.monotonic()
     fixed = fixed_cost()
     print(f"A call's fixed cost is {fixed:.2f} trips.\n")
-    print(
-        "| Kernel | Identical called different | +5% called worse | +1% called worse | Coverage | Half-width |"
-    )
+    print("| Kernel | Identical: better or worse | +5%: worse | +1%: worse | Coverage | Half-width |")
     print("|---|--:|--:|--:|--:|--:|")
     errors = {}
     for load, loops in (("idle", 0), ("busy", 2)):

@@ -18,14 +18,14 @@ from xlalab.measure import chain as kernels
 
 # As a user would compile it: without releasing the GIL, which would add to every call from Python.
 chain = numba.njit(kernels.chain.py_func)
-STATE = np.full(1, 3)
+STATE = np.ones(1)
 REPEATS = 7
 PLAN = json.loads(os.environ.get("CHAIN_TRIPS", "[]"))
 
 
 def ratios(old: int, new: int, count: int, seconds: float) -> dict[str, list[float]]:
     """`count` ratios of new over old from each tool, given `seconds` a side."""
-    chain(STATE, old)
+    chain(STATE, 1.0, old)
     by_timeit = [(_timeit(old, seconds), _timeit(new, seconds)) for _ in range(count)]
     stats = _pytest_benchmark([old, new] * count, seconds)
     by_pytest = list(zip(stats[::2], stats[1::2], strict=True))
@@ -41,15 +41,15 @@ def ratios(old: int, new: int, count: int, seconds: float) -> dict[str, list[flo
 def _timeit(trips: int, seconds: float):
     shell = InteractiveShell.instance()
     shell.push({"chain": chain, "state": STATE})
-    call_seconds = min(timeit.repeat(lambda: chain(STATE, trips), number=100, repeat=5)) / 100
+    call_seconds = min(timeit.repeat(lambda: chain(STATE, 1.0, trips), number=100, repeat=5)) / 100
     loops = round(seconds / REPEATS / call_seconds)
-    return shell.run_line_magic("timeit", f"-o -q -n {loops} -r {REPEATS} chain(state, {trips})")
+    return shell.run_line_magic("timeit", f"-o -q -n {loops} -r {REPEATS} chain(state, 1.0, {trips})")
 
 
 def _perfplot(old: int, new: int, seconds: float) -> float:
     timings = perfplot.bench(
         setup=lambda n: STATE,
-        kernels=[lambda state: chain(state, old), lambda state: chain(state, new)],
+        kernels=[lambda state: chain(state, 1.0, old), lambda state: chain(state, 1.0, new)],
         n_range=[1],
         equality_check=None,
         show_progress=False,
@@ -71,5 +71,5 @@ def _pytest_benchmark(plan: list[int], seconds: float) -> list[dict[str, float]]
 
 @pytest.mark.parametrize("trips", PLAN)
 def test_chain(benchmark, trips):
-    chain(STATE, trips)
-    benchmark(chain, STATE, trips)
+    chain(STATE, 1.0, trips)
+    benchmark(chain, STATE, 1.0, trips)

@@ -7,10 +7,8 @@ from typing import Annotated
 
 import typer
 
-from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, report
+from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, report, report_stopped
 from xlalab.errors import InputError
-
-INTERRUPTED = 130
 
 
 def list_studies() -> None:
@@ -57,9 +55,7 @@ def run(
         advice = "; continue it with --out and --resume" if measuring.stopped else ""
         print(f"saved in {measuring.path}{advice}", file=sys.stderr)
     if measuring.stopped:
-        with contextlib.suppress(typer.Exit):
-            report(measuring.results, format, None, ascii)
-        raise typer.Exit(INTERRUPTED)
+        report_stopped(measuring.results, format, ascii)
     report(measuring.results, format, gate, ascii)
 
 

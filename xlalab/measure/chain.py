@@ -9,16 +9,17 @@ import numpy as np
 from xlalab import native
 from xlalab.measure.experiment import Call, Case, Experiment
 
-# A multiplication takes three cycles, so a trip takes about a nanosecond.
-TRIPS = {"3 ns": 2, "20 ns": 18, "1 µs": 1000, "100 µs": 100_000}
+# A multiplication takes three or four cycles, so a trip takes about a nanosecond.
+TRIPS = {"3 ns": 2, "20 ns": 18, "1 µs": 800, "100 µs": 80_000}
 
 
 @native.kernel
-def chain(state: Any, trips: int) -> None:
-    # Each call goes on from the last, or the processor would overlap them.
+def chain(state: Any, factor: float, trips: int) -> None:
+    # Each call goes on from the last, or the processor would overlap them. The state is a float because
+    # processors forward a stored integer sometimes at no cost and sometimes not.
     x = state[0]
     for _ in range(trips):
-        x = native.opaque(x * x)
+        x *= factor
     state[0] = x
 
 
@@ -36,9 +37,9 @@ def chain_experiment(name: str, cases: Mapping[str, Mapping[str, int]]) -> Exper
 
 
 def _setup(**trips: int) -> tuple[np.ndarray, Mapping[str, int]]:
-    return np.full(1, 3), trips
+    return np.ones(1), trips
 
 
 def _call(variant: str, shared: tuple[np.ndarray, Mapping[str, int]]) -> Call:
     state, trips = shared
-    return Call(chain, (state, trips[variant]))
+    return Call(chain, (state, 1.0, trips[variant]))

@@ -87,5 +87,5 @@ def examine(on_progress: Callable[[Progress], None] | None = None) -> Report:
 
 
 def _clock_and_floor() -> Iterator[float]:
-    yield this_host().clock_seconds
+    yield float(this_host().clock_seconds[0])
     yield this_host().floor

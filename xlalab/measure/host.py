@@ -43,8 +43,8 @@ class Host:
     def __init__(self) -> None:
         self._wide, self._narrow, empty = (CompiledLoop(Call(k)).place(0) for k in (_wide, _narrow, _empty))
         self.floor = min(empty(20_000)[0] for _ in range(10)) / 20_000
-        # An interval with almost nothing in it is the cost of reading the clock.
-        self.clock_seconds = float(np.median([empty(1)[0] for _ in range(101)]))
+        # An interval with almost nothing in it is the cost of reading the clock: wall, then CPU.
+        self.clock_seconds = np.median([empty(1) for _ in range(101)], axis=0)
         self._calmest = np.inf
 
     def crowding(self) -> float:

@@ -19,7 +19,7 @@ from xlalab.measure.freshness import refuse_stale
 from xlalab.measure.journal import Journal
 from xlalab.measure.progress import Progress
 from xlalab.measure.turns import take_turn
-from xlalab.measure.worker import Worker, WorkerDiedError, WorkerError, pickled, warm_worker
+from xlalab.measure.worker import StartError, Worker, WorkerDiedError, WorkerError, pickled, warm_worker
 from xlalab.results import Results, machine
 from xlalab.results.records import DEFAULT_MARGIN, Finished, Header, Note, Record
 from xlalab.results.results import check_margin
@@ -105,8 +105,10 @@ class Run:
                 self._measure_all(report)
         except _StoppedError:
             pass
-        except SaveError as error:
-            self._journal.records.append(Note(f"{error}; make room, then resume", kind="failed"))
+        except (SaveError, StartError) as error:
+            self._journal.records.append(
+                Note(f"{error}; the run can be resumed once that is put right", kind="failed")
+            )
         except KeyboardInterrupt as interrupt:
             self.stop()
             if self.path:

@@ -73,6 +73,7 @@ class SideError(Exception):
 @dataclass(frozen=True)
 class _Round:
     placement: int | None
+    iterations: int
     crowding: float
     seconds: Sequence[tuple[float, float]]  # each side's wall and CPU time for one call
 
@@ -95,15 +96,7 @@ def measure(
     announce(Stage.IDLE)
     names = [side.name for side in sides]
     return [
-        Batch(
-            benchmark,
-            metric,
-            process,
-            placement,
-            state,
-            len(group),
-            *_medians(names, group, metric),
-        )
+        Batch(benchmark, metric, process, placement, state, len(group), *_summary(names, group, metric))
         for (placement, _, state), group in _grouped(rounds).items()
         for metric in metrics
     ]
@@ -150,7 +143,7 @@ def _rounds(sides: Sequence[Side], preset: Preset) -> Iterator[_Round]:
             wall, cpu = sides[i].block(timers[placement][i], iterations)
             # A coarse clock can read 0, which has no logarithm.
             seconds[i] = (max(wall, 1e-9) / iterations, max(cpu, 1e-9) / iterations)
-        yield _Round(placement if resampled else None, host.crowding(), seconds)
+        yield _Round(placement if resampled else None, iterations, host.crowding(), seconds)
 
 
 def _affordable_placements(sides: Sequence[Side], preset: Preset) -> int:
@@ -179,13 +172,17 @@ def _grouped(rounds: Sequence[_Round]) -> dict[tuple[Any, int, Any], list[_Round
     return groups
 
 
-def _medians(
+def _summary(
     names: Sequence[str], rounds: Sequence[_Round], metric: str
-) -> tuple[dict[str, float], dict[str, float]]:
-    seconds = np.array([one.seconds for one in rounds])[:, :, _METRICS.index(metric)]
+) -> tuple[dict[str, float], dict[str, float], float]:
+    """Each side's median, the medians of the pairs' log ratios, and the clock's share of a block."""
+    clock = _METRICS.index(metric)
+    seconds = np.array([one.seconds for one in rounds])[:, :, clock]
     centres = np.median(seconds, axis=0)
     log_ratios = np.median(np.log(seconds / seconds[:, :1]), axis=0)
+    resolution = this_host().clock_seconds[clock] / (centres.min() * rounds[0].iterations)
     return (
         {name: float(f"{centre:.6g}") for name, centre in zip(names, centres, strict=True)},
-        {name: round(float(r), 6) for name, r in zip(names[1:], log_ratios[1:], strict=True)},
+        {name: round(float(ratio), 6) for name, ratio in zip(names[1:], log_ratios[1:], strict=True)},
+        float(f"{resolution:.2g}"),
     )

@@ -33,8 +33,19 @@ class WorkerDiedError(WorkerError):
     pass
 
 
+class StartError(XlalabError):
+    pass
+
+
 class Worker:
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        try:
+            self._start(environment or {})
+        except OSError as error:
+            raise StartError(f"cannot start a worker: {error.strerror}") from None
+        atexit.register(self.close)
+
+    def _start(self, environment: Mapping[str, str]) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="xlalab-"))
         self._board = activity.create_board(self._folder / "board")
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -46,10 +57,9 @@ class Worker:
             "OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "passive"),
         }
         started: Future[subprocess.Popen[bytes]] = Future()
-        settings = {**os.environ, **own, **(environment or {})}
+        settings = {**os.environ, **own, **environment}
         threading.Thread(target=self._keep, args=(settings, started), daemon=True).start()
         self._process = started.result()
-        atexit.register(self.close)
 
     def __enter__(self) -> Self:
         return self
@@ -110,7 +120,7 @@ class Worker:
                     start_new_session=True,
                 )
         except OSError as error:
-            started.set_exception(WorkerError(f"cannot start a worker: {error}"))
+            started.set_exception(error)
             return
         started.set_result(process)
         assert process.stdout

@@ -13,7 +13,7 @@ Python may pass a `Struct` instance where a pointer is wanted. A returned pointe
 
 import ctypes
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from llvmlite import ir
@@ -46,8 +46,12 @@ class _Declaration(type(ctypes.Structure)):  # type: ignore[misc]
     """Lets compiled code name a struct class, without teaching numba about every ctypes class."""
 
 
-class Struct(ctypes.Structure, metaclass=_Declaration):
-    """Base of a C struct. `c_void_p` fields are byte pointers in compiled code."""
+if TYPE_CHECKING:
+    Struct = ctypes.Structure  # mypy cannot follow a metaclass that is found at run time.
+else:
+
+    class Struct(ctypes.Structure, metaclass=_Declaration):
+        """Base of a C struct. `c_void_p` fields are byte pointers in compiled code."""
 
 
 class Union(ctypes.Union):

@@ -37,7 +37,9 @@ class _Level:
         return self.estimate(lambda batch: math.log(batch.values[variant]))
 
     def ratio(self, base: str, variant: str) -> Estimate | None:
-        return self.estimate(lambda batch: _log_ratio(batch, base, variant))
+        estimate = self.estimate(lambda batch: _log_ratio(batch, base, variant))
+        resolution = np.median([batch.resolution for group in self.groups for batch in group])
+        return estimate and paired.with_resolution(estimate, float(resolution))
 
 
 def _log_ratio(batch: Batch, base: str, variant: str) -> float:

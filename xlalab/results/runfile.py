@@ -125,6 +125,7 @@ def _record(fields: Any) -> Record:
 def _is_sound(batch: Batch) -> bool:
     return (
         0 < batch.pairs < 2**53
+        and 0 <= batch.resolution < 1e100
         and all(1e-100 < value < 1e100 for value in batch.values.values())
         and list(batch.log_ratios) == list(batch.values)[1:]
         and all(abs(value) < 100 for value in batch.log_ratios.values())

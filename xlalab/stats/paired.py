@@ -1,6 +1,7 @@
 """Statistics of interleaved measurements. A unit is a process, a placement or a group of pairs."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,6 +25,11 @@ def across(log_ratios: ArrayLike, trim: float = 0.0) -> Estimate | None:
     kept = ordered[cut : n - cut]
     squares = np.clip(ordered, kept[0], kept[-1]).var() * n
     return Estimate(float(kept.mean()), math.sqrt(squares / (len(kept) * (len(kept) - 1))), len(kept) - 1)
+
+
+def with_resolution(estimate: Estimate, resolution: float) -> Estimate:
+    """Adds an error that no repetition removes, given as a bound of about 95% on the log ratio."""
+    return replace(estimate, standard_error=math.hypot(estimate.standard_error, resolution / 2))
 
 
 def differ(a: Estimate, b: Estimate, by: float) -> bool:

@@ -1,0 +1,34 @@
+# The same requirements as pyproject.toml, for conda. Then: pip install --no-deps -e .
+name: xlalab
+channels:
+  - conda-forge
+dependencies:
+  - python>=3.11
+  - pip
+  - cloudpickle>=3.0
+  - filelock>=3.13
+  - ipywidgets>=8.1
+  - jinja2>=3.1
+  - jupyterlab>=4.4
+  - markdown-it-py>=3.0
+  - matplotlib-base>=3.9
+  - ml_dtypes>=0.5
+  - nbformat>=5.9
+  - numba>=0.65
+  - numpy>=2.0
+  - pandas>=2.2
+  - platformdirs>=4.2
+  - psutil>=6.0
+  - pygments>=2.18
+  - rich>=13.7
+  - scipy>=1.13
+  - typer>=0.16
+  # Optional: the JAX bridge, and the oracle of the tests.
+  - jax>=0.5
+  # For the tests.
+  - hypothesis
+  - nbclient
+  - pillow
+  - pytest
+  - pytest-timeout
+  - pyyaml

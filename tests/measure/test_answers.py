@@ -1,0 +1,71 @@
+import ml_dtypes
+import numpy as np
+import pytest
+from numba import typed, typeof
+
+from xlalab.measure.answers import EXACT, IncomparableError, Tolerance, difference
+from xlalab.measure.copies import clone
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (0.1 + 0.2, 0.3),
+        (np.float32(1.000001), 1.0),
+        (np.array([1.0, np.nan, np.inf]), [1.0, np.nan, np.inf]),
+        (np.array([1.0, 1e-17]), np.array([1.0, 0.0])),
+        (np.ones(2, ml_dtypes.bfloat16), np.ones(2)),
+        ({"a": (1, "x")}, {"a": [1, "x"]}),
+        (10**30, 10**30 + 0),
+        (np.array(["a"]), np.array(["a"])),
+    ],
+)
+def test_answers_agree_up_to_rounding(a, b):
+    assert difference(a, b, Tolerance()) is None
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "said"),
+    [
+        (2**60, 2**60 + 1, "1152921504606846976 against 1152921504606846977"),
+        (1.0, 1.00001, "1.0 against 1.00001"),
+        (np.array([1e6, 1e-3]), np.array([1e6, 2e-3]), "0.001 against 0.002 at [1]"),
+        (np.zeros(3), np.zeros((3, 1)), "shape (3,) against (3, 1)"),
+        (np.zeros(3), 0.0, "shape (3,) against ()"),
+        (1.0, np.nan, "1.0 against nan"),
+        (1.0, None, "1.0 against None"),
+        ((1, {"k": "a"}), (1, {"k": "b"}), "'a' against 'b' at [1]['k']"),
+        ([1, 2], [1], "[1, 2] against [1]"),
+    ],
+)
+def test_a_difference_is_located(a, b, said):
+    assert difference(a, b, Tolerance()) == said
+
+
+def test_a_tolerance_can_be_given():
+    assert difference(100, 101, Tolerance(0.02)) is None
+    assert difference(0.1 + 0.2, 0.3, EXACT)
+
+
+def test_float32_input_loosens_the_default():
+    assert difference(1.0, 1.000001, Tolerance.for_arguments(None, [np.ones(1, np.float32)])) is None
+
+
+def test_objects_without_equality_are_not_guessed_at():
+    with pytest.raises(IncomparableError):
+        difference(object(), object(), EXACT)
+
+
+def test_a_clone_keeps_layout_and_aliasing_and_shares_nothing():
+    grid = np.arange(24.0).reshape(4, 6)
+    frozen = np.broadcast_to(grid[0], (2, 6))
+    originals = (grid, grid, grid.T, grid[::-1, ::2], frozen, typed.List([np.zeros(2)]))
+    copies = clone(originals)
+    assert copies[0] is copies[1]
+    assert list(map(typeof, copies)) == list(map(typeof, originals))
+    for original, duplicate in zip(originals[:5], copies, strict=False):
+        assert duplicate.strides == original.strides
+        assert np.array_equal(original, duplicate)
+        assert not np.shares_memory(original, duplicate)
+    copies[5][0][0] = 1
+    assert originals[5][0][0] == 0
