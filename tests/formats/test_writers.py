@@ -20,7 +20,7 @@ from xlalab.formats.layout import lay_out, quantity
 from xlalab.formats.markdown import escape, to_markdown
 from xlalab.formats.text import to_text
 from xlalab.results.comparison import COLUMNS
-from xlalab.results.records import Benchmark, Metric, Note
+from xlalab.results.records import Benchmark, Geomean, Metric, Note
 
 RUN = results(
     *samples("BM_A/64", old=steady(2e-6), new=steady(1e-6)),
@@ -79,7 +79,7 @@ def named(name):
 def test_text():
     assert to_text(RUN).splitlines() == [
         "run",
-        "Imported samples, on Some CPU, 4 cores. At a margin of 2%: 1 better, 1 same, 1 inconclusive.",
+        "Imported samples on Some CPU, 4 cores. At a margin of 2%: 1 better, 1 same, 1 inconclusive.",
         "",
         "benchmark (time)   old      new  change      95% interval       p  verdict       notes",
         "----------------  ----  -------  ------  ----------------  ------  ------------  -----",
@@ -122,6 +122,12 @@ def test_a_doubted_row_stays_out_of_the_geomean():
     rows = [s for name, new in zip("abc", (2, 2, 9), strict=True) for s in samples(name, old=[1], new=[new])]
     [table] = lay_out(results(*rows, Note("answers differ", "c", kind="doubt"))).tables
     assert "+100.0%" in table.geomeans[0]
+
+
+def test_a_printed_geomean_stands_beside_ours():
+    rows = [*printed(2.0, 1.0, "a"), *printed(4.0, 2.0, "b"), Geomean("new", "time", None, 0.1)]
+    assert "-50.0% (not tested; printed as -90.0%)" in to_text(results(*rows))
+    assert "printed as" not in to_text(results(*rows, variants=("new", "old")))
 
 
 def test_one_side_and_no_rows():

@@ -10,11 +10,11 @@ from xlalab.results import Results
 _STYLE = """<style>
 .xlalab { color: var(--jp-ui-font-color1, inherit); line-height: 1.4; overflow-x: auto }
 .xlalab p, .xlalab ol, .xlalab ul { margin: .5em 0 }
-.xlalab table { border-collapse: collapse; margin: .8em 0; font-variant-numeric: tabular-nums }
+.xlalab table { border-collapse: collapse; margin: .8em 0; color: inherit; font-size: inherit }
 .xlalab th, .xlalab td { padding: .2em .7em; text-align: left; border-bottom: 1px solid #8884 }
 .xlalab th { border-bottom-color: #888 }
-.xlalab .number { text-align: right; white-space: nowrap }
-.xlalab .better { background: #0072b244; font-weight: 600 }
+.xlalab .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
+.xlalab .better { background: #009e7344; font-weight: 600 }
 .xlalab .worse { background: #d55e0055; font-weight: 600 }
 .xlalab .inconclusive { font-style: italic }
 .xlalab .warning { border-left: 3px solid #e69f00; padding-left: .6em }

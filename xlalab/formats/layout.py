@@ -8,7 +8,7 @@ from statistics import fmean
 from xlalab import units
 from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
-from xlalab.results.records import Metric
+from xlalab.results.records import Geomean, Metric
 
 _SOURCES = {"measured": "measured", "imported": "imported samples", "published": "published figures"}
 _PREFIXES = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")]
@@ -53,10 +53,11 @@ def lay_out(results: Results) -> Layout:
     for row in rows:
         groups.setdefault((row.metric.name, row.base), []).append(row)
     several_sources = len({row.source for row in rows}) > 1
+    printed = {(mean.metric, mean.variant): mean.ratio for mean in results.of_kind(Geomean) if mean.ratio}
     return Layout(
         title=results.header.name,
         summary=_summary(results),
-        tables=[_table(group, numbers, several_sources) for group in groups.values()],
+        tables=[_table(group, numbers, printed, several_sources) for group in groups.values()],
         footnotes=footnotes,
         remarks=[note for note in uses if note not in numbers],
         warnings=results.warnings,
@@ -71,7 +72,7 @@ def _summary(results: Results) -> str:
         _SOURCES[source] for source in dict.fromkeys(row.source for row in rows)
     ).capitalize()
     if header.machine:
-        origin += f", on {machine.label(header)}"
+        origin += f" on {machine.label(header)}"
     if header.preset:
         origin += f", {header.preset} preset"
     verdicts = Counter(row.verdict for row in rows if row.variant is not None)
@@ -83,7 +84,12 @@ def _summary(results: Results) -> str:
     return f"{origin}. At a margin of {header.margin:g}%: {', '.join(tally)}."
 
 
-def _table(rows: list[Comparison], numbers: dict[str, int], several_sources: bool) -> Table:
+def _table(
+    rows: list[Comparison],
+    numbers: dict[str, int],
+    printed: dict[tuple[str, str], float],
+    several_sources: bool,
+) -> Table:
     metric = rows[0].metric
     variants = list(dict.fromkeys(row.variant for row in rows if row.variant is not None))
     direction = ", higher is better" if metric.higher_is_better else ""
@@ -106,11 +112,16 @@ def _table(rows: list[Comparison], numbers: dict[str, int], several_sources: boo
         columns.append(Column("source", [row.source for row in rows]))
     marks = [sorted({numbers[note] for note in row.notes if note in numbers}) for row in rows]
     columns.append(Column("notes", [",".join(map(str, own)) for own in marks]))
-    geomeans = [_geomean([row for row in rows if row.variant == variant]) for variant in variants]
+    if (metric.name, rows[0].base) in printed:  # then the pasted table had another base
+        printed = {}
+    geomeans = [
+        _geomean([row for row in rows if row.variant == variant], printed.get((metric.name, variant)))
+        for variant in variants
+    ]
     return Table([column for column in columns if any(column.cells)], [line for line in geomeans if line])
 
 
-def _geomean(rows: list[Comparison]) -> str | None:
+def _geomean(rows: list[Comparison], printed: float | None) -> str | None:
     """Over the rows that have both sides, so that an extra benchmark cannot move it."""
     ratios = [row.ratio for row in rows if row.ratio and not row.doubted]
     if len(ratios) < 2:
@@ -121,7 +132,8 @@ def _geomean(rows: list[Comparison]) -> str | None:
         else f"the {len(ratios)} comparable rows of {len(rows)}"
     )
     change = _change(math.exp(fmean(map(math.log, ratios))))
-    return f"Geomean of {rows[0].variant} against {rows[0].base} over {over}: {change} (not tested)"
+    aside = f"not tested; printed as {_change(printed)}" if printed else "not tested"
+    return f"Geomean of {rows[0].variant} against {rows[0].base} over {over}: {change} ({aside})"
 
 
 def quantity(value: float | None, metric: Metric) -> str:

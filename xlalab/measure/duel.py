@@ -20,7 +20,7 @@ from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Header, Metric, No
 from xlalab.results.results import check_margin
 
 _MOST_PROCESSES = 1000
-_ONE_LAYOUT = "each executable has one code layout, whose luck is not in the interval"
+_ONE_LAYOUT = "where the linker placed each executable's code can move a time, and is not in the interval"
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def _figures(results: Results) -> list[str]:
     metrics = list(dict.fromkeys(row.metric.name for row in drawable))
     parts = []
     for metric in metrics[:_MOST_FIGURES]:
-        figure = overview(results, metric=metric)
+        figure = overview(results, metric=metric, title=f"{results.header.name}: {metric}")
         source = f"data:image/png;base64,{base64.b64encode(png(figure)).decode()}"
         description = html.escape(printable(f"Values and changes in {metric}"))
         parts.append(f'<img alt="{description}" width="{shown_width(figure)}" src="{source}">')

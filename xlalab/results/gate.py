@@ -10,6 +10,8 @@ from xlalab.results.comparison import Comparison
 from xlalab.stats.estimate import verdict
 from xlalab.stats.unpaired import ALPHA
 
+_MOST_SUSPECTS = 10
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -31,7 +33,11 @@ class Outcome:
         else:
             lines = [f"gate: passed, none of {_rows(self.judged)} is {limit} with confidence"]
         lines += [f"  regression: {_describe(row)}" for row in self.regressions]
-        lines += [f"  past the gate without confidence: {_describe(row)}" for row in self.suspects]
+        lines += [
+            f"  past the gate without confidence: {_describe(row)}" for row in self.suspects[:_MOST_SUSPECTS]
+        ]
+        if len(self.suspects) > _MOST_SUSPECTS:
+            lines.append(f"  and {len(self.suspects) - _MOST_SUSPECTS} more without confidence")
         if self.judged and self.unjudged:
             lines.append(f"  {_rows(self.unjudged)} could not be judged")
         return lines
