@@ -1,6 +1,6 @@
 """From the readings of files to one Results: which side is which variant, and what counts as a process."""
 
-import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -62,9 +62,8 @@ def pooled_labels(base: Sequence[str], others: Sequence[str]) -> list[str]:
     """What each side's files have in common: `old` for old1.json and old2.json."""
 
     def common(group: list[str]) -> str:
-        return (
-            group[0] if len(group) == 1 else os.path.commonprefix(group).rstrip("0123456789").rstrip("-_. ")
-        )
+        stems = {re.sub(r"[-_. ]*(?:run)?[-_. ]*\d*$", "", name, count=1) for name in group}
+        return group[0] if len(set(group)) == 1 else stems.pop() if len(stems) == 1 else ""
 
     for part in (lambda path: PurePath(path.name.removesuffix(".gz")).stem, lambda path: path.parent.name):
         found = [common([part(PurePath(file)) for file in files]) for files in (base, others)]

@@ -1,6 +1,7 @@
 """Files and pasted text in, Results out."""
 
 import contextlib
+import gc
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -72,6 +73,18 @@ def read_contents(
 
 
 @contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Reading makes many small objects and no cycles, which the collector would walk again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextlib.contextmanager
 def _blaming(name: str) -> Iterator[None]:
     try:
         yield
@@ -82,14 +95,16 @@ def _blaming(name: str) -> Iterator[None]:
 def _open(path: _Path) -> _File:
     name = os.fspath(path)
     with _blaming(name):
-        return _File(name, _parse(decoding.load(Path(os.path.expanduser(name))), name))  # noqa: PTH111
+        return _File(name, _parse(decoding.load(Path(name)), name))
 
 
+@_without_collection()
 def _parse(content: bytes | str, name: str) -> Reading | Results:
     text = decoding.to_text(content)
     return saved_run.read(text, name) or detect(text)
 
 
+@_without_collection()
 def _combine(base: Sequence[_File], others: Sequence[_File], margin: float | None) -> Results:
     files = [*base, *others]
     if not files:
@@ -111,6 +126,8 @@ def _combine(base: Sequence[_File], others: Sequence[_File], margin: float | Non
         whole = files[sides.index(None)].name
         raise InputError(f"{whole} holds a comparison of its own, so it cannot be one side of another")
     if base:
+        _check_one_machine(base)
+        _check_one_machine(others)
         pooled = pooled_labels([file.name for file in base], [file.name for file in others or base])
         names = [pooled[0]] * len(base) + [pooled[1]] * len(others)
     parts = [
@@ -118,6 +135,13 @@ def _combine(base: Sequence[_File], others: Sequence[_File], margin: float | Non
         for file, reading, name in zip(files, _matched(readings), names, strict=True)
     ]
     return assemble(parts, " vs ".join(dict.fromkeys(names)), margin)
+
+
+def _check_one_machine(pool: Sequence[_File]) -> None:
+    runs = [(file.name, file.found.header.machine) for file in pool if isinstance(file.found, Results)]
+    for name, machine in runs[1:]:
+        if machine != runs[0][1]:
+            raise InputError(f"{runs[0][0]} and {name} are from different machines, and cannot be pooled")
 
 
 def _own_margin(file: _File) -> float | None:

@@ -11,6 +11,7 @@ _NUMBER = r"\d{1,18}(?:\.\d{1,18})?(?:[eE][+-]?\d{1,2})?"
 _SIZE = re.compile(rf"(-?{_NUMBER})(?:([kKMGT])i?)?B?")
 _TRAILING_SIZE = re.compile(r"(?<![\d.])\d{1,18}(?:[kKMG]i?)?B?$")
 _NAMED = re.compile(r"([A-Za-z_][\w.-]*+)[:=](?!:)(.+)")
+_OPENING = re.compile(r"[<\[(]")
 _PROCS = re.compile(r"(?<=[^/:=_-])-(\d{1,4})$")
 # These say how Google Benchmark ran a case, not what the case is.
 _SETTING = re.compile(r"(?:process|real|manual)_time|(?:min_time|min_warmup_time|iterations|repeats):.*")
@@ -67,12 +68,11 @@ def _parse(name: str) -> _Parts:
     parts = _Parts([first])
     positional: list[Value] = []
     for segment in segments:
-        named = [_NAMED.fullmatch(item) for item in _split(segment, ",")]
         if _SETTING.fullmatch(segment):
             parts.settings.append(segment)
         elif not isinstance(value := parameter(segment), str):
             positional.append(value)
-        elif any(named):
+        elif any(named := [_NAMED.fullmatch(item) for item in _split(segment, ",")]):
             parts.params |= {match[1]: parameter(match[2]) for match in named if match}
             parts.words += [item for item in _split(segment, ",") if not _NAMED.fullmatch(item)]
         else:
@@ -84,6 +84,8 @@ def _parse(name: str) -> _Parts:
 
 def _split(text: str, separator: str) -> list[str]:
     """Split, but not inside brackets: a template's arguments may hold slashes and commas."""
+    if not _OPENING.search(text):
+        return text.split(separator)
     pieces: list[list[str]] = []
     depth = 0
     for piece in text.split(separator):

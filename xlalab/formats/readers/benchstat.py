@@ -19,6 +19,7 @@ _CLOCKS = {"time/op": "time", "sec/op": "time", "cpu/op": "cpu", "cpu-sec/op": "
 # Old benchstat gives every cell its full unit, which names the metric where the heading is lost.
 _METRIC_OF_UNIT = {"s": "time/op", "B/s": "speed", "B": "alloc/op"}
 _GROUP = re.compile(r"(?:[a-z][\w-]*+:[^\s:]\S*+(?: |$))++")
+_RULE = re.compile(r"[-: ]+")
 _PACKAGE = re.compile(r"(?:^| )pkg: (\S+)")
 _DELTA_ONLY = re.compile(r" (?:[+-]\d+\.\d\d%|~) \((?:p=|n=)")
 _NO_UNIT = "rows with no heading above them have no unit; paste the heading too (such as `sec/op`)"
@@ -69,7 +70,7 @@ class _Tables:
                 self.group = line.rest.removeprefix("pkg:")
             elif not line.rows:
                 self._take_other(line, previous if in_table else "")
-                in_table = in_table and (index == 0 or set(line.rest) <= set("-: ") and bool(line.rest))
+                in_table = in_table and (index == 0 or bool(_RULE.fullmatch(line.rest)))
         if heading and not any(line.rows for line in lines):
             self._leave_out(
                 "a heading has no rows with values under it: the table is cut off, or has only deltas"
@@ -187,7 +188,11 @@ def _fits(row: Row, heading: Heading) -> bool:
     if heading.side_by_side and len(row.cells) < len(units):
         return all(units.count(cell.unit) == 1 for cell in row.cells)
     # Cells of new benchstat carry only a prefix. Those of the old one never do under a heading with a unit.
-    needs_unit = not heading.sparse and not heading.side_by_side and heading.metrics[0] in (*_CLOCKS, "speed")
+    needs_unit = (
+        not heading.sparse
+        and not heading.side_by_side
+        and heading.metrics[0] in ("time/op", "cpu/op", "speed")
+    )
     return all(
         cell.unit == unit or (not cell.unit and not needs_unit)
         for cell, unit in zip(row.cells, units, strict=False)

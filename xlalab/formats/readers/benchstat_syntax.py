@@ -24,7 +24,7 @@ _HEADING = re.compile(
       | name(?P<alone>(?:{_GAP}{_KNOWN_METRIC})++)
       | name{_GAP}(?P<deltas>delta)(?=[ \t|]*+$)
     )(?![^\s|])
-    | (?:(?P<labels>[│|](?:[ \t]*+[^\s│|][^│|\n]{{0,300}}+[│|]){{1,30}}+)\s*+)?
+    | (?:(?P<labels>[│|](?:[ \t]*+[^\s│|][^│|\n±%]{{0,300}}+[│|]){{1,30}}+)\s*+)?
       (?P<units>(?:│|\|(?=[ \t]*+(?:{_KNOWN_METRIC}|{_METRIC}[ \t]*+\|[ \t]*+{_METRIC}[ \t]++vs[ \t])))
         [ \t]*+(?P<boxed>{_METRIC})[ \t]*+[│|](?:[ \t]*+(?P=boxed)[ \t]++vs[ \t]++base[ \t]*+[│|])*+)
       (?![ \t]*+(?:\n[ \t]*+)?│)""",

@@ -34,7 +34,7 @@ class _Test(NamedTuple):
 
 
 def read(text: str) -> Reading | None:
-    if not _CELLS.search(text):
+    if not re.search(r"[+-]\d+[.,]\d{4}\s", text):
         return None
     reading = Reading(sides={"old": None, "new": None})
     rows: dict[str, list[_Row]] = defaultdict(list)

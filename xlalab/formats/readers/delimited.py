@@ -28,6 +28,7 @@ class Table:
     rows: list[Row]  # none is empty or a repeat of the header
     delimiter: str
     ended: bool  # whether the last row has its line break
+    repeats: list[int]  # the lines where the header comes again
     decimal: str | None = None  # the decimal mark, where the file shows it
 
     def columns(self) -> dict[str, int]:
@@ -43,6 +44,8 @@ class Table:
                 return
 
     def number(self, cell: str, line: int) -> float:
+        if cell.isdecimal() or (self.decimal == "." and cell.replace(".", "", 1).isdecimal()):
+            return float(cell)
         text = cell.translate(_GROUPING).replace("−", "-")
         if _DIGITS.fullmatch(text):
             decimal = self.decimal or ("," if self.delimiter == ";" and "," in text else ".")
@@ -70,14 +73,18 @@ def find(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
             if delimiter in line:
                 header = [cell.strip() for row in _rows(line, delimiter, 0) for cell in row.cells]
                 if is_header([cell.lower() for cell in header]):
-                    rows = [row for row in _rows(text[position:], delimiter, number) if _is_data(row, header)]
-                    return Table(header, rows, delimiter, text.rstrip(" ").endswith("\n"))
+                    return _table(header, text[position:], delimiter, number)
     return None
 
 
-def _is_data(row: Row, header: list[str]) -> bool:
-    first = next((cell for cell in row.cells if cell.strip("-: \t`")), None)
-    return first is not None and not (first.strip() in header and [c.strip() for c in row.cells] == header)
+def _table(header: list[str], body: str, delimiter: str, lines_above: int) -> Table:
+    table = Table(header, [], delimiter, not body or body.rstrip(" ").endswith("\n"), [])
+    for row in _rows(body, delimiter, lines_above):
+        if row.cells and row.cells[0].strip() == header[0] and [c.strip() for c in row.cells] == header:
+            table.repeats.append(row.line)
+        elif "".join(row.cells).strip("-: \t`"):
+            table.rows.append(row)
+    return table
 
 
 def _rows(text: str, delimiter: str, lines_above: int) -> list[Row]:

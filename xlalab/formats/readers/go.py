@@ -12,7 +12,8 @@ from xlalab.results.records import Metric
 _NAME = re.compile(r"Benchmark(\S*+)")
 _VALUE = r"[+-]?(?:\d++(?:[.,]\d*+)?(?:[eE][+-]?\d++)?|NaN|Inf)"
 _RESULT = re.compile(rf"\d++(?:\s++{_VALUE}\s++[^\s\d+-]\S*+)++")
-_FLATTENED = re.compile(rf"(?<=\S)[ \t]++(?=Benchmark\S++[ \t]++\d++[ \t]++{_VALUE}[ \t])")
+_INSIDE_A_LINE = re.compile(rf"(?<=\S)[ \t]++Benchmark\S++[ \t]++\d++[ \t]++{_VALUE}[ \t]")
+_OWN_LINE = re.compile(rf"(?<!\S)(?:Benchmark\S++\s++{_RESULT.pattern}|pkg: \S++)")
 _CONFIGURATION = re.compile(r"([a-z][^\sA-Z:]*+):(?:[ \t]++(.*)|$)")
 _OUTCOME = re.compile(r"--- (FAIL|SKIP): Benchmark(\S++)")
 _END_OF_RUN = re.compile(r"(?:PASS|FAIL)$|(?:ok|FAIL)\s")
@@ -93,7 +94,7 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
     configuration: _Configuration = ()
     process, log = 0, ""
     waiting: Name | None = None  # a benchmark that prints has its numbers on a later line
-    lines = _FLATTENED.sub("\n", without_markup(text)).split("\n")
+    lines = _lines(without_markup(text))
     if _is_cut(lines[-1].strip(), lines[:-1]):
         reading.warn(CUT_OFF)
         lines.pop()
@@ -126,6 +127,15 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
     return results, properties
 
 
+def _lines(text: str) -> list[str]:
+    """The lines, with breaks put back around results that were flattened or follow a log's prefix."""
+    lines = text.split("\n")
+    if not _INSIDE_A_LINE.search(text):
+        return lines
+    mended = (_OWN_LINE.sub("\n\\g<0>\n", line) if _INSIDE_A_LINE.search(line) else line for line in lines)
+    return "\n".join(mended).split("\n")
+
+
 def _is_cut(last: str, earlier: list[str]) -> bool:
     """Whether a last line with no line break after it is part of a result."""
     if not (match := _NAME.match(last)):
@@ -138,7 +148,7 @@ def _is_cut(last: str, earlier: list[str]) -> bool:
 
 
 def _changing_keys(results: list[_Result]) -> list[str]:
-    """One file holds two sides if a benchmark runs under `note: before`, say, and again under `note: after`."""
+    """One file holds two sides if a benchmark runs under `note: before` and again under `note: after`."""
     first: dict[Name, _Configuration] = {}
     changes = {
         (first.setdefault(result.name, result.configuration), result.configuration) for result in results

@@ -81,6 +81,8 @@ def _add_summary(name: Name, statistics: dict[str, Run], reading: Reading) -> No
 
 def _find_aggregates(runs: list[Run]) -> None:
     """Tell aggregates by their suffix and their company, since `BM_running_mean` may be a benchmark."""
+    if not any(run.name.endswith(_STATISTICS + _FITS) for run in runs):
+        return
     counts = Counter((run.name, run.process) for run in runs)
     present = {(run.name, run.iterations) for run in runs}
     only_suffixed = all(run.name.rpartition("_")[2] in _STATISTICS + _FITS for run in runs)

@@ -1,8 +1,7 @@
 """What Google Benchmark prints to a terminal."""
 
-import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from xlalab.formats.readers.google import Run, add_runs, problem
 from xlalab.formats.readers.pasted import lines_of, without_markup
@@ -20,6 +19,11 @@ _UNITLESS_CELLS = re.compile(
     rf"[ \t]++(?P<iterations>\d{{1,20}}+)(?!\S)(?![ \t]++{_NUMBER}(?!\S))"
 )
 _PROBLEM = re.compile(r"(?<=\s)(ERROR OCCURRED|SKIPPED): '(.*)")
+_ROW, _UNITLESS_ROW = (
+    re.compile(rf"{cells.pattern}|(?<=\s)(?:ERROR OCCURRED|SKIPPED): '")
+    for cells in (_CELLS, _UNITLESS_CELLS)
+)
+_HEADER_IN_A_LINE = re.compile(r" (?=Benchmark Time\S* CPU)")
 _VALUE = re.compile(rf"(-?(?:{_NUMBER}|nan|inf))([kKMGTPE]i?|[munpfa])?(/s|s|%)?(?!\S)")
 _COUNTER = re.compile(rf'\s*+([^\s=,"][^=,"]{{0,80}}+)=(?={_VALUE.pattern})')
 _OLD_RATE = re.compile(rf"\s*+({_NUMBER})([kMGT]?)(B/s| items/s)")
@@ -36,19 +40,20 @@ def read(text: str) -> Reading | None:
     unit, columns, process = None, "", 0
     earlier: set[str] = set()  # the names of this process
     headed = False  # whether a header stands between the last row and this one
-    lines = lines_of(without_markup(text), _CELLS)
+    cells_or_problem = _UNITLESS_ROW if "Time(" in text else _ROW
+    lines = lines_of(_HEADER_IN_A_LINE.sub("\n", without_markup(text)), cells_or_problem)
     for index, line in enumerate(lines):
         if machine := _RUN_ON.search(line):
             reading.machine["num_cpus"] = machine[1]
         if header := _HEADER.search(line):
             unit, headed = header[1], True
-            columns = "" if "UserCounters" in header[2] or "---" in header[2] else header[2].rstrip()
+            columns = "" if "UserCounters" in header[2] else header[2].partition("--")[0].rstrip()
             continue
         cells = (_UNITLESS_CELLS if unit else _CELLS).search(line)
-        trouble = _PROBLEM.search(line)
+        trouble = _PROBLEM.search(line) if "'" in line else None
         found = trouble or cells
         name = line[: found.start()].strip() if found else ""
-        if index == len(lines) - 1 and runs and _is_cut(line, name, lines[index - 1]):
+        if index == len(lines) - 1 and _is_cut(line, name, lines[index - 1] if runs else ""):
             reading.warn(CUT_OFF)
         elif name:
             if headed and name in earlier:
@@ -58,8 +63,10 @@ def read(text: str) -> Reading | None:
                 run.problem = problem(trouble[1] != "SKIPPED", trouble[2].rstrip().removesuffix("'"))
             elif cells:
                 _take_times(cells, unit, run)
-                tail = _take_old_rates(line[cells.end() :], run, old_item_rates)
-                _take_counters(_in_columns(tail, columns, reading) if columns else _keyed(tail), run, reading)
+                if tail := _take_old_rates(line[cells.end() :], run, old_item_rates):
+                    _take_counters(
+                        _in_columns(tail, columns, reading) if columns else _keyed(tail), run, reading
+                    )
             runs.append(run)
             earlier.add(name)
             headed = False
@@ -75,7 +82,9 @@ def _is_cut(line: str, name: str, above: str) -> bool:
     if _PROBLEM.search(line):
         return not line.rstrip().endswith("'")
     last, last_above = line.split()[-1], "".join(above.split()[-1:])
-    return not last.isdigit() and last_above.endswith("/s") and not last.endswith(("/s", "%"))
+    # A counter has lost its end if it lacks the `s` or `/s` that it has elsewhere.
+    has_unit = "_per_second=" in last or (last_above.endswith("s") and not last.isdigit())
+    return has_unit and not last.endswith(("s", "%"))
 
 
 def _take_times(cells: re.Match[str], header_unit: str | None, run: Run) -> None:
@@ -138,7 +147,7 @@ def _in_columns(tail: str, columns: str, reading: Reading) -> list[tuple[str, re
         if not (value := _VALUE.match(tail, word.start())):
             break
         values.append(value)
-    names = _words(columns)
+    names = tuple(columns.split(None, len(values)))
     if len(values) < len(names):
         ends = [value.end() for value in values]
         aligned = all(columns[end : end + 1] in ("", " ") for end in ends) and ends[-1:] == [len(columns)]
@@ -150,13 +159,8 @@ def _in_columns(tail: str, columns: str, reading: Reading) -> list[tuple[str, re
     return list(zip(names, values, strict=False))
 
 
-@functools.lru_cache(maxsize=1)
-def _words(columns: str) -> tuple[str, ...]:
-    return tuple(columns.split())
-
-
 def _take_counters(
-    counters: Iterator[tuple[str, re.Match[str]]] | list[tuple[str, re.Match[str]]],
+    counters: Iterable[tuple[str, re.Match[str]]],
     run: Run,
     reading: Reading,
 ) -> None:
@@ -181,4 +185,5 @@ def _number(text: str) -> float:
 
 def _step(text: str) -> float:
     digits, _, exponent = text.replace(",", ".").partition("e")
-    return float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}")
+    places = len(digits.partition(".")[2])
+    return float(f"1e{int(exponent) - places}") if exponent else 10.0**-places

@@ -1,5 +1,7 @@
 """Google Benchmark's CSV."""
 
+from bisect import bisect
+
 from xlalab.errors import InputError
 from xlalab.formats.readers import delimited
 from xlalab.formats.readers.google import Run, add_runs, problem
@@ -33,12 +35,14 @@ def read(text: str) -> Reading | None:
                 reading.warn(f"line {line} is not a whole row and is left out")
             continue
         run = _run(cells, line, table)
+        run.process = bisect(table.repeats, line)
         if run.values:
             given = ((name, row.cells[i].strip()) for name, i in counters.items() if i < len(row.cells))
             run.values |= {name: table.number(cell, line) for name, cell in given if cell}
         runs.append(run)
     if not runs:
         raise InputError("no rows under the header: is the file cut off, or does the filter match nothing?")
+    reading.warn_of_runs(len(table.repeats) + 1)
     return add_runs(runs, reading)
 
 

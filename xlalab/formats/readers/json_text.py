@@ -67,7 +67,7 @@ def _mend(match: re.Match[str]) -> str:
 
 
 def _complete_rows(text: str) -> str | None:
-    """The text up to its last complete row, closed. Empty if there is no such row; None if it is not cut off."""
+    """The text up to its last complete row, closed. Empty if it has none; None if it is not cut off."""
     opened: tuple[Any, ...] | None = None  # a stack: (closer, holds rows, the rest)
     end, open_at_end = 0, None
     for token in _STRUCTURE.finditer(text):

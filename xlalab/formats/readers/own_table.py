@@ -1,4 +1,4 @@
-"""xlalab's own table of comparisons, as CSV or JSON. It holds no samples, but enough to judge each row again."""
+"""xlalab's own table of comparisons, as CSV or JSON: no samples, but enough to judge each row again."""
 
 import json
 import math

@@ -13,6 +13,8 @@ _LONGEST_NAME = 50  # words
 
 def without_markup(text: str) -> str:
     """Quote marks and backticks become spaces, so that columns stay where they are."""
+    if "`" not in text and ">" not in text:
+        return text
     return _MARKUP.sub(lambda match: " " * len(match[0]), text)
 
 
@@ -37,9 +39,9 @@ def lines_of(text: str, cells: re.Pattern[str]) -> list[str]:
             continue
         row, position = "", 0
         for match in rows:
-            between = " ".join(line[position : match.start()].split())
-            name = last_name(between)
-            lines.append(f"{row} {between.removesuffix(name)}")
+            gap = re.sub(r"\s+", " ", line[position : match.start()]).rstrip()
+            name = last_name(gap)
+            lines.append(row + gap.removesuffix(name))
             row, position = f"{name} {match[0]}", match.end()
         lines += [row + line[position:], ""]
     return lines

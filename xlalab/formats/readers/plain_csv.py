@@ -51,13 +51,22 @@ def read(text: str) -> Reading | None:
             reading.add_sample(series, table.number(number, line))
     if not samples:
         raise InputError("no rows under the header")
+    if (
+        not table.ended
+        and len(samples) > 2
+        and all(len(samples[-1].number) < len(s.number) for s in samples[:-1])
+    ):
+        reading.warn(
+            "the last value is shorter than all others and has no line break: the file may be cut off"
+        )
     if "metric" not in table.columns() and not all(s.unit or not s.number[:1].isdigit() for s in samples):
         reading.warn("times with no unit are taken as seconds; name another in the header, as in `time (ms)`")
     return reading
 
 
 def _is_header(cells: list[str]) -> bool:
-    return any(name in cells for name in _NAMES) and any(map(_TIME.fullmatch, cells))
+    is_compare_py = "time old" in cells  # whose `Time` is a change
+    return any(name in cells for name in _NAMES) and any(map(_TIME.fullmatch, cells)) and not is_compare_py
 
 
 def _samples(table: delimited.Table, reading: Reading) -> list[_Sample]:
