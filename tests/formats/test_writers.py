@@ -130,6 +130,10 @@ def test_a_printed_geomean_stands_beside_ours():
     assert "printed as" not in to_text(results(*rows, variants=("new", "old")))
 
 
+def test_both_ends_of_an_interval_are_written_alike():
+    assert "×0.00998 to ×0.01 " in to_text(results(*samples(old=steady(100), new=steady(1))))
+
+
 def test_one_side_and_no_rows():
     assert "One side only" in to_text(results(*samples(old=steady(1)), variants=("old",)))
     assert "verdict" not in to_text(results(*samples(old=steady(1)), variants=("old",)))

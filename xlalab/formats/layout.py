@@ -148,16 +148,22 @@ def quantity(value: float | None, metric: Metric) -> str:
     return f"{value / factor:.3g}{prefix} {'' if metric.unit == metric.name else metric.unit}".rstrip()
 
 
+def _is_large(ratio: float) -> bool:
+    """Such a change is shown as a factor: -99.9% and -99.99% look alike, yet are ten times apart."""
+    return ratio >= 10 or 0 < ratio < 0.01
+
+
+def _factor(ratio: float) -> str:
+    return f"×{ratio:.3g}" if math.isfinite(ratio) else "∞"
+
+
 def _change(ratio: float) -> str:
-    """Large changes as factors: -99.9% and -99.99% look alike, yet are ten times apart."""
-    if ratio >= 10:
-        return f"×{ratio:.3g}" if math.isfinite(ratio) else "∞"
-    return f"×{ratio:.2g}" if 0 < ratio < 0.01 else units.change(ratio)
+    return _factor(ratio) if _is_large(ratio) else units.change(ratio)
 
 
 def _interval(row: Comparison) -> str:
-    interval = row.interval
-    return f"{_change(interval[0])} to {_change(interval[1])}" if interval else ""
+    ends = row.interval or ()
+    return " to ".join(map(_factor if any(map(_is_large, ends)) else units.change, ends))
 
 
 def _p(p: float | None) -> str:
