@@ -60,22 +60,18 @@ class Diff:
 
     def text(self) -> str:
         lines = [f"--- {self.names[0]}", f"+++ {self.names[1]}"]
-        for kind, group in itertools.groupby(self._shown(), lambda row: row.kind):
+        for kind, group in itertools.groupby(_shown(self.rows), lambda row: row.kind):
             rows = list(group)
             lines += [f"{'-' if kind == 'changed' else ' '} {row.left.text}" for row in rows if row.left]
             lines += [f"+ {row.right.text}" for row in rows if row.right and kind == "changed"]
         return "\n".join(line.rstrip() for line in lines)
 
     def html(self) -> str:
-        shown = self._shown()
+        shown = _shown(self.rows)
         names = [f"<strong>{escape(name)}</strong>" for name in self.names]
         left = _column([(row.kind, row.left) for row in shown], _REMOVED)
         right = _column([(row.kind, row.right) for row in shown], _ADDED)
         return _halves(names) + scrolled(_halves([left, right]))
-
-    def _shown(self) -> list[Row]:
-        left_out = len(self.rows) - _MAX_ROWS
-        return [*self.rows[:_MAX_ROWS], _note(f"{left_out:,} more rows")] if left_out > 1 else self.rows
 
     def _compare(self, left_text: str, right_text: str) -> Iterator[Row]:
         left, right = highlighted(left_text, self.language), highlighted(right_text, self.language)
@@ -100,7 +96,8 @@ class Listing:
         return self.code
 
     def html(self) -> str:
-        return scrolled(_column([("same", line) for line in highlighted(self.code, self.language)], ""))
+        rows = _shown([Row("same", line, None) for line in highlighted(self.code, self.language)])
+        return scrolled(_column([(row.kind, row.left) for row in rows], ""))
 
 
 def highlighted(code: str, language: str) -> list[Line]:
@@ -115,6 +112,11 @@ def highlighted(code: str, language: str) -> list[Line]:
             )
             lines[-1] = Line(lines[-1].text + part, lines[-1].html + marked)
     return lines[:-1]
+
+
+def _shown(rows: list[Row]) -> list[Row]:
+    left_out = len(rows) - _MAX_ROWS
+    return [*rows[:_MAX_ROWS], _note(f"{left_out:,} more rows")] if left_out > 1 else rows
 
 
 def _note(words: str) -> Row:

@@ -27,7 +27,7 @@ _RUNTIME = ("NRT_incref", "NRT_decref")  # the same in every module; their calls
 
 
 def ir_functions(module: str) -> dict[str, str]:
-    """The text of each function by its short name: the timed loop, then the others as they are first named."""
+    """The text of each function by its short name: the timed loop first, then in order of first use."""
     names = _short_names(module)
     functions = {}
     for symbol, text in _reached(module).items():

@@ -73,7 +73,7 @@ def _chosen_counters(counted: Work, counters: Iterable[str] | None) -> list[str]
     if not counted.counters:
         raise InputError(f"nothing was counted. {' '.join(counted.notes[:1])}")
     table = counted.table()
-    moved = list(table[table["count"] > 0]["counter"].unique())
+    moved = [counter for counter in counted.counters if table["count"][table["counter"] == counter].any()]
     chosen = [counters] if isinstance(counters, str) else list(counters or moved or counted.counters)
     for counter in chosen:
         if counter not in counted.counters:
@@ -123,7 +123,7 @@ def _draw_bars(
 
 def _count_axis(axes: Axes, counts: Sequence[float], counter: str) -> None:
     """Logarithmic where the counts span decades, with room for zero, which is often the point."""
-    metric = Metric(counter, "B" if "bytes" in counter else counter)
+    metric = Metric(counter, counter)
     positive = [count for count in counts if count > 0] or [1]
     if max(positive) < 30 * min(positive):
         axes.set_ylim(-0.06 * max(positive), 1.12 * max(positive))
