@@ -1,6 +1,7 @@
 """HloEvaluator: four type-erased calls for each element, against the op inlined in two."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -127,11 +128,11 @@ def _layered(design: str, given: Input) -> Call:
     return _call(given, kernel, instruction, pool_of(given.threads), given.threads)
 
 
-def _flat(given: Input, always_threaded: bool = False) -> Call:
+def _flat(given: Input, threads: Callable[[Input], int] | None = None) -> Call:
     arrays = [*given.operands, given.operands[0]]  # the result has the first operand's layout
     walk, row = plan_walk(loops.Chain.of(given.operation), arrays, given.threads)
-    if always_threaded:
-        walk.threads = given.threads
+    if threads:
+        walk.threads = threads(given)
     addresses = np.array([array.ctypes.data for array in arrays], np.int64)
     return _call(given, _evaluate_flat(row), walk, addresses, pool_of(given.threads))
 
@@ -153,7 +154,8 @@ STUDY = Study(
     variants={"old": _LAYERED["old"], "new": _LAYERED["new"], "best": _flat},
     ablations={
         **{design: prepare for design, prepare in _LAYERED.items() if design not in ("old", "new")},
-        "best-always-threaded": functools.partial(_flat, always_threaded=True),
+        "best-one-thread": functools.partial(_flat, threads=lambda given: 1),
+        "best-all-threads": functools.partial(_flat, threads=lambda given: given.threads),
     },
     sources={
         "old": (layers.erased_generator, layers.erased_converter, layers.erased_op),
@@ -161,18 +163,17 @@ STUDY = Study(
         "new": (layers.templated_generator,),
         "inline-generator": (layers.templated_populator,),
         "linear-index": (layers.templated_populator,),
-        "best": (loops.flat_loop,),
-        "best-always-threaded": (loops.flat_loop,),
+        **dict.fromkeys(("best", "best-one-thread", "best-all-threads"), (loops.flat_loop,)),
     },
     recordings={
         "ablations": {
-            "variants": [*layers.DESIGNS, "best"],
+            "variants": list(layers.DESIGNS),
             "grid": {"op": list(_PUBLISHED_OPS), "n": [256], "threads": [1]},
         },
         "sizes": {"grid": {"op": ["add"], "n": [2, 4, 8, 16, 32, 64, 128, 256, 512], "threads": [1]}},
         "threads": {
-            "variants": ["best-always-threaded", "best"],
-            "grid": {"op": ["add"], "n": [32, 128, 256, 512, 1024]},
+            "variants": ["best-one-thread", "best-all-threads", "best"],
+            "grid": {"op": ["add"], "n": [64, 128, 256, 384, 512, 1024]},
         },
     },
     check=4 * float(np.finfo(np.float32).eps),

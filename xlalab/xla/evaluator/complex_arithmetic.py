@@ -116,13 +116,29 @@ def _sign(z: Scalar) -> Scalar:
 
 def _power(z: Scalar, w: Scalar) -> Scalar:
     one, zero = _number(z, 1), _number(z, 0)
-    return select(_equals(z, one) | _equals(w, zero), one, _libm("pow", z, w))
+    of_infinity = _equals(z, _number(z, _INFINITY)) & (w.imag == 0) & ~w.real.is_nan
+    power = select(of_infinity, select(w.real > 0, z, zero), _libm("pow", z, w))
+    return select(_equals(z, one) | _equals(w, zero), one, power)
+
+
+def _exponential_minus_one(z: Scalar) -> Scalar:
+    # e^x cos y - 1, rearranged so that nothing cancels near 0.
+    exponential, half_sine = _libm("exp", z), (z.imag * 0.5).libm("sin")
+    small = z.real.libm("expm1") * z.imag.libm("cos") - 2 * half_sine * half_sine
+    return pair(select(abs(z.real) < 1, small, exponential.real - 1), exponential.imag)
+
+
+def _log_plus_one(z: Scalar) -> Scalar:
+    logarithm = _libm("log", _plus(z, 1))
+    small = (z.real * (z.real + 2) + z.imag * z.imag).libm("log1p") * 0.5
+    return pair(select(_abs(z) < 0.5, small, logarithm.real), logarithm.imag)
 
 
 def _atan2(y: Scalar, x: Scalar) -> Scalar:
+    element, y, x = y.type, convert(y, C128), convert(x, C128)
     length = _libm("sqrt", _add(_multiply(x, x), _multiply(y, y)))
     rotation = _divide(_add(x, _multiply(_number(y, 1j), y)), length)
-    return _multiply(_number(y, -1j), _libm("log", rotation))
+    return convert(_multiply(_number(y, -1j), _libm("log", rotation)), element)
 
 
 def _compare(z: Scalar, w: Scalar, direction: str, total_order: bool) -> Scalar:
@@ -145,7 +161,7 @@ COMPLEX_OPS: Ops = {
     "atan2": _atan2,
     "sqrt": partial(_libm, "sqrt"),
     "rsqrt": lambda z: _divide(_number(z, 1), _libm("sqrt", z)),
-    "exponential-minus-one": lambda z: _plus(_libm("exp", z), -1),
-    "log-plus-one": lambda z: _libm("log", _plus(z, 1)),
+    "exponential-minus-one": _exponential_minus_one,
+    "log-plus-one": _log_plus_one,
     "logistic": lambda z: _divide(_number(z, 1), _plus(_libm("exp", _negate(z)), 1)),
 }

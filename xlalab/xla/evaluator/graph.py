@@ -3,8 +3,12 @@
 Compiled loops trust what they are given, so nothing that a module declares is believed unchecked.
 """
 
+import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from xlalab.errors import InputError
 from xlalab.xla.evaluator.constants import read_constant
@@ -90,7 +94,20 @@ class Graph:
                 return self._inline(callees[0], operands, depth + 1)
             case "constant", _:
                 return self._constant(instruction)
+            case "clamp" | "select", _:
+                operands = tuple(
+                    self._broadcast_if_scalar(operand, instruction.shape) for operand in operands
+                )
         self.nodes.append(_array_node(instruction, operands))
+        return self.nodes[-1]
+
+    def _broadcast_if_scalar(self, operand: Tree, shape: Shape) -> Tree:
+        """HLO's one implicit broadcast: of the bounds of a clamp, or the predicate of a select."""
+        if isinstance(operand, tuple) or operand.shape.rank > 0 or not shape.dimensions:
+            return operand
+        spread = dataclasses.replace(shape, element_type=operand.element.name)
+        view = functools.partial(np.broadcast_to, shape=shape.dimensions)
+        self.nodes.append(Node(operand.name, spread, (operand,), view=view))
         return self.nodes[-1]
 
     def _constant(self, instruction: Instruction) -> Tree:
@@ -117,7 +134,7 @@ def _needed(root: Instruction) -> list[Instruction]:
     order: dict[Instruction, None] = {}
     path = [(root, iter(root.operands))]
     while path:
-        instruction, operands = path[-1]
+        operands = path[-1][1]
         if (operand := next((each for each in operands if each not in order), None)) is not None:
             path.append((operand, iter(operand.operands)))
         else:

@@ -106,7 +106,7 @@ def _allocate_aligned(typingctx: Any, size: Any) -> Any:
 
 @native.inline
 def allocate_like(literal: Any, model: Any) -> None:
-    """Give `literal` the shape and layout of `model`, and a buffer of its own: `native.free(literal.data)`."""
+    """Give `literal` the shape and layout of `model`, and a buffer that the caller must free."""
     native.copy(literal, model, 1)
     literal.data = _allocate_aligned((model.elements * model.element_size + ALIGNMENT - 1) & -ALIGNMENT)
 

@@ -73,7 +73,9 @@ def flat_loop(module: Any, chain: Chain, accesses: tuple[Access, ...]) -> Any:
     prototype = ir.FunctionType(ir.VoidType(), [WORD, WORD.as_pointer(), *[ADDRESS] * len(accesses)])
     function = ir.Function(module, prototype, module.get_unique_name("flat_loop"))
     function.linkage = "internal"
-    function.attributes.add("alwaysinline")
+    function.attributes.add("noinline")
+    # LLVM stops at 256 bits unless asked. llvmlite's own `add` refuses attributes that take a value.
+    set.add(function.attributes, '"prefer-vector-width"="512"')
     length, steps, *starts = function.args
     for pointer in (steps, *starts):
         pointer.add_attribute("noalias")

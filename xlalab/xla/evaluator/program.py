@@ -47,7 +47,7 @@ class Evaluator:
         """
         parameters = self._graph.parameters
         if len(arguments) != len(parameters):
-            raise InputError(f"{self._name} takes {len(parameters)} arguments, not {len(arguments)}")
+            raise InputError(f"{self._name} takes {len(parameters)} argument(s), not {len(arguments)}")
         values = {node: _argument(node, given) for node, given in _matched(parameters, arguments)}
         try:
             if out is None:

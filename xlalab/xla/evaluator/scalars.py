@@ -47,7 +47,7 @@ def _comparison(relation: str) -> Callable[..., Any]:
 
 
 class Scalar:
-    """Operators mean what they do in C, except that integers wrap. A Python number takes the scalar's type."""
+    """Operators are as in C, except that integers wrap. A Python number takes the scalar's type."""
 
     def __init__(self, builder: Any, value: Any, element: ElementType) -> None:
         self.builder = builder

@@ -1,11 +1,13 @@
 """exp, log and tanh with no call and no branch, so that a loop over them is vectorised.
 
-Each reduces its argument to a short interval and sums a Taylor series there. Nothing is reassociated, and
+Each reduces its argument to a short interval and sums a series there. Nothing is reassociated, and
 the error bounds hold whether or not the processor fuses a multiplication with an addition.
 """
 
 import math
 from collections.abc import Sequence
+
+from numpy.polynomial import Polynomial
 
 from xlalab.xla.evaluator.arithmetic import Ops
 from xlalab.xla.evaluator.element_types import S32
@@ -14,9 +16,11 @@ from xlalab.xla.evaluator.scalars import Scalar, select
 # By the width of the float: enough terms to leave a remainder under a quarter of an ulp.
 _EXP_DEGREE = {32: 7, 64: 13}
 _LOG_TERMS = {32: 4, 64: 10}
+_TANH_LAST_ODD = {32: 9, 64: 17}
 # ln 2 in two parts. The first is so short that its product with any exponent is exact.
 _LN2_HIGH = 22713 / 2**15
 _LN2_LOW = 1.4286068203094173e-06
+_TANH_NEAR = 0.625
 _TANH_SATURATES = 20.0
 
 
@@ -82,12 +86,20 @@ def _log(x: Scalar) -> Scalar:
 
 
 def _tanh(x: Scalar) -> Scalar:
-    # tanh x = e / (e + 2) with e = exp(2x) - 1, which is formed without cancelling near 0.
-    k, rest = _reduced(2 * select(abs(x) > _TANH_SATURATES, _TANH_SATURATES, abs(x)))
-    small = _multiply_add(rest * rest, _polynomial(rest, _exp_series(x)[2:]), rest)
-    scale = _power_of_two(k)
-    e = _multiply_add(scale, small, scale - 1)
-    return (e / (e + 2)).with_sign_of(x)
+    # Near 0, Lambert's fraction x / (1 + x^2 / (3 + x^2 / (5 + ...))), as polynomials top / bottom in x^2.
+    top, bottom = Polynomial([0]), Polynomial([1])
+    for odd in range(_TANH_LAST_ODD[x.type.bits], 1, -2):
+        top, bottom = Polynomial([0, 1]) * bottom, odd * bottom + top
+    size = abs(x)
+    above, below = (
+        _polynomial(size * size, each.coef.astype(float).tolist()) for each in (top, bottom + top)
+    )
+    # Further out, 1 - 2 / (exp(2x) + 1). Both are a leading term less a small quotient: one division serves.
+    k, rest = _reduced(2 * select(size > _TANH_SATURATES, _TANH_SATURATES, size))
+    far = _multiply_add(_polynomial(rest, _exp_series(x)), _power_of_two(k), 1)
+    near = size < _TANH_NEAR
+    quotient = select(near, size * above, x.like(2)) / select(near, below, far)
+    return (select(near, size, x.like(1)) - quotient).with_sign_of(x)
 
 
 VECTOR_OPS: Ops = {"exponential": _exp, "log": _log, "tanh": _tanh}

@@ -32,10 +32,10 @@ def _dtype(shape: Shape) -> np.dtype:
     return ELEMENT_TYPES[shape.element_type].dtype
 
 
-def _spread(array: np.ndarray, positions: list[int], dimensions: tuple[int, ...]) -> np.ndarray:
-    added = [position for position in range(len(dimensions)) if position not in positions]
-    ordered = array.transpose(sorted(range(array.ndim), key=positions.__getitem__))
-    return np.broadcast_to(np.expand_dims(ordered, added), dimensions)
+def _spreading(positions: list[int], dimensions: tuple[int, ...]) -> View:
+    order = sorted(range(len(positions)), key=positions.__getitem__)
+    with_new_axes = tuple(slice(None) if each in positions else np.newaxis for each in range(len(dimensions)))
+    return lambda array: np.broadcast_to(array.transpose(order)[(*with_new_axes, ...)], dimensions)
 
 
 def _broadcast(instruction: Instruction) -> View:
@@ -43,7 +43,7 @@ def _broadcast(instruction: Instruction) -> View:
     positions = whole_numbers(instruction, "dimensions")
     _require(instruction, len(set(positions) & set(range(len(dimensions)))) == len(positions) == source.rank)
     _require(instruction, tuple(dimensions[position] for position in positions) == source.dimensions)
-    return lambda array: _spread(array, positions, dimensions)
+    return _spreading(positions, dimensions)
 
 
 def _transpose(instruction: Instruction) -> View:
@@ -94,7 +94,7 @@ def _iota(instruction: Instruction) -> View:
     def view() -> np.ndarray:
         with np.errstate(over="ignore"):
             counted = np.arange(shape.dimensions[position]).astype(_dtype(shape))
-        return _spread(counted, [position], shape.dimensions)
+        return _spreading([position], shape.dimensions)(counted)
 
     return view
 

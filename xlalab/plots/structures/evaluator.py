@@ -1,0 +1,68 @@
+"""The calls that one element goes through, and where a layout puts it, read from the evaluator itself."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from xlalab.errors import unknown
+from xlalab.plots import style
+from xlalab.xla.evaluator.element_types import F32
+from xlalab.xla.evaluator.layers import DESIGNS
+from xlalab.xla.evaluator.literal import empty
+from xlalab.xla.evaluator.operations import Operation
+
+_STEPS = ("read", "widen", "compute", "narrow")
+_ARROW = 0.22  # the gap before a layer, in units of one layer's width
+
+
+def call_layers(variants: Sequence[str] = tuple(DESIGNS)) -> Figure:
+    """Each variant's chain of type-erased functions, with the steps that are compiled into each."""
+    for variant in variants:
+        if variant not in DESIGNS:
+            raise unknown("layered variant", variant, DESIGNS)
+    chains = [DESIGNS[variant](Operation("add", (F32, F32))) for variant in variants]
+    figure = style.new_figure(height=0.9 + 0.62 * len(chains), title="The calls made for one element")
+    axes = style.tidy(figure.subplots(), "Each arrow is an indirect call")
+    for line, (variant, layers) in enumerate(zip(variants, chains, strict=True)):
+        colour = style.colour(variant) if variant in ("old", "new") else style.MUTED
+        for depth, layer in enumerate(layers):
+            left = depth + _ARROW
+            axes.annotate(
+                "", (left, line), (depth, line), arrowprops={"arrowstyle": "-|>", "color": style.INK}
+            )
+            axes.barh(line, 1 - _ARROW, 0.8, left, facecolor=(colour, 0.12), edgecolor=colour)
+            middle, text = left + (1 - _ARROW) / 2, {"ha": "center", "va": "center", "color": style.INK}
+            axes.text(middle, line - 0.17, layer.__name__, fontsize=9.5, fontweight="bold", **text)
+            axes.text(middle, line + 0.17, _work_of(layer), fontsize=7, **text)
+    axes.set_yticks(range(len(variants)), variants)
+    axes.set(xticks=[], xlim=(0, max(map(len, chains), default=1) + 0.02), ylim=(len(chains) - 0.5, -0.5))
+    axes.spines[:].set_visible(False)
+    axes.grid(False)
+    return figure
+
+
+def _work_of(layer: Any) -> str:
+    captured = layer.py_func.__code__.co_freevars
+    steps = [step for step in _STEPS if step in captured]
+    if len(steps) == len(_STEPS):
+        steps = [f"{_STEPS[0]} to {_STEPS[-1]}"]
+    return ", ".join(steps + ["store"] * (layer.__name__ == "populator"))
+
+
+def layouts(rows: int = 3, columns: int = 5) -> Figure:
+    """Each element's position in the buffer of a matrix, in both layouts. One run is shaded."""
+    figure = style.new_figure(height=1.3 + 0.4 * rows, title="Where a layout puts each element in the buffer")
+    for axes, layout in zip(figure.subplots(1, 2), ((1, 0), (0, 1)), strict=True):
+        array = empty((rows, columns), layout, F32.dtype)
+        for row, column in np.ndindex(array.shape):
+            position = np.dot((row, column), array.strides) // array.itemsize
+            shade = (style.colour("new"), 0.25) if position < array.shape[layout[0]] else style.FAINT
+            axes.barh(row, 0.94, 0.9, column - 0.47, facecolor=shade)
+            axes.text(column, row, position, ha="center", va="center", color=style.INK)
+        title = f"f32[{rows},{columns}]{{{layout[0]},{layout[1]}}}, with its first run shaded"
+        style.tidy(axes, title, "index 1", "index 0")
+        axes.set(xticks=range(columns), yticks=range(rows), ylim=(rows - 0.5, -0.5))
+        axes.grid(False)
+    return figure
