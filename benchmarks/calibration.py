@@ -105,9 +105,8 @@ def main(trials: int, peer_trials: int) -> None:
                 done = [trial(trips, salt=hash((load, size, i))) for i in range(trials)]
                 print(verdict_row(load, size, done, fixed), flush=True)
             errors[load] = tool_errors(peer_trials, fixed) if peer_trials else {}
-    print(
-        "\n| Error in the ratio | Idle, median | Idle, worst | Busy, median | Busy, worst |\n|---|--:|--:|--:|--:|"
-    )
+    print("\n| Error in the ratio | Idle, median | Idle, worst | Busy, median | Busy, worst |")
+    print("|---|--:|--:|--:|--:|")
     for tool in errors["idle"]:
         cells = (f"{pick(errors[load][tool]):.2%}" for load in errors for pick in (statistics.median, max))
         print(f"| {tool} | {' | '.join(cells)} |")

@@ -16,7 +16,7 @@ def size(n_bytes: float) -> str:
 
 def change(ratio: float) -> str:
     """A ratio as a signed percentage: 0.75 is -25.0%."""
-    return f"{ratio - 1:+.1%}" if math.isfinite(ratio) else "?"
+    return f"{ratio - 1:+z.1%}" if math.isfinite(ratio) else "?"
 
 
 def _scaled(value: float, units: list[tuple[float, str]]) -> str:

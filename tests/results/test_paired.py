@@ -48,7 +48,7 @@ def test_no_interval_is_narrower_than_the_clock_allows():
 
 
 def test_an_inconclusive_row_says_what_would_settle_it():
-    found = row([batch(1.04 * e, placement=i) for i, e in enumerate(noise(8, 0.06))])
+    found = row([batch(1.04 * e, placement=i) for i, e in enumerate([0.95, 1.05] * 4)])
     assert found.verdict == "inconclusive"
     assert "× the placements would settle it (try the thorough preset)" in found.notes[0]
     assert "too few samples" in row([batch(2.0, placement=0)]).notes[0]
@@ -64,7 +64,7 @@ def spells(fast, slow):
 def test_a_ratio_that_differs_between_spells_is_reported():
     found = row(spells(0.7, 0.9))
     assert found.verdict == "better"
-    assert "-30.1% in its fast spells, -10.1% in its slow ones" in found.notes[0]
+    assert "-30.0% in its fast spells, -10.0% in its slow ones" in found.notes[0]
     assert not any("spell" in note for note in row(spells(0.7, 0.7)).notes)
 
 

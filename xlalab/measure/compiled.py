@@ -42,12 +42,12 @@ class _Program:
         on_record = (self.compiled.metadata or {}).get("timers", {}).get("compiler_lock", 0.0)
         self.compile_seconds = max(time.perf_counter() - start, on_record)
         self.ir = driver.build(self.compiled)
-        self.placed = functools.lru_cache(_CACHED_PLACEMENTS)(self.place)
+        self.placed = functools.lru_cache(_CACHED_PLACEMENTS)(self._place)
         self.place_seconds = 0.0
 
-    def place(self, seed: Hashable, symbols: Mapping[str, int] | None = None) -> Placement:
+    def _place(self, seed: Hashable, symbols: frozenset[tuple[str, int]]) -> Placement:
         start = time.process_time()
-        placement = Placement(self.ir, random.Random(repr(seed)), symbols or {})
+        placement = Placement(self.ir, random.Random(repr(seed)), dict(symbols))
         self.place_seconds = time.process_time() - start
         return placement
 
@@ -99,7 +99,7 @@ class CompiledLoop:
 
     def place(self, seed: Hashable, symbols: Mapping[str, int] | None = None) -> Timer:
         """The copy of the code that this seed names. `symbols` gives external functions other addresses."""
-        placement = self._program.place(seed, symbols) if symbols else self._program.placed(seed)
+        placement = self._program.placed(seed, frozenset((symbols or {}).items()))
         loop = driver.PROTOTYPE(placement.address(driver.NAME))
         loop.placement = placement  # type: ignore[attr-defined]
         readings = driver.Readings()

@@ -71,8 +71,8 @@ class Report:
         return (
             units.duration(row.base_value),
             f"{np.std(np.log(times)):.1%}",
-            f"{row.estimate.ratio - 1:+.2%}",
-            f"{low - 1:+.2%} to {high - 1:+.2%}",
+            f"{row.estimate.ratio - 1:+z.2%}",
+            f"{low - 1:+z.2%} to {high - 1:+z.2%}",
             f"{paired.margin_for_same(row.estimate):.2f}%",
             row.verdict,
         )

@@ -29,5 +29,5 @@ def _is_users(file: str) -> bool:
 
 @functools.cache
 def _installed_folders() -> list[Path]:
-    folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), _PACKAGE]
-    return [Path(folder).resolve() for folder in folders]
+    folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
+    return [folder.resolve() for folder in (*map(Path, folders), _PACKAGE)]

@@ -35,7 +35,7 @@ def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
         elif isinstance(record, Note) and record.benchmark is not None:
             notes[record.benchmark].append(record)
 
-    rows = []
+    rows: list[Comparison] = []
     for name in dict.fromkeys([*benchmarks, *observed, *notes]):
         benchmark = benchmarks.get(name) or Benchmark(name, name)
         # A case that only failed still gets its row; one that a stopped run never reached gets none.

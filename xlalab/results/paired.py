@@ -68,7 +68,7 @@ def compare_paired(blank: Comparison, batches: Sequence[Batch]) -> Comparison:
         base_value=base_value,
         base_band=base_band,
         value=value,
-        band=spread and replace(spread, log_ratio=math.log(value)).interval(),
+        band=replace(spread, log_ratio=math.log(value)).interval() if spread else None,
         estimate=estimate,
         bare_ratio=ratio,
     )
@@ -114,7 +114,9 @@ def _advice(row: Comparison, level: _Level) -> Iterator[str]:
     wider = f"a margin of {math.ceil(paired.margin_for_same(row.estimate) * 10) / 10:g}% would call it same"
     remedy = "use a quieter machine" if level.name == "processes" else "try the thorough preset"
     if effort > HOPELESS_EFFORT:
-        yield f"the change sits right on the {row.margin:g}% margin: {remedy}, or {wider}"
+        noisy = row.estimate.half_width() > row.margin / 100
+        cause = "too noisy for" if noisy else "the change sits right on"
+        yield f"{cause} the {row.margin:g}% margin: {remedy}, or {wider}"
     else:
         yield f"about {math.ceil(effort)}× the {level.name} would settle it ({remedy}), or {wider}"
 
