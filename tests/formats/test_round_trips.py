@@ -139,3 +139,16 @@ def test_a_mutated_file_gives_only_our_error(name, data):
         with contextlib.suppress(XlalabError):
             results = read_contents(files)
             assert len(json.loads(to_json(results).encode())) == len(results.comparisons)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"), [("0.00", "about 0.00"), ("verdict", "result"), (",time,", ",,")]
+)
+def test_our_damaged_csv_is_refused_and_not_taken_for_samples(right, wrong):
+    with pytest.raises(XlalabError):
+        read_text(to_csv(read_text(PLAIN_CSV)).replace(right, wrong, 1))
+
+
+def test_a_saved_run_in_a_code_fence():
+    saved = originals()["saved"]
+    assert read_text(f"My run:\n```json\n{saved}\n```\n").records == read_text(saved).records

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 import zlib
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def to_text(content: bytes | str) -> str:
     text = _SURROGATE.sub("\ufffd", content) if isinstance(content, str) else _decode(_unpack(content))
     for odd, plain in _SPACES.items():
         text = text.replace(odd, plain)
-    return _COLOUR.sub("", text)
+    return unicodedata.normalize("NFC", _COLOUR.sub("", text))
 
 
 def _unpack(data: bytes) -> bytes:

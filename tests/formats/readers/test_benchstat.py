@@ -41,12 +41,8 @@ def test_googles_layout_with_spaces_in_names():
 
 
 DISGUISES = {
-    "flattened in prose": lambda t: (
-        f"Makes it 2x faster, see 12 ``` {' '.join(t.split())} ``` RevId: 732228284"
-    ),
-    "fenced": lambda t: (
-        f"# Results\n\nOn 8 cores:\n\n```text\n{t}```\n\nLatency is now 5ms ± 2%\nFixes 1234\n"
-    ),
+    "flattened in prose": lambda t: f"2x faster, see 12 ``` {' '.join(t.split())} ``` RevId: 732228284",
+    "fenced": lambda t: f"On 8 cores:\n\n```text\n{t}```\n\nLatency is now 5ms ± 2%\nFixes 1234\n",
     "quoted": lambda t: "".join(f"> {line}\n" for line in t.splitlines()),
     "twice": lambda t: f"{' '.join(t.split())} RevId: 1\nSign in to comment\n{t}",
     "ascii": lambda t: t.replace("±", "+-").replace("µ", "u").replace("│", "|"),
@@ -73,7 +69,8 @@ def test_a_markdown_table():
 
 @pytest.mark.parametrize("gap", ["\n", " "])
 def test_names_that_look_like_cells(gap):
-    text = f"{BOX}15  44.40n ± 2%  16.30n ± 2%  -63.29% (n=10){gap}1kB  94.90n ± 5%  66.30n ± 3%  -30.14% (n=10)\n"
+    text = f"{BOX}15  44.40n ± 2%  16.30n ± 2%  -63.29% (n=10){gap}"
+    text += "1kB  94.90n ± 5%  66.30n ± 3%  -30.14% (n=10)\n"
     assert values(read_text(text)) == {"15": [44.4e-9, 16.3e-9], "1kB": [94.9e-9, 66.3e-9]}
 
 

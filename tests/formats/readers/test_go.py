@@ -38,7 +38,8 @@ def test_one_name_in_two_packages_is_two_benchmarks_in_every_file():
 
 
 def test_a_changing_key_makes_sides():
-    text = "Unit hits better=higher assume=exact\nnote: before\nBenchmarkA 1 1 hits\nnote: after\nBenchmarkA 1 2 hits\n"
+    text = "Unit hits better=higher assume=exact\n"
+    text += "note: before\nBenchmarkA 1 1 hits\nnote: after\nBenchmarkA 1 2 hits\n"
     results = read_text(text)
     assert results.header.variants == ("before", "after")
     assert results.of_kind(Metric) == [Metric("hits", "hits", True, "hits", exact=True)]
@@ -50,3 +51,8 @@ def test_a_changing_key_makes_sides():
 
 def test_each_run_is_a_process():
     assert [sample.process for sample in figures(read_text(GO * 3)) if "sha" in sample.benchmark] == [0, 1, 2]
+
+
+def test_a_failure_in_a_file_of_two_sides_beside_another_file():
+    text = "note: a\nBenchmarkA 1 1 x\n--- FAIL: BenchmarkB\nnote: b\nBenchmarkA 1 NaN x\n"
+    assert set(notes(read_contents([("old", text), ("new", text)]))) == {"A (b)", "B"}

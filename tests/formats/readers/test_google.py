@@ -179,3 +179,9 @@ def test_compare_py_in_markdown_is_not_a_table_of_times():
     text = "| Benchmark | Time | CPU | Time Old | Time New | CPU Old | CPU New |\n"
     text += "| BM_A | +0.2500 | +0.2500 | 4 | 5 | 4 | 5 |\n"
     assert [(row.value, row.ratio) for row in read_text(text).comparisons] == [(None, 1.25)] * 2
+
+
+def test_rows_under_other_captions_are_not_pooled_in_silence():
+    text = "{}:\nBM_A 10.0 ns 10.0 ns 1000\n{}:\nBM_A 5.00 ns 5.00 ns 1000\n"
+    assert "2 runs" in read_text(text.format("gcc", "clang")).warnings[0]
+    assert read_text(text.format("This PR", "main")).comparisons[0].ratio == approx(2)

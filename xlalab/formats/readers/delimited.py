@@ -32,7 +32,7 @@ class Table:
     decimal: str | None = None  # the decimal mark, where the file shows it
 
     def columns(self) -> dict[str, int]:
-        return {name.lower(): index for index, name in reversed(list(enumerate(self.header)))}
+        return {key(name): index for index, name in reversed(list(enumerate(self.header)))}
 
     def learn_decimal_mark(self, cells: Iterable[str]) -> None:
         """`1,234` alone is ambiguous, but the other numbers of the file may settle it."""
@@ -64,15 +64,20 @@ class Table:
         raise InputError(f"line {line}: {cell[:40]!r} is not a number")
 
 
+def key(title: str) -> str:
+    """`Real Time` is `real_time`."""
+    return re.sub(r"[\s-]+", "_", title.lower())
+
+
 def find(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
-    """The table under the first line whose cells, in lower case, pass the test."""
+    """The table under the first line whose cells, as keys, pass the test."""
     position = 0
     for number, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN], 1):
         position += len(line) + 1
         for delimiter in _DELIMITERS if len(line) < _LONGEST_HEADER else "":
             if delimiter in line:
                 header = [cell.strip() for row in _rows(line, delimiter, 0) for cell in row.cells]
-                if is_header([cell.lower() for cell in header]):
+                if is_header([key(cell) for cell in header]):
                     return _table(header, text[position:], delimiter, number)
     return None
 

@@ -54,9 +54,10 @@ def read(text: str) -> Reading | None:
     changing = _changing_keys(results)
     runs = {(result.name, _side(result, changing), result.process) for result in results}
     reading.warn_of_runs(max(Counter((name, side) for name, side, _ in runs).values(), default=0))
-    _add(results, properties, changing, reading)
     if changing:
-        reading.as_one_side = Reading(go_names=True, notes=dict(reading.notes), machine=reading.machine)
+        reading.as_one_side = Reading(
+            names=dict(reading.names), notes=dict(reading.notes), machine=reading.machine, go_names=True
+        )
         grouped = [
             result._replace(
                 name=Name(result.name.text, f"{result.name.group} {_side(result, changing)}".strip())
@@ -64,6 +65,7 @@ def read(text: str) -> Reading | None:
             for result in results
         ]
         _add(grouped, properties, [], reading.as_one_side)
+    _add(results, properties, changing, reading)
     return reading
 
 

@@ -39,7 +39,7 @@ def read(text: str) -> Reading | None:
     old_item_rates: list[tuple[Run, int]] = []
     unit, columns, process = None, "", 0
     earlier: set[str] = set()  # the names of this process
-    headed = False  # whether a header stands between the last row and this one
+    headed = False  # whether a header or a caption stands between the last row and this one
     cells_or_problem = _UNITLESS_ROW if "Time(" in text else _ROW
     lines = lines_of(_HEADER_IN_A_LINE.sub("\n", without_markup(text)), cells_or_problem)
     for index, line in enumerate(lines):
@@ -55,7 +55,9 @@ def read(text: str) -> Reading | None:
         name = line[: found.start()].strip() if found else ""
         if index == len(lines) - 1 and _is_cut(line, name, lines[index - 1] if runs else ""):
             reading.warn(CUT_OFF)
-        elif name:
+        elif not name:
+            headed |= line.startswith("#") or line.endswith(":")
+        else:
             if headed and name in earlier:
                 process, earlier = process + 1, set()
             run = Run(name, process=process)

@@ -18,7 +18,9 @@ def read(text: str) -> Reading | None:
         return None
     reading = Reading()
     columns = table.columns()
-    counters = {name: index for index, name in enumerate(table.header) if name.lower() not in _NOT_COUNTERS}
+    counters = {
+        name: index for index, name in enumerate(table.header) if delimited.key(name) not in _NOT_COUNTERS
+    }
     rows = [row for row in table.rows if len(row.cells) > 1]  # an appended run brings its preamble
     if table.rows and not table.ended and len(table.rows[-1].cells) < len(table.header):
         reading.warn(CUT_OFF)

@@ -20,11 +20,13 @@ _NUMBERS = ("base_value", "value", "ratio", "ratio_low", "ratio_high", "p", "mar
 
 
 def read(text: str) -> Reading | None:
-    table = delimited.find(text, set(COLUMNS).issubset)
+    table = delimited.find(text, {"benchmark", "ratio_low", "ratio_high"}.issubset)
     if table is None:
         return None
     reading = Reading()
     columns, rows = table.columns(), table.rows
+    if missing := [key for key in (*_TEXTS, *_NUMBERS[:-1], "params") if key not in columns]:
+        raise InputError(f"xlalab's own CSV, but without the column {missing[0]!r}")
     last = rows[-1].cells if rows else []
     if not table.ended and (len(last) < len(table.header) or last[-1].lower() in ("", "t", "tr", "tru")):
         reading.warn(CUT_OFF)
@@ -75,7 +77,7 @@ def add_rows(rows: list[dict[str, Any]], reading: Reading) -> Reading:
 
 
 def _typed(cells: dict[str, str], line: int, table: delimited.Table) -> dict[str, Any]:
-    row: dict[str, Any] = {key: restore_text(cells[key]) for key in _TEXTS}
+    row: dict[str, Any] = {key: restore_text(cells[key].strip(" ")) for key in _TEXTS}
     row |= {key: table.number(cells[key], line) for key in _NUMBERS if cells.get(key, "").strip()}
     if higher := cells.get("higher_is_better", "").strip():
         row["higher_is_better"] = higher.lower() == "true"
@@ -88,6 +90,8 @@ def _typed(cells: dict[str, str], line: int, table: delimited.Table) -> dict[str
 def _checked(given: dict[str, Any]) -> dict[str, Any]:
     row: dict[str, Any] = {key: string(given[key] or "", key) for key in _TEXTS}
     row |= {key: None if given.get(key) is None else number(given[key], key) for key in _NUMBERS}
+    if not row["metric"] or not row["base"]:
+        raise InputError(f"the row {row['benchmark'][:80]!r} has no metric or no base")
     params = given["params"]
     if not isinstance(params, dict) or not all(isinstance(value, Value) for value in params.values()):
         raise InputError(f"`params` must map names to plain values, not {params!r:.40}")

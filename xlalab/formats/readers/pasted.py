@@ -4,8 +4,11 @@ import re
 from collections import defaultdict
 
 _MARKUP = re.compile(r"^(?:[ \t]*+>)++|```++(?:text|console|diff|shell)?(?!\w)|`", re.MULTILINE)
+_BEFORE = ("before", "old", "baseline", "base", "main", "master")
+_AFTER = ("after", "new", "patched", "pr", "this pr", "this change", "this branch")
 _CAPTION = re.compile(
-    r"^[ \t#*_=>-]*+(before|old|baseline|after|new)\b(?:[^\d\n,;\t]{0,40}+|[^\n]{0,60}:[ *_]*+)$",
+    rf"^[ \t#*_=>-]*+({'|'.join(_BEFORE + _AFTER)})(?![\w./-])"
+    rf"(?:[^\d\n,;\t]{{0,40}}+|[^\n]{{0,60}}:[ *_]*+)$",
     re.IGNORECASE | re.MULTILINE,
 )
 _LONGEST_NAME = 50  # words
@@ -53,7 +56,7 @@ def captioned_sides(text: str) -> tuple[str, dict[str, str]] | None:
     sides = defaultdict(list)
     for caption, body in zip(pieces[::2], pieces[1::2], strict=True):
         sides[caption.lower()].append(body)
-    order = sorted(sides, key=lambda caption: caption in ("after", "new"))
-    if len(order) != 2 or order[0] in ("after", "new") or order[1] not in ("after", "new"):
+    order = sorted(sides, key=_AFTER.__contains__)
+    if [caption in _AFTER for caption in order] != [False, True]:
         return None
     return lead, {caption: "".join(sides[caption]) for caption in order}

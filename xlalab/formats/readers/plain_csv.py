@@ -9,10 +9,12 @@ from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Se
 
 _NAMES = ("name", "benchmark", "test", "case")
 _VARIANTS = ("variant", "version", "side", "branch", "implementation", "impl")
+# Columns of compare.py, Google Benchmark and xlalab, whose rows are not samples even when they are damaged.
+_OTHER_FORMATS = {"time_old", "error_occurred", "base_value", "ratio_low"}
 _UNITS = {"nanoseconds": "ns", "microseconds": "us", "milliseconds": "ms", "seconds": "s", "secs": "s"}
 _UNIT = rf"{'|'.join(_UNITS)}|sec|[pnuµμm]?s"
 _TIME = re.compile(
-    rf"(?:time|duration|elapsed|wall[ _]time|real[ _]time|value)(?:[ _/(\[]++(?:in )?({_UNIT})[)\]]?)?"
+    rf"(?:time|duration|elapsed|wall_time|real_time|value)(?:[_/(\[]++(?:in_)?({_UNIT})[)\]]?)?"
     rf"|({_UNIT})(?:/op)?"
 )
 _WITH_UNIT = re.compile(rf"(.{{0,60}}[\d.]) ?({_UNIT})")
@@ -49,6 +51,8 @@ def read(text: str) -> Reading | None:
         else:
             reading.metric(series.metric, unit or None)
             reading.add_sample(series, table.number(number, line))
+    if len({side.casefold() for side in reading.sides}) < len(reading.sides):
+        reading.warn("some variants differ only in case, and are kept apart")
     if not samples:
         raise InputError("no rows under the header")
     if (
@@ -65,8 +69,8 @@ def read(text: str) -> Reading | None:
 
 
 def _is_header(cells: list[str]) -> bool:
-    is_compare_py = "time old" in cells  # whose `Time` is a change
-    return any(name in cells for name in _NAMES) and any(map(_TIME.fullmatch, cells)) and not is_compare_py
+    has_time = any(map(_TIME.fullmatch, cells))
+    return has_time and any(name in cells for name in _NAMES) and _OTHER_FORMATS.isdisjoint(cells)
 
 
 def _samples(table: delimited.Table, reading: Reading) -> list[_Sample]:

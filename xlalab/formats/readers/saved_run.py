@@ -6,11 +6,15 @@ from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, Series
 from xlalab.results import Results, machine, runfile
 from xlalab.results.records import Batch, Benchmark, GoOrigin, Metric, Note, Sample, Summary
 
-_HEADER = re.compile(rf'\s*+\{{[^\n]*?"format"\s*+:\s*+"{runfile.FORMAT}"')
+_HEADER = re.compile(rf'^[ \t]*+\{{[^\n]*?"format"\s*+:\s*+"{runfile.FORMAT}"', re.MULTILINE)
 
 
 def read(text: str, name: str) -> Results | None:
-    return Results(*runfile.parse(text, name)) if _HEADER.match(text, endpos=10_000) else None
+    if not (header := _HEADER.search(text, endpos=10_000)):
+        return None
+    # A title and a code fence may surround the run. Its lines keep their numbers for messages.
+    above = "\n" * text.count("\n", 0, header.start())
+    return Results(*runfile.parse(above + text[header.start() :].partition("\n```")[0], name))
 
 
 def as_reading(run: Results) -> Reading:
