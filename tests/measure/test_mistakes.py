@@ -144,6 +144,14 @@ def test_python_callables_say_how_they_were_timed():
     assert "dispatch dominates old" in note
 
 
+def test_the_probe_for_dispatch_cannot_hang_or_fail_a_variant():
+    def needs_two(x):
+        while len(x) < 2:
+            pass
+
+    assert not sweep({"old": needs_two, "new": lambda x: (x[1], None)[1]}, timeout=5)[1].failed
+
+
 def test_jax_results_are_awaited():
     from xlalab.measure.interpreted import awaited
 

@@ -1,5 +1,6 @@
 """Any other callable, timed from Python."""
 
+import contextlib
 import functools
 import itertools
 import sys
@@ -9,8 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from xlalab.measure import system
 from xlalab.measure.compiled import Timer
+from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call
+
+_PROBE_SECONDS = 0.2
 
 
 def holds_jax_arrays(value: Any) -> bool:
@@ -42,7 +47,15 @@ class PythonLoop:
         """What a call of this kind costs when it has no work to do."""
         if self._uses_jax:
             return _idle_call("jax")
-        return _idle_call("numpy" if any(isinstance(arg, np.ndarray) for arg in self.call.args) else "python")
+        if not any(isinstance(arg, np.ndarray) for arg in self.call.args):
+            return _idle_call("python")
+        # A function makes many calls into numpy, and only running it on next to nothing shows what they cost.
+        tiny = tuple(
+            a[(slice(1),) * a.ndim] if isinstance(a, np.ndarray) else a for a in clone(self.call.args)
+        )
+        with contextlib.suppress(Exception), system.interrupt_after(_PROBE_SECONDS):
+            return _best_of_few(Call(self.call.kernel, tiny))
+        return _idle_call("numpy")
 
     def _time_block(
         self, iterations: int, fresh: Sequence[tuple[Any, ...]] | None = None
@@ -61,5 +74,9 @@ def _idle_call(kind: str) -> float:
         call = Call(jax.jit(lambda x: -x), (jax.numpy.zeros(1),))
     else:
         call = Call(np.multiply, (np.zeros(1), 2.0)) if kind == "numpy" else Call(lambda: None)
+    return _best_of_few(call)
+
+
+def _best_of_few(call: Call) -> float:
     timer = PythonLoop(call, call.kernel(*call.args)).place(0)
-    return min(timer(50)[0] for _ in range(5)) / 50
+    return min(timer(20)[0] for _ in range(5)) / 20

@@ -18,6 +18,7 @@ from xlalab.measure.schedule import Side
 from xlalab.results.records import Finished, Note, Record
 
 DISPATCH_SHARE = 1 / 3
+LONGEST_DISPATCH = 200e-6
 NEAR_FLOOR = 1.5
 
 
@@ -129,7 +130,8 @@ class _Job:
             if len(in_python) < len(self.sides):
                 text = f"mixed timing: {side.name} pays for a call from Python, and the numba side does not"
                 yield self._note(text, side.name)
-            if (dispatch := side.loop.dispatch_seconds()) > DISPATCH_SHARE * side.call_seconds:
+            dispatch = side.loop.dispatch_seconds() if side.call_seconds < LONGEST_DISPATCH else 0
+            if dispatch > DISPATCH_SHARE * side.call_seconds:
                 text = f"dispatch dominates {side.name} (an idle call takes {units.duration(dispatch)})"
                 yield self._note(f"{text}: try a larger input", side.name)
 

@@ -9,13 +9,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from xlalab import units
 from xlalab.errors import InputError
-from xlalab.measure import presets, system
-from xlalab.measure.activity import Stage
+from xlalab.measure import presets
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.fingerprint import Fingerprint, instrument_hash
 from xlalab.measure.freshness import refuse_stale
+from xlalab.measure.guards import PATIENCE, USABLE_MEMORY, StuckError, memory_shortage, watchdog  # noqa: F401
 from xlalab.measure.journal import Journal
 from xlalab.measure.progress import Progress
 from xlalab.measure.turns import take_turn
@@ -25,16 +24,8 @@ from xlalab.results.records import DEFAULT_MARGIN, Finished, Header, Note, Recor
 from xlalab.results.results import check_margin
 from xlalab.results.runfile import SaveError
 
-# Compiling and setting up may take this many times the limit of one call.
-PATIENCE = 15
-USABLE_MEMORY = 0.9
-
 
 class _StoppedError(Exception):
-    pass
-
-
-class _StuckError(WorkerError):
     pass
 
 
@@ -100,8 +91,13 @@ class Run:
                 on_progress(Progress(total - len(left), total, label, self._seconds_left(left), self.results))
 
         announce_wait = functools.cache(lambda: report("waiting for another run"))
+
+        def wait() -> None:
+            self._check_stop()
+            announce_wait()
+
         try:
-            with take_turn(lambda: self._check_stop() or announce_wait()):
+            with take_turn(wait):
                 self._measure_all(report)
         except _StoppedError:
             pass
@@ -133,24 +129,20 @@ class Run:
     def _measure(self, case: Case, process: int) -> Iterator[Record]:
         """A case's records. After a crash it starts again without the variant at fault."""
         variants = self._variants_left(case)
-        if variants and case.memory > USABLE_MEMORY * (free := system.free_memory()):
-            text = f"skipped: needs {units.size(case.memory)} of memory, and {units.size(free)} is free"
-            yield Note(text, case.name, kind="skipped")
+        if variants and (shortage := memory_shortage(case)):
+            yield Note(f"skipped: {shortage}", case.name, kind="skipped")
             variants = []
         while variants:
             worker = self._worker()
+            watch = watchdog(worker, self.experiment.timeout, self._check_stop)
             try:
                 job = (self._pickled, case, variants, self.preset, process)
-                yield from list(worker.stream(_measure_case, *job, watch=self._watchdog(worker)))
+                yield from list(worker.stream(_measure_case, *job, watch=watch))
                 return
             except (WorkerError, InputError) as error:
-                fatal = isinstance(error, WorkerDiedError | _StuckError)
-                position = worker.activity.variant if fatal else -1
+                position = worker.activity.variant if isinstance(error, WorkerDiedError | StuckError) else -1
                 culprit = variants[position] if position >= 0 else None
-                verb = "crashed" if isinstance(error, WorkerDiedError) else "failed"
-                yield Note(
-                    f"{culprit or 'the set-up'} {verb} in {case.name}: {error}", case.name, culprit, "failed"
-                )
+                yield Note(_failure(culprit, case, error), case.name, culprit, "failed")
                 variants = [name for name in variants if culprit not in (name, None)]
         yield Finished(case.name, process)
 
@@ -161,24 +153,7 @@ class Run:
             self._own_worker = Worker()
         return self._own_worker
 
-    def _watchdog(self, worker: Worker) -> Callable[[], None]:
-        seen, since = worker.activity, time.monotonic()
-
-        def watch() -> None:
-            nonlocal seen, since
-            self._check_stop()
-            if (now := worker.activity) != seen:
-                seen, since = now, time.monotonic()
-            limit = self.experiment.timeout
-            limit = limit if now.stage == Stage.RUNNING else max(limit * PATIENCE, 60)
-            if time.monotonic() - since > limit:
-                raise _StuckError(
-                    f"no answer within {limit:g} s, as from an endless loop; if it is slow, raise timeout="
-                )
-
-        return watch
-
-    def _check_stop(self) -> Any:
+    def _check_stop(self) -> None:
         if self.stopped:
             raise _StoppedError
 
@@ -202,6 +177,12 @@ class Run:
         latest = [durations[-1] for durations in self._durations.values()][-3:]
         usual = sorted(latest)[(len(latest) - 1) // 2]
         return sum(self._durations.get(case.name, [usual])[-1] for case, _ in left)
+
+
+def _failure(variant: str | None, case: Case, error: Exception) -> str:
+    verb = "crashed" if isinstance(error, WorkerDiedError) else "failed"
+    remedy = "; if it is only slow, raise timeout=" if isinstance(error, StuckError) else ""
+    return f"{variant or 'the set-up'} {verb} in {case.name}: {error}{remedy}"
 
 
 def _measure_case(*job: Any) -> Iterator[Record]:
