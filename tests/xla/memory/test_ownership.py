@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.matrix import sampled
 from tests.xla.shapes import reference
 from xlalab.errors import InputError
 from xlalab.xla import shapes
@@ -24,7 +25,7 @@ from xlalab.xla.memory import (
     stores,
     trees,
 )
-from xlalab.xla.shapes.small_vector import ONE_ELEMENT, elements
+from xlalab.xla.shapes.small_vector import as_list
 
 VARIANTS = ["old", "new", "best"]
 NULL = DeviceMemory()
@@ -129,12 +130,11 @@ def test_a_full_tree_finds_every_node_and_frees_it(variant, shape):
 @given(shape=reference.trees)
 def test_every_node_keeps_its_own_index_through_the_vector_s_growth(variant, shape):
     store = stores.tree_store(shape, variant)
-    nodes = elements(store.struct.nodes)[: store.struct.nodes.metadata // ONE_ELEMENT]
-    indices = [tuple(elements(node.index)[: node.index.metadata // ONE_ELEMENT]) for node in nodes]
+    indices = [tuple(as_list(node.index)) for node in as_list(store.struct.nodes)]
     assert indices == [index for index, _ in reference.walk(shape)]
 
 
-@pytest.mark.parametrize("variant", ["old-free-called", "new-free-called", "best-own-table"])
+@pytest.mark.parametrize("variant", [*sampled(["old-free-called", "new-free-called"], 1), "best-own-table"])
 def test_the_ablations_free_too(variant):
     allocator, store = Allocator(), stores.tree_store(shapes.nested(3, 2), variant)
     store.put(store.find((1, 1, 1)), allocator.allocate(8).release(), owns=True)
@@ -200,8 +200,8 @@ def test_bad_arguments():
 
 def test_exit_with_live_owners_is_clean():
     script = (
-        "from xlalab.xla import memory; a = memory.Allocator(); owner = a.allocate(8); cycle = [a.allocate(8)];"
-        "cycle.append(cycle); lone = memory.MaybeOwningMemory(a.allocate(8))"
+        "from xlalab.xla import memory; a = memory.Allocator(); owner = a.allocate(8);"
+        "cycle = [a.allocate(8)]; cycle.append(cycle); lone = memory.MaybeOwningMemory(a.allocate(8))"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")

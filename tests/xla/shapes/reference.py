@@ -10,8 +10,8 @@ TYPES = ["pred", "s4", "u8", "s32", "bf16", "f32", "f64", "c128", "f8e4m3fn"]
 
 
 @st.composite
-def arrays(draw, max_rank=8, sizes=st.integers(0, 9), dynamic=True):
-    dimensions = draw(st.lists(sizes, max_size=max_rank))
+def arrays(draw, max_rank=8, sizes=range(10), dynamic=True):
+    dimensions = draw(st.lists(st.sampled_from(sizes), max_size=max_rank))
     positions = range(len(dimensions))
     marked = tuple(i for i in positions if dynamic and draw(st.integers(0, 5)) == 5)
     dimensions = [UNBOUNDED if i in marked and draw(st.booleans()) else dimensions[i] for i in positions]

@@ -15,7 +15,7 @@ MOST = 4**4
 
 @st.composite
 def windows(draw):
-    shape = draw(reference.arrays(4, st.sampled_from([1, 2, 3, 4, 4, 0]), dynamic=False))
+    shape = draw(reference.arrays(4, [1, 2, 3, 4, 4, 0], dynamic=False))
     base = [draw(st.integers(0, max(size - 1, 0))) for size in shape.dimensions]
     count = [draw(st.integers(0, size - start)) for size, start in zip(shape.dimensions, base, strict=True)]
     return shape, {"base": base, "count": count, "step": [draw(st.integers(1, 3)) for _ in base]}

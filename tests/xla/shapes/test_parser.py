@@ -131,6 +131,7 @@ def test_type_codes_are_those_of_xla(name):
 def test_python_walks_do_not_import_numba():
     script = (
         "import sys; from xlalab.xla import shapes; shape = shapes.parse('(f32[2])');"
-        "shapes.for_each_subshape(shape, print); shapes.subshape_count(shape); sys.exit('numba' in sys.modules)"
+        "shapes.for_each_subshape(shape, print); shapes.subshape_count(shape);"
+        "sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0

@@ -1,4 +1,5 @@
 import ctypes
+import itertools
 import math
 import re
 
@@ -8,6 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from numba import njit
 
+from tests.matrix import sampled
 from tests.xla.shapes import reference
 from xlalab.errors import InputError, XlalabError
 from xlalab.xla import shapes
@@ -57,8 +59,12 @@ def recorded(shape, stop_after, **options):
     return rows[: used[0]].tolist(), finished
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize("order", ["pre", "post", "leaves"])
+# The flat walks differ by order; the recursive ones only in which visitor they are given.
+WALKS = [("best", "pre"), ("best", "post"), ("best", "leaves"), ("old", "post"), ("new", "post")]
+WALKS += sampled(itertools.product(["old", "new"], ["pre", "leaves"]), 1)
+
+
+@pytest.mark.parametrize(("variant", "order"), WALKS)
 @given(shape=reference.trees, stop_after=st.integers(1, 40) | st.just(10**6))
 @example(shape=shapes.nested(shapes.MAX_NESTING, 1), stop_after=10**6)
 @example(shape=shapes.parse("()"), stop_after=10**6)

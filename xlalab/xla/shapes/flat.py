@@ -1,6 +1,7 @@
 """`best`: a shape as one array of small nodes in pre-order, so that a walk is a loop."""
 
 import ctypes
+from array import array
 from typing import Any
 
 import numpy as np
@@ -31,34 +32,38 @@ class Node(native.Struct):
 @once_per_shape
 def lay_out(shape: Shape) -> LaidOut:
     """`storage[0]` is the nodes as a structured array."""
-    size_to_lay_out(shape)
-    rows: list[tuple[int, ...]] = []
-    sizes: list[int] = []
-    starts: dict[tuple[int, ...], int] = {}
+    size = size_to_lay_out(shape)
+    # Python visits each occurrence only to list it. The rest is worked out once for each object.
+    listed: list[Shape] = [shape]
+    depths, positions = array("H", [0]), array("I", [0])
+    subtree_sizes = np.ones(size, np.uint32)
+    _list_children(shape, 1, listed, depths, positions, subtree_sizes)
+    _, firsts, kinds = np.unique(
+        np.fromiter(map(id, listed), np.uint64, size), return_index=True, return_inverse=True
+    )
+    distinct = [listed[first] for first in firsts]
+    pool = np.array([value for kind in distinct for value in (kind.rank, *kind.dimensions)], np.int64)
+    starts = np.cumsum([0, *(1 + kind.rank for kind in distinct)])
 
-    def append(node: Shape, position: int, depth: int) -> None:
-        if node.dimensions not in starts:
-            starts[node.dimensions] = len(sizes)
-            sizes.extend((node.rank, *node.dimensions))
-        number = len(rows)
-        rows.append(())
-        for i, child in enumerate(node.children):
-            append(child, i, depth + 1)
-        code = CODES.get(node.element_type, UNLISTED)
-        rows[number] = (
-            starts[node.dimensions],
-            len(rows) - number,
-            len(node.children),
-            position,
-            depth,
-            code,
-        )
+    nodes = np.empty(size, np.dtype(Node))
+    nodes["depth"], nodes["position"], nodes["subtree_size"] = depths, positions, subtree_sizes
+    nodes["sizes"] = pool.ctypes.data + starts[kinds] * pool.itemsize
+    nodes["child_count"] = np.array([len(kind.children) for kind in distinct])[kinds]
+    nodes["type_code"] = np.array([CODES.get(kind.element_type, UNLISTED) for kind in distinct])[kinds]
+    return LaidOut(Node.from_buffer(nodes.view(np.uint8).data), (nodes, pool))
 
-    append(shape, 0, 0)
-    nodes, pool = np.array(rows, np.dtype(Node)), np.array(sizes, np.int64)
-    rows.clear()
-    nodes["sizes"] = pool.ctypes.data + nodes["sizes"] * pool.itemsize
-    return LaidOut(Node.from_buffer(nodes), (nodes, pool))
+
+def _list_children(
+    shape: Shape, depth: int, listed: list[Shape], depths: Any, positions: Any, subtree_sizes: Any
+) -> None:
+    number = len(listed) - 1
+    for position, child in enumerate(shape.children):
+        listed.append(child)
+        depths.append(depth)
+        positions.append(position)
+        if child.children:
+            _list_children(child, depth + 1, listed, depths, positions, subtree_sizes)
+    subtree_sizes[number] = len(listed) - number
 
 
 @native.inline

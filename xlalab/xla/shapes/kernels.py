@@ -49,10 +49,10 @@ def count(shape: Any, index: Any, context: Any) -> int:
 @native.inline
 def checksum(shape: Any, index: Any, context: Any) -> int:
     """A visitor that reads what it is handed: the node's type, its depth and its last index entry."""
-    native.barrier(index)
     native.count("visits", 1)
     depth = length(index)
     native.cast(context, types.int64)[0] += shape.type_code * depth + (data(index)[depth - 1] if depth else 0)
+    native.barrier(index)  # the whole index must exist, not only what was read of it
     return OK
 
 

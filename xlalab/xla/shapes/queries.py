@@ -40,23 +40,23 @@ class Census(NamedTuple):
 @once_per_shape
 def census(shape: Shape) -> Census:
     """Counts a shape, visiting a tuple that occurs many times only once."""
-    seen: dict[int, Census] = {}
+    return _count(shape, 0, {}) if require_shape(shape).is_tuple else Census(1, 1, 0)
 
-    def count(node: Shape, depth: int) -> Census:
-        if not require_shape(node).is_tuple:
-            return Census(1, 1, 0)
-        if id(node) not in seen and depth < MAX_NESTING:
-            parts = [count(child, depth + 1) for child in node.children]
-            seen[id(node)] = Census(
-                1 + sum(part.subshapes for part in parts),
-                sum(part.leaves for part in parts),
-                1 + max((part.depth for part in parts), default=0),
-            )
-        if depth == MAX_NESTING or depth + seen[id(node)].depth > MAX_NESTING:
-            raise InputError(f"tuples nest more than {MAX_NESTING} deep")
-        return seen[id(node)]
 
-    return count(shape, 0)
+def _count(shape: Shape, level: int, seen: dict[int, Census]) -> Census:
+    if id(shape) not in seen and level < MAX_NESTING:
+        subshapes, leaves, depth = 1, 0, 0
+        for child in shape.children:
+            if child.element_type != "tuple":
+                subshapes, leaves = subshapes + 1, leaves + 1
+            else:
+                part = _count(child, level + 1, seen)
+                subshapes, leaves = subshapes + part.subshapes, leaves + part.leaves
+                depth = max(depth, part.depth)
+        seen[id(shape)] = Census(subshapes, leaves, depth + 1)
+    if level == MAX_NESTING or level + seen[id(shape)].depth > MAX_NESTING:
+        raise InputError(f"tuples nest more than {MAX_NESTING} deep")
+    return seen[id(shape)]
 
 
 def require_shape(given: object) -> Shape:
@@ -82,7 +82,7 @@ def as_index(index: Iterable[int]) -> ShapeIndex:
     entries = tuple(index) if isinstance(index, Iterable) else (None,)
     if not all(isinstance(entry, int | numbers.Integral) for entry in entries):
         raise InputError(f"a shape index is a sequence of whole numbers, such as (0, 2) or (), not {index!r}")
-    return entries  # type: ignore[return-value]
+    return entries
 
 
 def subshape(shape: Shape, index: Iterable[int]) -> Shape:

@@ -52,23 +52,23 @@ class Shape:
 
     def text(self, *, layout: bool = True) -> str:
         """The shape as XLA prints it, with or without layouts."""
-        return "".join(self._pieces(layout))
+        return self._text(layout, {})
 
-    def _pieces(self, layout: bool) -> Iterable[str]:
+    def _text(self, layout: bool, printed: dict[int, str]) -> str:
+        """`printed` holds texts by identity, since the same few leaves occur over and over."""
         if self.is_tuple:
-            yield "("
-            for i, child in enumerate(self.children):
-                if i:
-                    yield ", " if i % _INDEX_COMMENT_EVERY else f", /*index={i}*/"
-                yield from child._pieces(layout)
-            yield ")"
-        elif self.held is not None:
-            yield f"b({self.held.text(layout=layout)})"
-        else:
-            yield f"{self.element_type}[{','.join(map(self._dimension_text, range(self.rank)))}]"
-            if layout and (self.minor_to_major or self.layout_details):
-                order = ",".join(map(str, self.minor_to_major or ()))
-                yield f"{{{order}:{self.layout_details}}}" if self.layout_details else f"{{{order}}}"
+            parts = [printed.get(id(child)) or child._text(layout, printed) for child in self.children]
+            for i in range(_INDEX_COMMENT_EVERY, len(parts), _INDEX_COMMENT_EVERY):
+                parts[i] = f"/*index={i}*/{parts[i]}"
+            return f"({', '.join(parts)})"
+        if self.held is not None:
+            return f"b({self.held._text(layout, printed)})"
+        text = f"{self.element_type}[{','.join(map(self._dimension_text, range(self.rank)))}]"
+        if layout and (self.minor_to_major or self.layout_details):
+            order = ",".join(map(str, self.minor_to_major or ()))
+            text += f"{{{order}:{self.layout_details}}}" if self.layout_details else f"{{{order}}}"
+        printed[id(self)] = text
+        return text
 
     def _dimension_text(self, position: int) -> str:
         size = self.dimensions[position]
@@ -78,7 +78,11 @@ class Shape:
 
 
 def tuple_of(children: Iterable[Shape]) -> Shape:
-    return Shape("tuple", children=tuple(children))
+    children = tuple(children)
+    for child in children:
+        if not isinstance(child, Shape):
+            raise InputError(f"a tuple holds Shapes, not {type(child).__name__}")
+    return Shape("tuple", children=children)
 
 
 def nested(depth: int, fan_out: int) -> Shape:
@@ -93,9 +97,13 @@ def nested(depth: int, fan_out: int) -> Shape:
 
 def abridged(shape: Shape, width: int = 80) -> str:
     """The start of a shape's text, for messages. Quick for a shape of any size."""
-    text = ""
-    for piece in shape._pieces(layout=True):
-        text += piece
-        if len(text) > width:
-            return text[: width - 3] + "..."
-    return text
+    if not shape.is_tuple:
+        text = str(shape)
+    else:
+        text = "("
+        for i, child in enumerate(shape.children):
+            if len(text) > width:
+                break
+            text += ", " * bool(i) + abridged(child, width)
+        text += ")"
+    return text if len(text) <= width else text[: width - len("...")] + "..."

@@ -40,6 +40,10 @@ def elements(vector: Any) -> Any:
     return vector.storage.heap.data if vector.metadata & ON_HEAP else vector.storage.in_place
 
 
+def as_list(vector: Any) -> list[Any]:
+    return elements(vector)[: vector.metadata // ONE_ELEMENT]
+
+
 @native.inline
 def length(vector: Any) -> int:
     return vector.metadata >> 1

@@ -1,14 +1,13 @@
 """Runs a user's numba visitor inside the compiled walks."""
 
-import contextlib
+import ctypes
 import functools
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import typeof, types
 from numba.core import cgutils, errors
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from xlalab import native
 from xlalab.errors import InputError, XlalabError
@@ -89,8 +88,7 @@ def _describe(code: int, child_count: int, sizes: Any, rank: int) -> Subshape:
     )
 
 
-@functools.lru_cache(maxsize=256)
-def _walk_kernel(visitor: Any, state_type: Any, order: str, variant: str) -> Any:
+def _walk_for_state(visitor: Any, state_type: Any, order: str, variant: str) -> Any:
     contents = flat.contents if variant == "best" else records.contents
     load_state, leaves_only = _captured(state_type), order == "leaves"
 
@@ -111,37 +109,37 @@ def _walk_kernel(visitor: Any, state_type: Any, order: str, variant: str) -> Any
             return FAILED
 
     traverse = kernels.traversal(variant, visit if variant == "best" else visit_and_catch, order == "post")
-
-    @native.kernel
-    def walk(root: Any, state: Any) -> int:
-        return traverse(root, _capture(state))
-
-    return walk
+    root_struct = flat.Node if variant == "best" else records.Record
+    return lambda root, state: traverse(native.cast(root, root_struct), _capture(state))
 
 
-@contextlib.contextmanager
-def _compiling(visitor: Any, arguments: str) -> Iterator[None]:
+@functools.lru_cache(maxsize=256)
+def _walk_kernel(visitor: Any, order: str, variant: str) -> Any:
+    """The kernel `(root's address, state) -> status`. numba types the state far faster than Python can."""
+
+    def walk(root: Any, state: Any) -> Any:
+        """Stands for the overload below."""
+
+    overload(walk)(lambda root, state: _walk_for_state(visitor, state, order, variant))
+    return native.kernel(lambda root, state: walk(root, state))
+
+
+def _refusal(visitor: Any, arguments: str, state: tuple[Any, ...]) -> InputError:
     try:
-        yield
-    except errors.TypingError as error:
-        name = visitor.py_func.__name__
-        raise InputError(
-            f"numba cannot compile the visitor as {name}({arguments}); its report is above"
-        ) from error
-
-
-def _type_of(state: tuple[Any, ...]) -> Any:
-    try:
-        return typeof(state)
-    except ValueError as error:
+        typeof(state)
+    except ValueError:
         kinds = ", ".join(type(value).__name__ for value in state)
-        raise InputError(f"a numba visitor's state must be values that numba knows, not ({kinds})") from error
+        return InputError(f"a numba visitor's state must be values that numba knows, not ({kinds})")
+    name = visitor.py_func.__name__
+    return InputError(f"numba cannot compile the visitor as {name}({arguments}); its report is above")
 
 
 def walk_subshapes(shape: Shape, visitor: Any, state: tuple[Any, ...], order: str, variant: str) -> bool:
     laid_out = kernels.lay_out(shape, variant)
-    with _compiling(visitor, "subshape, index, *state"):
-        status = _walk_kernel(visitor, _type_of(state), order, variant)(laid_out.root, state)
+    try:
+        status = _walk_kernel(visitor, order, variant)(ctypes.addressof(laid_out.root), state)
+    except errors.TypingError as error:
+        raise _refusal(visitor, "subshape, index, *state", state) from error
     if status == FAILED:
         raise XlalabError("the visitor raised an exception, which only variant='best' can pass on")
     return status == OK
@@ -171,8 +169,9 @@ def walk_indices(
     ranges: list[range], minor_to_major: tuple[int, ...], visitor: Any, state: tuple[Any, ...], may_stop: bool
 ) -> bool:
     """Visit the product of ranges, none of which is empty."""
-    _type_of(state)
     bounds = [[r.start for r in ranges], [r.stop for r in ranges], [r.step for r in ranges]]
     arrays = [np.array(values, np.int64) for values in (minor_to_major, *bounds)]
-    with _compiling(visitor, "index, *state" if may_stop else "index, thread, *state"):
+    try:
         return _index_kernel(visitor, may_stop)(*arrays, state)
+    except errors.TypingError as error:
+        raise _refusal(visitor, "index, *state" if may_stop else "index, thread, *state", state) from error

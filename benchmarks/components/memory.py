@@ -1,0 +1,75 @@
+"""The packed tree beside XLA's, and ShapeTree beside jax.tree_util."""
+
+import operator
+from collections.abc import Iterator
+
+import xlalab
+from benchmarks.components.report import Line, speedup
+from benchmarks.components.shapes import as_pytree, from_python
+from xlalab import explanation, units
+from xlalab.measure.experiment import Call
+from xlalab.xla import memory, shapes
+
+TARGET = 5
+USUAL, TENFOLD = {"depth": 4, "fan_out": 8}, {"depth": 4, "fan_out": 15}
+
+
+def _build_tree(shape: shapes.Shape) -> Call:
+    def build() -> int:
+        with memory.MemoryTree(shape) as tree:
+            return tree.leaf_count
+
+    return Call(build)
+
+
+def _build_pytree(shape: shapes.Shape) -> Call:
+    from jax import tree_util
+
+    structure = tree_util.tree_structure(as_pytree(shape))
+
+    def build() -> int:
+        structure.unflatten([0] * structure.num_leaves)
+        return structure.num_leaves
+
+    return Call(build)
+
+
+def _map_tree(shape: shapes.Shape) -> Call:
+    tree = memory.ShapeTree(shape, 1)
+    return Call(
+        lambda: tree.map(operator.neg), answer=lambda: [x for _, x in tree.map(operator.neg).items("leaves")]
+    )
+
+
+def _map_pytree(shape: shapes.Shape) -> Call:
+    from jax import tree_util
+
+    tree = as_pytree(shape, 1)
+    return Call(
+        lambda: tree_util.tree_map(operator.neg, tree),
+        answer=lambda: tree_util.tree_leaves(tree_util.tree_map(operator.neg, tree)),
+    )
+
+
+def measure() -> Iterator[Line]:
+    study = xlalab.study("memory")
+    shared, own = study.run(USUAL, variants=["new", "best", "best-own-table"]).comparisons
+    yield speedup("build and destroy a 4/8 tree", shared, TARGET)
+    yield speedup("the same, with the index table built each time", own)
+    for what, grid in {
+        "a 4/15 tree, ten times the size": TENFOLD,
+        "1,024 trees over a bare array": {"trees": 1024, "depth": 0},
+        "1,024 trees over a tuple of 8": {"trees": 1024, "depth": 1},
+    }.items():
+        yield speedup(f"build and destroy {what}", study.run(grid, variants=["new", "best"]).comparisons[0])
+    counts = explanation.work_sweep(study, TENFOLD, variants=["best", "new"]).counts
+    yield Line(
+        "peak memory of a 4/15 tree, without its shape and best's shared table",
+        ", ".join(f"{variant} {units.size(count['peak bytes'])}" for variant, count in counts.items()),
+    )
+    for job, ours, theirs in [
+        ("build and destroy a MemoryTree", _build_tree, _build_pytree),
+        ("map a function over a ShapeTree", _map_tree, _map_pytree),
+    ]:
+        for peer, row in from_python(ours, **{"jax.tree_util": theirs}).items():
+            yield speedup(f"4/8 from Python against {peer}: {job}", row, at_least=1, target="ahead")
