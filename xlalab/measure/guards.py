@@ -25,7 +25,7 @@ def memory_shortage(case: Case) -> str | None:
 
 
 def watchdog(worker: Worker, timeout: float, also: Callable[[], object]) -> Callable[[], None]:
-    """A `watch` for `Worker.stream`, which calls `also`, and raises once the worker has stood still too long."""
+    """A `watch` for `Worker.stream`, which calls `also`, and raises once the worker is stuck."""
     seen, since = worker.activity, time.monotonic()
 
     def watch() -> None:

@@ -75,8 +75,8 @@ def _why_not(
         where = machine.label(saved) or "unnamed"
         return f"it was measured on another machine ({where}), and machines are never pooled"
     for what, before, after in (
-        ("experiment", saved.name, now.name),
         ("variants", ", ".join(saved.variants), ", ".join(now.variants)),
+        ("experiment", saved.name, now.name),
         ("preset", saved.preset, now.preset),
         *((name, saved.versions.get(name), version) for name, version in now.versions.items()),
     ):

@@ -14,7 +14,6 @@ from xlalab.measure.run import Run
 from xlalab.results import Results
 from xlalab.results.records import DEFAULT_MARGIN
 
-NAME = "sweep"
 _COUNT_NAMES = ("n", "size", "length", "count", "elements")
 
 Variants = Mapping[str, Callable[..., Any]]
@@ -61,8 +60,9 @@ def own_experiment(
         raise InputError(f"timeout is a positive number of seconds, not {timeout!r}")
     if setup is not None:
         _check_setup(setup, grid or {})
+    base, *others = variants
     return Experiment(
-        NAME,
+        f"{', '.join(others)} against {base}",
         _cases(grid or {}),
         setup or _values,
         {name: functools.partial(_call, function) for name, function in variants.items()},
@@ -101,7 +101,7 @@ def _cases(grid: Grid) -> list[Case]:
     cases: dict[str, Case] = {}
     points = combinations({name: _told_apart(name, values) for name, values in grid.items()})
     for point in points:
-        name = "/".join(f"{key}={label}" for key, (label, _) in point.items()) or NAME
+        name = "/".join(f"{key}={label}" for key, (label, _) in point.items()) or "call"
         params = {key: value for key, (_, value) in point.items()}
         counts = [params[key] for key in _COUNT_NAMES if type(params.get(key)) is int and params[key] > 0]
         cases[name] = Case(name, params, elements=counts[0] if len(counts) == 1 else None)
