@@ -64,7 +64,7 @@ def test_old_and_new_are_different_code_and_the_work_is_still_there():
     for ir in (old, new):
         assert all(
             re.search(rf"call .*@\"?{name}", ir)
-            for name in ("post_order", "take_in_inputs", "malloc", "free")
+            for name in ("build_", "post_order", "take_in_inputs", "malloc", "free")
         )
         assert re.search(r"= or <\d+ x i64>", ir)
 

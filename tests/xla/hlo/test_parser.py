@@ -135,7 +135,7 @@ def test_text_written_by_hand():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", ":1: expected a computation"),
+        (" \n", ":1: .* is empty"),
         ("hello, world", ":1: expected a computation.*found 'hello, world'"),
         ("HloModule\n", ":1: expected HloModule and a name"),
         ("HloModule m, layout={\nENTRY", ":1: a '{' is never closed"),

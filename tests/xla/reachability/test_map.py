@@ -224,7 +224,7 @@ def test_integers_are_never_taken_for_indices_among_integer_nodes():
         (lambda entry: reachability.build([], nodes=["a", "a"]), "listed twice"),
         (lambda entry: reachability.build([("a", "a")]), "from 'a' to 'a' closes a cycle"),
         (lambda entry: reachability.build([(0, 1), (1, 2), (2, 1), (2, 3)]), "from 2 to 1 closes a cycle"),
-        (lambda entry: Graph(range(2), np.array([0, 0, 1]), np.array([7])), "no graph"),
+        (lambda entry: Graph(Graph.from_edges([], 2).names, np.array([0, 0, 1]), np.array([7])), "no graph"),
         (lambda entry: reachability.build(entry).is_reachable("%x", "a"), "leave out the %"),
         (lambda entry: reachability.build(entry).is_reachable(np.array([0, -1]), 0), "no node -1"),
         (lambda entry: reachability.build(entry).is_reachable(np.array([2**32]), 0), "no node 4294967296"),

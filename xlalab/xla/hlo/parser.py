@@ -64,6 +64,8 @@ class _Parser:
 
     def module(self) -> Module:
         source = self.source
+        if self.at == len(source.text):
+            raise source.error(0, "there is no HLO here: the text is empty")
         diagnosis.refuse_mlir(source, self.at)
         name, attributes = self._header()
         computations: dict[str, Computation] = {}

@@ -25,10 +25,11 @@ class Matrix(native.Struct):
 
 
 _MATRIX = pointer_to(Matrix)
+_BUILD = Prototype(_MATRIX, pointer_to(Adjacency))
 _STEP = Prototype(none, _MATRIX, pointer_to(Adjacency), NODES)
 
 
-@native.kernel
+@native.out_of_line(_BUILD)
 def build_old(graph: Any) -> Any:
     order = post_order(graph, native.null(int32))
     matrix = allocate_rows(graph.size)
@@ -38,7 +39,7 @@ def build_old(graph: Any) -> Any:
     return matrix
 
 
-@native.kernel
+@native.out_of_line(_BUILD)
 def build_new(graph: Any) -> Any:
     order = post_order(graph, native.null(int32))
     matrix = allocate_rows(graph.size)

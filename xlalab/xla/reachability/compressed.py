@@ -56,7 +56,7 @@ def max_bounds_for(n: int) -> int:
     return n // _BITS_PER_BOUND
 
 
-@native.kernel
+@native.out_of_line(Prototype(_COMPRESSED, _ADJACENCY, int64, int64))
 def build_best(graph: Any, max_bounds: int, budget: int) -> Any:
     """The map, or null if its rows need more than `budget` bytes."""
     depths = depths_of(graph)

@@ -1,9 +1,10 @@
 """A graph's edges in a form that can change."""
 
+from collections.abc import Hashable, Sequence
+
 import numpy as np
 
 from xlalab.xla.reachability.graph import Graph, cycle_error
-from xlalab.xla.reachability.nodes import Nodes
 
 
 class _Neighbours(dict[int, set[int]]):
@@ -20,26 +21,25 @@ class _Neighbours(dict[int, set[int]]):
 
 
 class Edges:
-    def __init__(self, graph: Graph, nodes: Nodes) -> None:
-        self._nodes = nodes
+    def __init__(self, graph: Graph) -> None:
         producers, consumers = graph.edges().T
         self.inputs = _Neighbours(consumers, producers)
         self.users = _Neighbours(producers, consumers)
 
-    def set_inputs(self, node: int, inputs: list[int]) -> None:
-        self._refuse_cycle(node, set(inputs) - self.inputs[node])
+    def set_inputs(self, node: int, inputs: list[int], names: Sequence[Hashable]) -> None:
+        self._refuse_cycle(node, set(inputs) - self.inputs[node], names)
         for producer in self.inputs[node]:
             self.users[producer].remove(node)
         self.inputs[node] = set(inputs)
         for producer in inputs:
             self.users[producer].add(node)
 
-    def _refuse_cycle(self, node: int, added: set[int]) -> None:
+    def _refuse_cycle(self, node: int, added: set[int], names: Sequence[Hashable]) -> None:
         # The map itself cannot tell: set_reachable and set_to_union may have made it say anything.
         stack, seen = [node], {node}
         while added and stack:
             reached = stack.pop()
             if reached in added:
-                raise cycle_error(self._nodes.values[reached], self._nodes.values[node])
+                raise cycle_error(names[reached], names[node])
             stack += self.users[reached] - seen
             seen |= self.users[reached]

@@ -27,7 +27,7 @@ _COLLECTIVES = frozenset(
 class Graph:
     """A directed graph without cycles. Make one with `from_edges` or `from_computation`."""
 
-    nodes: Sequence[Hashable]  # a node's position here is its index
+    names: Nodes
     starts: np.ndarray  # node v has the inputs `inputs[starts[v]:starts[v + 1]]`
     inputs: np.ndarray
 
@@ -43,10 +43,15 @@ class Graph:
         _refuse_cycle(self)
 
     def __len__(self) -> int:
-        return len(self.nodes)
+        return len(self.names)
 
     def __repr__(self) -> str:
         return f"<graph of {len(self):,} nodes and {len(self.inputs):,} edges>"
+
+    @property
+    def nodes(self) -> Sequence[Hashable]:
+        """A node's position here is its index."""
+        return self.names.values
 
     @classmethod
     def of(cls, source: "Computation | Graph | Iterable[Any]") -> "Graph":
@@ -65,9 +70,7 @@ class Graph:
         known = Nodes(_all_nodes(ends, nodes))
         indices = known.indices(ends).reshape(-1, 2)
         by_consumer = np.argsort(indices[:, 1], kind="stable")
-        return cls(
-            known.values, _starts(np.bincount(indices[:, 1], minlength=len(known))), indices[by_consumer, 0]
-        )
+        return cls(known, _starts(np.bincount(indices[:, 1], minlength=len(known))), indices[by_consumer, 0])
 
     @classmethod
     def from_computation(
@@ -81,7 +84,7 @@ class Graph:
         inputs_of = input_rule(computation, inputs, channels)
         listed = [inputs_of(instruction) for instruction in computation.instructions]
         flat = list(itertools.chain.from_iterable(listed))
-        return cls(known.values, _starts(list(map(len, listed))), known.indices(flat))
+        return cls(known, _starts(list(map(len, listed))), known.indices(flat))
 
     def edges(self) -> np.ndarray:
         """The (producer, consumer) pairs, as indices."""

@@ -46,9 +46,11 @@ class Nodes:
             self.index(int(nodes.max()))
         return nodes.astype(np.int32, copy=False)
 
+    def copy(self) -> "Nodes":
+        """One that can be renamed."""
+        return Nodes(list(self.values))
+
     def rename(self, index: int, node: Any) -> None:
-        if isinstance(self.values, range):
-            self._name(self.values)
         new = _key(node)
         if new in self._index:
             raise InputError(f"the graph already has a node {new!r:.80}")

@@ -1,6 +1,7 @@
 """The map that users ask and edit."""
 
 import functools
+import itertools
 from collections import deque
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
@@ -12,7 +13,6 @@ from xlalab.errors import InputError
 from xlalab.xla.hlo import Computation, Instruction, Module
 from xlalab.xla.reachability.edges import Edges
 from xlalab.xla.reachability.graph import Graph, Restriction, input_rule
-from xlalab.xla.reachability.nodes import Nodes
 from xlalab.xla.reachability.storage import store
 
 
@@ -62,7 +62,7 @@ class ReachabilityMap:
         self.variant = variant
         self._storage = store(graph, variant)
         self._graph = graph
-        self._nodes = Nodes(graph.nodes)
+        self._nodes = graph.names  # shared until a node is replaced
         self._instructions: dict[int, Instruction] = dict(enumerate(instructions))
         self._inputs_of: Restriction = inputs_of or (lambda instruction: instruction.inputs)
 
@@ -133,7 +133,7 @@ class ReachabilityMap:
         if inputs is None and index in self._instructions:
             inputs = list(self._inputs_of(self._instructions[index]))
         if inputs is not None:
-            self._edges.set_inputs(index, self._nodes.indices(inputs).ravel().tolist())
+            self._edges.set_inputs(index, self._nodes.indices(inputs).ravel().tolist(), self._nodes.values)
         worklist, queued = deque([index]), {index}
         while worklist:
             index = worklist.popleft()
@@ -147,6 +147,8 @@ class ReachabilityMap:
         """Let `new` take the place of `old`, with its index and all its answers."""
         index = self.index_of(old)
         if new not in self or self.index_of(new) != index:
+            if self._nodes is self._graph.names:
+                self._nodes = self._nodes.copy()
             self._nodes.rename(index, new)
             self._instructions.pop(index, None)
         if isinstance(new, Instruction):
@@ -154,7 +156,7 @@ class ReachabilityMap:
 
     @functools.cached_property
     def _edges(self) -> Edges:
-        return Edges(self._graph, self._nodes)
+        return Edges(self._graph)
 
     def _ask(self, sources: np.ndarray, targets: np.ndarray) -> Any:
         if sources.shape != targets.shape:
@@ -168,7 +170,8 @@ class ReachabilityMap:
         return answers if answers.ndim else bool(answers)
 
     def _others(self, chosen: np.ndarray, index: int) -> list[Hashable]:
-        return [self._nodes.values[each] for each in np.flatnonzero(chosen).tolist() if each != index]
+        chosen[index] = False
+        return list(itertools.compress(self._nodes.values, chosen.tolist()))
 
     def _set_to_union(self, inputs: Any, index: int) -> bool:
         words = self._storage.union(inputs)

@@ -12,8 +12,14 @@ from xlalab import units
 from xlalab.errors import XlalabError, unknown
 from xlalab.xla.reachability import bit_matrix, compressed, swiss_table
 from xlalab.xla.reachability.graph import Graph
+from xlalab.xla.reachability.ordering import Adjacency
 
 VARIANTS = ("old", "new", "best")
+_GRAPH = ctypes.POINTER(Adjacency)
+_BUILD_MATRIX = ctypes.CFUNCTYPE(ctypes.POINTER(bit_matrix.Matrix), _GRAPH)
+_BUILD_COMPRESSED = ctypes.CFUNCTYPE(
+    ctypes.POINTER(compressed.Compressed), _GRAPH, ctypes.c_int64, ctypes.c_int64
+)
 _DESTRUCTOR = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
@@ -61,7 +67,7 @@ class MatrixStorage(Storage):
                 f"a bit matrix of {len(graph):,} nodes needs {units.size(needed)}, and {units.size(free)} "
                 'are free; use variant="best"'
             )
-        matrix = bit_matrix.Matrix.from_address(build(graph.adjacency()))
+        matrix = _BUILD_MATRIX(build.address)(graph.adjacency()).contents
         row_of = np.empty(len(graph), np.int32)
         if len(graph):
             slots, full = swiss_table.view(matrix.indices)
@@ -76,13 +82,14 @@ class MatrixStorage(Storage):
 class CompressedStorage(Storage):
     def __init__(self, graph: Graph, max_bounds: int) -> None:
         free = psutil.virtual_memory().available
-        address = compressed.build_best(graph.adjacency(), max_bounds, free)
-        if not address:
+        built = _BUILD_COMPRESSED(compressed.build_best.address)(graph.adjacency(), max_bounds, free)
+        if not built:
             raise XlalabError(
                 f"the map of these {len(graph):,} nodes needs more than the {units.size(free)} free"
             )
-        struct = compressed.Compressed.from_address(address)
-        super().__init__(compressed, struct, np.array(struct.row_of[: len(graph)], np.int32))
+        struct, row_of = built.contents, np.empty(len(graph), np.int32)
+        ctypes.memmove(row_of.ctypes.data, struct.row_of, row_of.nbytes)
+        super().__init__(compressed, struct, row_of)
 
     @property
     def nbytes(self) -> int:
