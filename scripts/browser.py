@@ -16,7 +16,7 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 THEMES = {"light": "JupyterLab Light", "dark": "JupyterLab Dark"}
-PATIENCE = 180  # seconds
+PATIENCE = 90  # seconds
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none"},  # cells out of view are drawn too
@@ -47,7 +47,7 @@ class Lab:
             wait_for_kernel(page)
             page.evaluate("window.jupyterapp.shell.collapseLeft()")
             command(page, "apputils:change-theme", theme=THEMES[theme])
-            page.wait_for_selector(f'body[data-jp-theme-name="{THEMES[theme]}"]')
+            page.wait_for_selector(f'body[data-jp-theme-name="{THEMES[theme]}"]', state="attached")
             page.wait_for_selector("#jupyterlab-splash", state="detached")
             yield page
             page.evaluate(f"{_CONTEXT}.shutdown()")

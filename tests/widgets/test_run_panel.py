@@ -201,6 +201,14 @@ def test_the_scorecard_is_measured_here():
     assert panel.figure.image.value
 
 
+def test_stop_ends_the_doctor_too():
+    panel = sorting_panel()
+    after_first_case(panel, panel.activity.stop_button.click)
+    panel.doctor_button.click()
+    panel.wait()
+    assert (status(panel), panel.doctor_button.disabled) == ("Stopped.", False)
+
+
 def test_one_click_runs_the_doctor():
     panel = sorting_panel()
     panel.doctor_button.click()

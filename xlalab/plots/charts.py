@@ -160,7 +160,7 @@ def _draw_list(axes: Axes, facet: Facet, lines: Sequence[Series]) -> None:
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", which="both", length=0)
     axes.grid(False, axis="y")
-    axes.grid(axis="y", which="minor", color=_MARGIN_COLOUR, linewidth=0.5, linestyle=":")
+    axes.grid(axis="y", which="minor", color=_MARGIN_COLOUR, linewidth=0.7)
 
 
 def _finite(point: Point) -> tuple[float, float]:

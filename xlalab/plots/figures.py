@@ -181,5 +181,6 @@ def _layout(shown: list[Facet], charts_each: int, series: int) -> list[tuple[flo
     height = _CURVE_HEIGHT if count > 2 else 3.3
     rows = [(height, min(2, count - done)) for done in range(0, count, 2)]
     if shown[-1].x is None:
-        rows.append((0.7 + len(shown[-1].benchmarks) * min(0.5, 0.18 + 0.045 * series), charts_each))
+        lines = len(shown[-1].benchmarks) * min(0.5, 0.18 + 0.045 * series)
+        rows.append((0.7 + max(lines, 0.8), charts_each))
     return rows

@@ -235,8 +235,11 @@ def _summary(found: Finding) -> tuple[str, ...]:
         published, measured = changes[0].published_change, changes[0].measured_change
     reproduced, judged = found.tally
     claim = found.study.claim
-    source = f"[{escape(claim.source)}]({claim.url})" if claim.url else escape(claim.source)
+    source = escape(claim.source.partition(", ")[0])
+    source = f"[{source}]({claim.url})" if claim.url else source
     tally = f"{reproduced} of {judged}" if judged else "-"
+    if undecided := sum(score.outcome == "undecided" for score in found.scores):
+        tally += f", {undecided} undecided"
     return f"`{found.study.name}`, {source}", published, measured, tally, f"**{found.outcome}**"
 
 

@@ -11,11 +11,15 @@ from xlalab.results import Results
 from xlalab.widgets.parts import Message, button, set_visible
 
 
+class _StoppedError(Exception):
+    pass
+
+
 class Activity(w.HBox):
     def __init__(self) -> None:
         self.message = Message(layout={"flex": "1"}).add_class("xlalab-status")
         self.stop_button = button("Stop", self.stop, "Keep what is finished", icon="stop", disabled=True)
-        self.stopping = False
+        self._stopping = False
         self._bar = w.FloatProgress(max=1, layout={"display": "none", "width": "200px"})
         self._starters: list[w.Button] = []
         self._busy = threading.Lock()
@@ -32,11 +36,12 @@ class Activity(w.HBox):
         self._starters.append(button(label, action, tooltip, **options))
         return self._starters[-1]
 
-    def start(self, job: Callable[[], None], doing: str) -> None:
+    def start(self, job: Callable[[], str], doing: str) -> None:
+        """The status line says `doing`, and at the end what the job returns."""
         # A second click can arrive before the browser has disabled the button.
         if not self._busy.acquire(blocking=False):
             return
-        self.stopping = False
+        self._stopping = False
         self._show(busy=True)
         self.message.say(doing)
         self._thread = threading.Thread(target=self._work, args=(job,), daemon=True)
@@ -46,49 +51,62 @@ class Activity(w.HBox):
         """Execute a run from within a job. `grown` gets the results so far, while the worker is idle."""
 
         def show(progress: Progress) -> None:
-            if not self.stopping and progress.done < progress.total:
-                self.report(progress, prefix)
-                if grown:
+            if not self._stopping and progress.done < progress.total:
+                self._report(progress, prefix)
+                if grown and not self._stopping:
                     grown(progress.results)
 
         self._run = run
-        self.stop_button.disabled = False
-        if self.stopping:
+        if self._stopping:
             run.stop()
         return run.execute(show)
 
-    def report(self, progress: Progress, prefix: str = "") -> None:
-        self._bar.value = progress.done / progress.total
-        set_visible(self._bar, True)
-        self.message.say(prefix + _describe(progress))
+    def watch(self, progress: Progress | None = None) -> None:
+        """For a job to call now and then: ends it if Stop was pressed."""
+        if self._stopping:
+            raise _StoppedError
+        if progress:
+            self._report(progress)
 
     def stop(self) -> None:
-        if self.busy and (run := self._run):
-            self.stopping = True
+        if self.busy:
             self.message.say("Stopping…")
-            run.stop()
+            self._stopping = True
+            if run := self._run:
+                run.stop()
 
     def wait(self) -> None:
         if self._thread:
             self._thread.join()
 
-    def _work(self, job: Callable[[], None]) -> None:
+    def _work(self, job: Callable[[], str]) -> None:
         with self.message.catching():
-            job()
+            try:
+                self.message.say(job())
+            except _StoppedError:
+                self.message.say("Stopped.")
         self._run = None
-        self._show(busy=False)
         self._busy.release()
+        self._show(busy=False)
+
+    def _report(self, progress: Progress, prefix: str = "") -> None:
+        self._bar.value = progress.done / progress.total
+        set_visible(self._bar, True)
+        self.message.say(
+            f"{prefix}{progress.done} of {progress.total} done{_left(progress)} · {progress.label}"
+        )
 
     def _show(self, *, busy: bool) -> None:
         for starter in self._starters:
             starter.disabled = busy
-        self.stop_button.disabled = True
+        self.stop_button.disabled = not busy
         set_visible(self._bar, False)
 
 
-def _describe(progress: Progress) -> str:
+def _left(progress: Progress) -> str:
     seconds = progress.seconds_left
     if seconds is None:
-        return f"{progress.done} of {progress.total} done · {progress.label}"
-    left = f"{max(seconds, 1):.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
-    return f"{progress.done} of {progress.total} done, about {left} left · {progress.label}"
+        return ""
+    return (
+        f", about {max(seconds, 1):.0f} s left" if seconds < 100 else f", about {seconds / 60:.0f} min left"
+    )

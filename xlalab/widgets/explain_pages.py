@@ -1,19 +1,19 @@
 """The tabs that say why: source, machine code and work counts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import ipywidgets as w
 from matplotlib.figure import Figure
 
-from xlalab import explanation
+from xlalab.explanation import explain_case, work_sweep
+from xlalab.explanation.code import Code
+from xlalab.explanation.source import Sources
+from xlalab.explanation.work import Work
 from xlalab.measure.experiment import Experiment
-from xlalab.plots import explanation as explanation_plots
+from xlalab.plots.explanation import work as work_figure
 from xlalab.widgets.activity import Activity
 from xlalab.widgets.pages import Page
 from xlalab.widgets.parts import hint, row, set_options
-
-Sources = Mapping[str, Sequence[Callable[..., Any]]]
 
 
 class ExplainPages:
@@ -21,58 +21,56 @@ class ExplainPages:
 
     def __init__(self, experiment: Callable[[], Experiment], sources: Sources | None, activity: Activity):
         self._experiment, self._sources, self._activity = experiment, sources, activity
-        self._code = [hint("The optimised LLVM IR and assembly of the chosen variants, side by side.")]
-        self._work: Any = None
+        self._code: Code | None = None
+        self._work: Work | None = None
         self.case = w.Dropdown(description="case")
-        self.code_button = activity.starter("Show the code", self._start_code, "Compile this case")
-        self.work_button = activity.starter("Count the work", self._start_work, "For all the chosen cases")
+        self.code_button = activity.starter(
+            "Show the code", lambda: activity.start(self._compile, "Compiling…"), "Compile this case"
+        )
+        self.work_button = activity.starter(
+            "Count the work", lambda: activity.start(self._count, "Counting…"), "In all the chosen cases"
+        )
         self.pages = {
-            "Source": Page(self._source),
-            "Code": Page(lambda: self._code, row(self.case, self.code_button)),
-            "Work": Page(self._counts, row(self.work_button)),
+            "Source": Page(self._source_page),
+            "Code": Page(self._code_page, row(self.case, self.code_button)),
+            "Work": Page(self._work_page, row(self.work_button)),
         }
 
     def offer(self, experiment: Experiment) -> None:
         """Follow the panel's controls."""
         set_options(self.case, [(case.name, case.name) for case in experiment.cases])
-        if self._source_is_shown:
+        if self.pages["Source"].text.value:
             self.pages["Source"].refresh()
 
-    @property
-    def _source_is_shown(self) -> bool:
-        return bool(self.pages["Source"].text.value)
+    def forget(self) -> None:
+        """A new run may time other code than that which these pages show."""
+        self._code = self._work = None
 
-    def _source(self) -> Iterator[str]:
+    def _compile(self) -> str:
+        watch = self._activity.watch
+        self._code = explain_case(self._experiment(), self.case.value, self._sources, watch=watch).code
+        self.pages["Code"].refresh()
+        return "Compiled."
+
+    def _count(self) -> str:
+        self._work = work_sweep(self._experiment(), watch=self._activity.watch)
+        self.pages["Work"].refresh()
+        return "Counted."
+
+    def _source_page(self) -> Iterator[str]:
         experiment = self._experiment()
-        yield explanation.explain_case(
-            experiment, experiment.cases[0], sources=self._sources
-        ).source._repr_html_()
+        yield explain_case(experiment, experiment.cases[0], self._sources).source._repr_html_()
 
-    def _counts(self) -> Iterator[Figure | str]:
+    def _code_page(self) -> Iterator[str]:
+        if self._code is None:
+            yield hint("The optimised LLVM IR and assembly of the chosen variants, side by side.")
+        else:
+            yield self._code._repr_html_()
+
+    def _work_page(self) -> Iterator[Figure | str]:
         if self._work is None:
             yield hint("Exact counts of allocations, bytes and other work, from an instrumented build.")
             return
         yield self._work._repr_html_()
-        if len(self._work.table()["benchmark"].unique()) > 1:
-            yield explanation_plots.work(self._work)
-
-    def _start_code(self) -> None:
-        def job(experiment: Experiment) -> None:
-            found = explanation.explain_case(experiment, self.case.value, sources=self._sources)
-            self._code = [found.code._repr_html_()]
-
-        self._start(job, "Code", "Compiling…")
-
-    def _start_work(self) -> None:
-        def job(experiment: Experiment) -> None:
-            self._work = explanation.work_sweep(experiment)
-
-        self._start(job, "Work", "Counting in an instrumented worker…")
-
-    def _start(self, job: Callable[[Experiment], None], page: str, doing: str) -> None:
-        def work() -> None:
-            job(self._experiment())
-            self.pages[page].refresh()
-            self._activity.message.say("")
-
-        self._activity.start(work, doing)
+        if self._work.counters:
+            yield work_figure(self._work)

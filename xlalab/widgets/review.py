@@ -4,6 +4,7 @@ import ipywidgets as w
 
 from xlalab import formats
 from xlalab.results import Results
+from xlalab.results.records import DEFAULT_MARGIN
 from xlalab.widgets import parts
 from xlalab.widgets.viewer import Viewer
 
@@ -77,6 +78,8 @@ class ReviewPanel(parts.Frame):
             elif self.paste.value.strip():
                 self._read = formats.read_text(self.paste.value)
                 self.message.say("Read the pasted text.")
+        if self._read and self._read.header.margin != DEFAULT_MARGIN:
+            self.viewer.margin.value = self._read.header.margin  # a saved run brings its own
         variants = self._read.header.variants if self._read else ()
         parts.set_visible(self.base, len(variants) > 1)
         before = self.base.value

@@ -10,6 +10,7 @@ from typing import Any
 import ipywidgets as w
 
 from xlalab.errors import InputError
+from xlalab.explanation.source import Sources
 from xlalab.measure import doctor, worker
 from xlalab.measure.experiment import DEFAULT_TIMEOUT, Check, Experiment
 from xlalab.measure.freshness import following
@@ -26,12 +27,12 @@ from xlalab.studies.study import Study
 from xlalab.widgets import parts
 from xlalab.widgets.activity import Activity
 from xlalab.widgets.controls import GridControls, Several, StudyControls, own_controls
-from xlalab.widgets.explain_pages import ExplainPages, Sources
+from xlalab.widgets.explain_pages import ExplainPages
 from xlalab.widgets.pages import Page
 from xlalab.widgets.viewer import Viewer
 
 # A redraw holds the run up, so redraws may take at most this share of its time.
-_DRAWING_SHARE = 0.25
+_DRAWING_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -107,10 +108,10 @@ class Panel(parts.Frame):
                 self._start(*self._last_run)
 
     def examine(self) -> None:
-        def job() -> None:
-            self._diagnosis = parts.rendered(doctor.examine(self.activity.report)._repr_markdown_())
+        def job() -> str:
+            self._diagnosis = parts.rendered(doctor.examine(self.activity.watch)._repr_markdown_())
             self.viewer.tabs.select("Doctor").refresh()
-            self.activity.message.say("")
+            return "The doctor's report is below."
 
         self.activity.start(job, "Timing identical code against itself…")
 
@@ -140,16 +141,19 @@ class Panel(parts.Frame):
     def _start(self, experiment: Experiment, preset: str, resumed: Path | None = None) -> None:
         run = Run(experiment, preset, self.viewer.margin.value, resumed, resume=resumed is not None)
 
-        def job() -> None:
+        def job() -> str:
             started = time.monotonic()
             self._next_draw = 0.0
+            self.explain.forget()
             parts.set_visible(self.resume_button, False)
             self._latest = self.activity.measure(run, self._grown)
             self._last_run = (experiment, preset, run.path) if run.stopped and run.path else None
             parts.set_visible(self.resume_button, self._last_run is not None)
-            self.activity.message.say(_ending(self._latest, run.stopped, time.monotonic() - started))
+            ending = _ending(self._latest, run.stopped, time.monotonic() - started)
+            self.activity.message.say(ending)  # before the redraw, so that Stop answers at once
             self._list_earlier_runs()
             self._show()
+            return ending
 
         self.activity.start(job, "Starting…")
 
@@ -232,11 +236,10 @@ def panel(
 
 
 def _describe(header: Header) -> str:
-    when = (
-        f"{datetime.fromisoformat(header.created).astimezone():%d %b %H:%M:%S}"
-        if header.created
-        else "undated"
-    )
+    try:
+        when = f"{datetime.fromisoformat(header.created or '').astimezone():%d %b %H:%M:%S}"
+    except ValueError:
+        when = "undated"
     return f"{when}, {header.preset}, {' '.join(header.variants)}"
 
 

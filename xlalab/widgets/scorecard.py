@@ -40,17 +40,15 @@ class ScorecardPanel(parts.Frame):
     def run(self) -> None:
         names, preset = self.studies.chosen(), self.preset.value
 
-        def job() -> None:
+        def job() -> str:
             for index, name in enumerate(names, 1):
                 run = Run(studies.find(name).experiment(variants=(BASE, CHANGED)), preset)
                 prefix = f"{name}, study {index} of {len(names)}: "
                 self.results[name] = self.activity.measure(run, prefix=prefix)
                 self.table.refresh()
                 self.figure.refresh()
-                if self.activity.stopping:
-                    break
-            ending = "Stopped." if self.activity.stopping else "Finished."
-            self.activity.message.say(ending if names else "Choose a study first.")
+                self.activity.watch()
+            return "Finished." if names else "Choose a study first."
 
         self.activity.start(job, "Starting…")
 

@@ -1,0 +1,59 @@
+import base64
+import io
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook, new_output
+from PIL import Image
+
+from scripts import record
+from tests.matrix import sampled
+from xlalab import paths, studies
+
+NOTEBOOKS = sorted(paths.NOTEBOOKS.glob("*.ipynb"))
+
+
+def kinds(notebook):
+    return {kind for output in record.outputs(notebook) for kind in output.get("data", ())}
+
+
+@pytest.mark.parametrize("path", sampled(NOTEBOOKS, 2), ids=lambda path: path.stem)
+def test_a_notebook_executes_without_a_warning(path):
+    outputs = list(record.outputs(record.execute(path)))
+    assert outputs
+    assert [output.text for output in outputs if "Warning:" in output.get("text", "")] == []
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_shipped_notebook_opens_with_its_outputs(path):
+    notebook = nbformat.read(path, as_version=4)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code"), "run make record"
+    assert "widgets" not in notebook.metadata
+    assert record.WIDGET_VIEW not in kinds(notebook)
+    if path.stem in ("tour", *studies.names()):
+        assert "image/png" in kinds(notebook)
+
+
+def test_every_study_has_a_notebook_and_the_tour_leads_to_all():
+    assert set(studies.names()) <= {path.stem for path in NOTEBOOKS}
+    tour = (paths.NOTEBOOKS / "tour.ipynb").read_text(encoding="utf-8")
+    assert [path.stem for path in NOTEBOOKS if f"]({path.name})" not in tour] == ["tour"]
+
+
+def test_shipping_drops_widgets_and_paths_and_keeps_pictures():
+    buffer = io.BytesIO()
+    Image.new("RGBA", (3, 2), "#0072b2").save(buffer, "png")
+    data = {record.WIDGET_VIEW: {"model_id": "1"}, "image/png": base64.b64encode(buffer.getvalue()).decode()}
+    shown = [new_output("display_data", data), new_output("stream", text="in /home/me/lab/runs/a.jsonl")]
+    notebook = new_notebook(cells=[new_code_cell(outputs=shown)], metadata={"widgets": {}})
+    picture, stream = record.outputs(record.for_shipping(notebook, ["/home/me", "/home/me/lab"]))
+    assert ("widgets" in notebook.metadata, kinds(notebook)) == (False, {"image/png"})
+    assert stream.text == "in runs/a.jsonl"
+    kept = Image.open(io.BytesIO(base64.b64decode(picture.data["image/png"])))
+    assert kept.convert("RGB").getpixel((0, 0)) == (0, 0x72, 0xB2)
+
+
+def test_recording_refuses_an_unknown_name(capsys):
+    with pytest.raises(SystemExit):
+        record.main(["fii"])
+    assert "choose from" in capsys.readouterr().err
