@@ -100,6 +100,14 @@ def test_says_when_the_data_cannot_choose():
     assert "grows as" not in said(model)
 
 
+def test_a_law_is_named_only_up_to_a_step():
+    results = simulated(lambda n: 10 * n * (8 if n > 5000 else 1), lambda n: 9 * n)
+    assert "Up to n = 4,096, old follows the law n:" in said(cost_model(results))
+    assert "at n = 65,536 it costs 8× as much" in said(cost_model(results))
+    assert gain_of(results).base_fit is None
+    assert "No growth law fits old" in said(cost_model(simulated(lambda n: n**3, lambda n: n)))
+
+
 def test_caches_are_those_of_the_recording_machine():
     machine = {"cache_l1": 32 * 1024, "cache_l2": 256 * 1024, "cache_l3": 2**40}
     (scaling,) = cost_model(simulated(lambda n: n, lambda n: n / 2, machine=machine)).scalings

@@ -30,7 +30,7 @@ def test_cost_marks_the_cache_and_the_crossing():
 def test_work_draws_counts_against_size_with_their_zeros():
     figure = explanation.work(counted([1, 64, 4096]))
     assert png(figure).startswith(b"\x89PNG")
-    (axes,) = figure.axes
+    (axes,) = (axes for axes in figure.axes if axes.axison)
     assert [list(line.get_ydata()) for line in axes.lines] == [[2, 128, 8192], [0, 0, 0]]
     assert axes.get_ylim()[0] < 0 and axes.get_ylim()[1] > 8192
     each = explanation.work(counted([1, 64, 4096]), "moves", per_element=True)

@@ -90,7 +90,7 @@ def _diff(
 ) -> Diff:
     """Functions are paired by name, and those that are left over by order."""
     pairs = [(text, right[name]) for name, text in left.items() if name in right and text != right[name]]
-    own = ([text for name, text in a.items() if name not in b] for a, b in ((left, right), (right, left)))
-    diff = Diff(names, [*pairs, *itertools.zip_longest(*own, fillvalue="")], language, key)
+    own = [[text for name, text in a.items() if name not in b] for a, b in ((left, right), (right, left))]
+    diff = Diff(names, [*pairs, *itertools.zip_longest(own[0], own[1], fillvalue="")], language, key)
     # a - b and b - a have one key. Where nothing else differs, that is the change.
     return diff if any(row.kind == "changed" for row in diff.rows) else replace(diff, key=str)

@@ -149,7 +149,7 @@ def _scaling(
     first = rows[next(iter(curve.sizes))][0]
     series = {name: Series(list(at), list(at.values())) for name, at in points.items() if len(at) > 1}
     gains = {
-        variant: Gain(base, found, header.margin, series[base].growth, series[variant].growth)
+        variant: Gain(base, found, header.margin, series[base].lasting_fit, series[variant].lasting_fit)
         for (variant, base), found in steps.items()
         if len(found) > 1
     }

@@ -77,6 +77,6 @@ def _own_sources(experiment: Experiment) -> Sources:
 
 
 def _described(argument: Any) -> str:
-    if hasattr(argument, "dtype") and getattr(argument, "shape", ()):
+    if hasattr(argument, "dtype") and getattr(argument, "ndim", 0) > 0:
         return f"{argument.dtype}{list(argument.shape)}"
     return repr(argument) if isinstance(argument, int | float) else type(argument).__name__

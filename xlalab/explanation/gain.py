@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xlalab.stats.estimate import Verdict
-from xlalab.stats.growth import Fit, Growth, size_where, steady_run
+from xlalab.stats.growth import Fit, size_where, steady_run
 
 _STEADY_SPREAD = 1.35
 _STEADY_SIZES = 3
@@ -45,8 +45,8 @@ class Gain:
     base: str
     steps: Sequence[Step]  # by ascending size
     margin: float
-    base_growth: Growth | None
-    growth: Growth | None
+    base_fit: Fit | None  # None where it must not be extrapolated
+    fit: Fit | None
 
     @functools.cached_property
     def steady(self) -> Sequence[Step]:
@@ -96,7 +96,7 @@ class Gain:
         return self.steps[-1].size * np.geomspace(1, _REACH, 65)
 
     def _crossing_ahead(self) -> Threshold | None:
-        base, variant = _named_fit(self.base_growth), _named_fit(self.growth)
+        base, variant = self.base_fit, self.fit
         if base is None or variant is None or self.steps[-1].verdict not in ("better", "worse"):
             return None
         sizes = self._sizes_ahead()
@@ -108,7 +108,7 @@ class Gain:
 
     def _end_ahead(self) -> Threshold | None:
         """Carries the last saving forward: two fits differ by too little to extrapolate their ratio."""
-        base, last = _named_fit(self.base_growth), self.steps[-1]
+        base, last = self.base_fit, self.steps[-1]
         if base is None or not (self.steady or self.fixed) or not self.margin:
             return None
         sizes = self._sizes_ahead()
@@ -116,10 +116,6 @@ class Gain:
         gains = (1 - last.ratio) * growth_of_saving * base.predict(last.size) / base.predict(sizes)
         size = size_where(sizes, gains, self.margin / 100)
         return Threshold(size, None) if size else None
-
-
-def _named_fit(growth: Growth | None) -> Fit | None:
-    return growth.fit if growth and growth.law else None
 
 
 def _passing(steps: Sequence[Step], level: float) -> Threshold | None:

@@ -1,18 +1,15 @@
 """Examines each variant of a case in a worker, so that a crash costs only that variant."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from xlalab import units
 from xlalab.errors import describe
-from xlalab.measure import system
 from xlalab.measure.activity import Stage, announce
 from xlalab.measure.experiment import Call, Case, Experiment
 from xlalab.measure.fingerprint import Fingerprint
 from xlalab.measure.freshness import refuse_stale
-from xlalab.measure.run import PATIENCE, USABLE_MEMORY
+from xlalab.measure.guards import memory_shortage, watchdog
 from xlalab.measure.worker import Worker, WorkerError
 
 _T = TypeVar("_T")
@@ -25,14 +22,15 @@ def examine(
 ) -> tuple[dict[str, _T], list[str]]:
     """What `task` gives for each variant, and a note for each that it gave nothing for."""
     refuse_stale(Fingerprint(experiment))
-    if case.memory > USABLE_MEMORY * (free := system.free_memory()):
-        return {}, [
-            f"{case.name} is skipped: it needs {units.size(case.memory)}, and {units.size(free)} is free."
-        ]
-    found, problems = {}, {}
+    if shortage := memory_shortage(case):
+        return {}, [f"{case.name} is skipped: it {shortage}."]
+    found: dict[str, _T] = {}
+    problems: dict[str, str] = {}
     while left := {name: v for name, v in experiment.variants.items() if name not in found | problems}:
         process, rest = worker(), replace(experiment, cases=(), variants=left)
-        replies = process.stream(_each_variant, rest, case, task, watch=_impatient(process, rest, watch))
+        replies = process.stream(
+            _each_variant, rest, case, task, watch=watchdog(process, rest.timeout, watch)
+        )
         current = None
         try:
             for current, value in replies:
@@ -56,16 +54,3 @@ def _each_variant(experiment: Experiment, case: Case, task: Task[Any]) -> Iterat
         except Exception as error:
             raise WorkerError(describe(error)) from None  # an InputError would pass for the caller's mistake
         yield name, result
-
-
-def _impatient(worker: Worker, experiment: Experiment, watch: Watch) -> Watch:
-    first_seen: dict[int, float] = {}
-
-    def check() -> None:
-        watch()
-        doing, now = worker.activity, time.monotonic()
-        limit = experiment.timeout if doing.stage == Stage.RUNNING else max(experiment.timeout * PATIENCE, 60)
-        if now - first_seen.setdefault(doing.serial, now) > limit:
-            raise WorkerError(f"no answer within {limit:g} s, as from an endless loop")
-
-    return check

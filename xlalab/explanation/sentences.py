@@ -44,6 +44,13 @@ def _slopes(scaling: Scaling, name: str, series: Series) -> str:
 def _law(scaling: Scaling, name: str, series: Series) -> str:
     assert series.growth
     law, fit, candidates = series.growth.law, series.growth.fit, series.growth.candidates
+    if len(series.fitted) < len(series.sizes):
+        excess = series.values[-1] / float(fit.predict(series.sizes[-1]))
+        return (
+            f"Up to n = {_size(series.fitted[-1])}, {name} follows the law {law}: {_formula(scaling, fit)}. "
+            f"No one law fits beyond that: at n = {_size(series.sizes[-1])} it costs "
+            f"{_about(excess)}× as much as this one gives."
+        )
     if law == "constant":
         return f"{name} shows no growth: it costs about {_formula(scaling, fit)} at every size."
     if law:
@@ -53,10 +60,7 @@ def _law(scaling: Scaling, name: str, series: Series) -> str:
             f"For {name}, the data cannot choose between {_listed(candidates)}; "
             "a wider range of sizes would settle it."
         )
-    return (
-        f"No growth law fits {name}: {fit.law} misses a point by {abs(fit.residuals).max():.0%}. "
-        "Its cost changes in steps, as at a cache size, or follows another law."
-    )
+    return f"No growth law fits {name}: its cost is noisy, changes in steps, or follows another law."
 
 
 def _formula(scaling: Scaling, fit: Fit) -> str:

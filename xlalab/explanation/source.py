@@ -40,7 +40,7 @@ class Source(Report):
         elif not any(own):
             yield Paragraph("The source is the same. Any difference is in options, globals or arguments.")
         if any(own):
-            pairs = list(itertools.zip_longest(*own, fillvalue=""))
+            pairs = list(itertools.zip_longest(own[0], own[1], fillvalue=""))
             yield Diff((base, variant), pairs, "python", context=_CONTEXT)
         if shared:
             yield Folded("Shared by both", Listing("\n\n".join(shared), "python"))

@@ -23,23 +23,31 @@ from xlalab.plots.sheet import sheet, shortened
 from xlalab.plots.style import INK, MUTED, colours, plain, tidy
 from xlalab.results import Results
 from xlalab.results.records import Benchmark, Metric
+from xlalab.stats.growth import SIZES_TO_NAME
 
 __all__ = ["cost", "work"]
 
 _MAX_CURVES = 6
-_COLUMNS = 3
+_COLUMNS = 4
+_LINEAR_RANGE = 30  # values that differ by a larger factor get a logarithmic axis
 # Variants often do exactly the same work, so each mark is open and smaller than the one before.
 _MARKS = [("o", 8.5, "-"), ("s", 5.5, "--"), ("^", 3.5, ":"), ("D", 2.5, "-.")]
-_CACHE = {"color": MUTED, "linestyle": ":", "linewidth": 1.1}
-_CROSSING = {"linestyle": "-.", "linewidth": 1.1}
-_END = {"linestyle": "--", "linewidth": 1.1}
+_CACHE: dict[str, Any] = {"color": MUTED, "linestyle": ":", "linewidth": 1.1}
+_CACHE_LABEL: dict[str, Any] = {"color": MUTED, "size": 8, "ha": "center", "va": "bottom"}
+_CROSSING: dict[str, Any] = {"linestyle": "-.", "linewidth": 1.1}
+_END: dict[str, Any] = {"linestyle": "--", "linewidth": 1.1}
 
 
 def work(counted: Work, counters: Iterable[str] | None = None, per_element: bool = False) -> Figure:
     """One chart for each counter: against size, or as bars where the cases lie on no curve."""
-    chosen = _chosen_counters(counted, counters)
+    if not counted.counters:
+        raise InputError(f"nothing was counted. {' '.join(counted.notes[:1])}")
+    asked = [counters] if isinstance(counters, str) else list(counters or ())
+    for counter in asked:
+        if counter not in counted.counters:
+            raise unknown("counter", counter, counted.counters)
     palette = colours(counted.variants)
-    styles = {
+    styles: dict[str, Any] = {
         name: dict(
             zip(("marker", "markersize", "linestyle"), marks, strict=True), color=colour, fillstyle="none"
         )
@@ -48,15 +56,19 @@ def work(counted: Work, counters: Iterable[str] | None = None, per_element: bool
     curves = find_curves(counted.benchmarks)
     on_curves = {name for curve in curves for name in curve.sizes}
     rest = [benchmark for benchmark in counted.benchmarks if benchmark.name not in on_curves]
-    groups: list[Curve | None] = [*curves[:_MAX_CURVES], *([None] if rest else [])]
+    groups: list[tuple[Curve | None, list[str]]] = [
+        (curve, asked or _moved(counted, curve.sizes)) for curve in curves[:_MAX_CURVES]
+    ]
+    if rest:
+        groups.append((None, asked or _moved(counted, [benchmark.name for benchmark in rest])))
 
-    lines = -(-len(chosen) // _COLUMNS)
-    columns = -(-len(chosen) // lines)
+    grids = [_grid(len(chosen)) for _, chosen in groups]
     caption = f"Counted in an instrumented build of the same source.{_left_out(len(curves))}"
     legend = {name: Line2D([], [], **style) for name, style in styles.items()}
-    figure, rows = sheet(f"Work in {counted.name}", caption, legend, [(2.5, columns)] * (lines * len(groups)))
-    for index, curve in enumerate(groups):
-        charts = [axes for row in rows[index * lines : (index + 1) * lines] for axes in row]
+    figure, rows = sheet(f"Work in {counted.name}", caption, legend, [row for grid in grids for row in grid])
+    unused = iter(rows)
+    for (curve, chosen), grid in zip(groups, grids, strict=True):
+        charts = [axes for row in itertools.islice(unused, len(grid)) for axes in row]
         for axes, counter in zip(charts, chosen, strict=False):
             if curve:
                 _draw_counts(axes, counted, counter, curve, styles, per_element)
@@ -69,16 +81,15 @@ def work(counted: Work, counters: Iterable[str] | None = None, per_element: bool
     return figure
 
 
-def _chosen_counters(counted: Work, counters: Iterable[str] | None) -> list[str]:
-    if not counted.counters:
-        raise InputError(f"nothing was counted. {' '.join(counted.notes[:1])}")
-    table = counted.table()
-    moved = [counter for counter in counted.counters if table["count"][table["counter"] == counter].any()]
-    chosen = [counters] if isinstance(counters, str) else list(counters or moved or counted.counters)
-    for counter in chosen:
-        if counter not in counted.counters:
-            raise unknown("counter", counter, counted.counters)
-    return chosen
+def _moved(counted: Work, cases: Iterable[str]) -> list[str]:
+    """The counters that are not zero in all these cases, or else the first."""
+    found = [own for case in cases for own in counted.by_case[case].values()]
+    return [name for name in counted.counters if any(own.get(name) for own in found)] or counted.counters[:1]
+
+
+def _grid(charts: int) -> list[tuple[float, int]]:
+    rows = math.ceil(charts / _COLUMNS)
+    return [(2.4, max(2, math.ceil(charts / rows)))] * rows
 
 
 def _draw_counts(
@@ -114,9 +125,15 @@ def _draw_bars(
         for index, (variant, colour) in enumerate(palette.items()):
             if (count := counted.by_case[benchmark.name].get(variant, {}).get(counter)) is not None:
                 drawn.append(count / (benchmark.elements or 1) if per_element else count)
-                axes.bar(place - 0.4 + (index + 0.5) * width, drawn[-1], width, color=colour)
+                bar = axes.bar(place - 0.4 + (index + 0.5) * width, drawn[-1], width, color=colour)
+                if len(benchmarks) <= 2 or not count:  # a zero has no bar to be seen
+                    axes.bar_label(
+                        bar, [quantity(drawn[-1], Metric(counter, counter))], size=7.5, color=colour
+                    )
     names = [plain(shortened(benchmark.name, 26)) for benchmark in benchmarks]
-    axes.set_xticks(range(len(names)), names, **({"rotation": 30, "ha": "right"} if len(names) > 1 else {}))
+    slanted = len(names) > 1
+    axes.set_xticks(range(len(names)), names, rotation=30 * slanted, ha="right" if slanted else "center")
+    axes.set_xlim(-0.9, len(names) - 0.1)
     axes.grid(False, axis="x")
     _count_axis(axes, [0, *drawn], counter)
 
@@ -125,7 +142,7 @@ def _count_axis(axes: Axes, counts: Sequence[float], counter: str) -> None:
     """Logarithmic where the counts span decades, with room for zero, which is often the point."""
     metric = Metric(counter, counter)
     positive = [count for count in counts if count > 0] or [1]
-    if max(positive) < 30 * min(positive):
+    if max(positive) < _LINEAR_RANGE * min(positive):
         axes.set_ylim(-0.06 * max(positive), 1.12 * max(positive))
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=all(count % 1 == 0 for count in counts)))
     elif len(positive) == len(counts):
@@ -144,12 +161,18 @@ def cost(model: CostModel | Results) -> Figure:
     model = model if isinstance(model, CostModel) else cost_model(model)
     shown = model.scalings[:_MAX_CURVES]
     palette = colours(name for scaling in shown for name in scaling.series)
-    caption = f"Points are {model.source}. Lines are fits on relative error, with 95% bands."
+    caption = (
+        f"Points are {model.source}. Solid lines are fits, with 95% bands; dotted lines only join points."
+    )
     caption += _left_out(len(model.scalings))
     title = f"Cost model of {', '.join(dict.fromkeys(scaling.curve.family for scaling in shown))}"
     figure, rows = sheet(title, caption, _cost_legend(shown, palette), [(2.9, 3)] * len(shown))
     for scaling, (whole, each, saved) in zip(shown, rows, strict=True):
-        name, element, size = scaling.metric.name, scaling.element, f"n ({shortened(scaling.curve.axis, 30)})"
+        name, element, size = (
+            scaling.metric.name,
+            scaling.element,
+            "n" if scaling.curve.axis == "n" else f"n ({shortened(scaling.curve.axis, 30)})",
+        )
         _draw_costs(tidy(whole, shortened(scaling.curve.label, 60), size, name), scaling, palette, power=0)
         _draw_costs(tidy(each, "", size, f"{name} per {element}"), scaling, palette, power=1)
         _draw_savings(tidy(saved, "", size, f"saving per {element}"), scaling, palette)
@@ -161,8 +184,8 @@ def cost(model: CostModel | Results) -> Figure:
 def _cost_legend(scalings: Sequence[Scaling], palette: dict[str, str]) -> dict[str, Artist]:
     legend: dict[str, Artist] = {}
     for name, colour in palette.items():
-        growths = [scaling.series[name].growth for scaling in scalings if name in scaling.series]
-        law = growths[0].law if len(growths) == 1 and growths[0] else None
+        fits = [scaling.series[name].lasting_fit for scaling in scalings if name in scaling.series]
+        law = fits[0].law if len(fits) == 1 and fits[0] else None
         legend[f"{name}: {law}" if law else name] = Line2D([], [], color=colour, marker="o", markersize=4.5)
     gains = [gain for scaling in scalings for gain in scaling.gains.values()]
     if any(crossing.between for gain in gains for crossing in gain.crossings):
@@ -179,10 +202,12 @@ def _draw_costs(axes: Axes, scaling: Scaling, palette: dict[str, str], power: in
     drawn: list[float] = []
     for name, series in scaling.series.items():
         values = np.divide(series.values, np.power(series.sizes, power))
-        axes.plot(series.sizes, values, "o", color=palette[name], markersize=4.5)
+        # With few sizes, or no law that fits, a fitted line would claim more than the sentences do.
+        described = series.growth and series.growth.candidates and len(series.sizes) >= SIZES_TO_NAME
+        axes.plot(series.sizes, values, "o" if described else "o:", color=palette[name], markersize=4.5)
         drawn += values.tolist()
-        if series.growth:
-            sizes, fit = np.geomspace(series.sizes[0], series.sizes[-1], 100), series.growth.fit
+        if series.growth and described:
+            sizes, fit = np.geomspace(series.fitted[0], series.fitted[-1], 100), series.growth.fit
             centre, half = fit.predict(sizes) / sizes**power, fit.half_width(sizes) / sizes**power
             axes.plot(sizes, centre, color=palette[name], linewidth=1.3)
             low = np.maximum(centre - half, centre / 100)
@@ -194,20 +219,25 @@ def _draw_savings(axes: Axes, scaling: Scaling, palette: dict[str, str]) -> None
     axes.axhline(0, color=MUTED, linewidth=0.8)
     for name, gain in scaling.gains.items():
         points = [(step.size, step.saving_per_element) for step in gain.steps]
-        axes.plot(*zip(*points, strict=True), "o-", color=palette[name], markersize=4.5, linewidth=1.3)
+        axes.plot(*zip(*points, strict=True), "o:", color=palette[name], markersize=4.5, linewidth=1.3)
         for step in gain.steps:
             if step.interval:
-                ends = [step.base * (1 - min(ratio, 2 * step.ratio)) / step.size for ratio in step.interval]
-                axes.vlines(step.size, *ends, color=palette[name], alpha=0.5)
+                high, low = (step.base * (1 - min(r, 2 * step.ratio)) / step.size for r in step.interval)
+                axes.vlines(step.size, low, high, color=palette[name], alpha=0.5)
+    steps = [step for gain in scaling.gains.values() for step in gain.steps]
+    proven = [abs(step.saving_per_element) for step in steps if step.verdict in ("better", "worse")]
+    if proven and max(proven) > _LINEAR_RANGE * min(proven):
+        axes.set_yscale("symlog", linthresh=10.0 ** math.floor(math.log10(min(proven))))
+        axes.minorticks_off()
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: scaling.amount(value)))
 
 
 def _finish_sizes(axes: Axes, scaling: Scaling, palette: dict[str, str]) -> None:
     for cache, size in scaling.caches.items():
         axes.axvline(size, **_CACHE)
-        axes.text(
-            size, 0.99, f" {cache}", transform=axes.get_xaxis_transform(), va="top", size=8, color=MUTED
-        )
+        axes.text(size, 1, cache, transform=axes.get_xaxis_transform(), **_CACHE_LABEL)
+    if scaling.caches:
+        axes.set_title(axes.get_title("left"), loc="left", size=10, color=INK, pad=14)
     for name, gain in scaling.gains.items():
         for threshold, style in [*((crossing, _CROSSING) for crossing in gain.crossings), (gain.end, _END)]:
             if threshold and threshold.between:
