@@ -1,5 +1,6 @@
 import pytest
 
+from tests.plots.legibility import flaws
 from xlalab.errors import InputError
 from xlalab.plots.structures.evaluator import call_layers, layouts
 
@@ -20,3 +21,8 @@ def test_best_has_no_layers():
 
 def test_layouts_number_the_elements_in_memory_order():
     assert ["".join(texts(axes)) for axes in layouts(2, 3).axes] == ["012345", "024135"]
+
+
+@pytest.mark.parametrize("draw", [call_layers, layouts])
+def test_no_labels_overlap(draw):
+    assert flaws(draw()) == []

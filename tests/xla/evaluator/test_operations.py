@@ -120,7 +120,7 @@ def unary(opcode, source, target, x, variant="best"):
 @pytest.mark.parametrize("name", ["f32", "f64"])
 @pytest.mark.parametrize("opcode", VECTORISED)
 def test_vectorised_functions_are_within_their_bounds(opcode, name):
-    element, generator, count = ELEMENT_TYPES[name], np.random.default_rng(0), 200_000 if WHOLE else 20_000
+    element, generator, count = ELEMENT_TYPES[name], np.random.default_rng(0), 400_000 if WHOLE else 20_000
     spans = [generator.uniform(-span, span, count).astype(element.dtype) for span in (1.5, 20, 110, 750)]
     any_bits = np.frombuffer(generator.bytes(count * element.dtype.itemsize), element.dtype)
     x = np.concatenate([*spans, any_bits, operands_of(element)[0]])

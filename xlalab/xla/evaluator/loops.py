@@ -50,14 +50,14 @@ class Access(enum.Enum):
 
 
 @functools.cache
-def row_loop(chain: Chain, accesses: tuple[Access, ...]) -> Any:
+def row_loop(chain: Chain, accesses: tuple[Access, ...], wide: bool) -> Any:
     @intrinsic
     def run(typingctx: Any, starts: Any, steps: Any, length: Any) -> Any:
         def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
             table = builder.bitcast(args[0], ADDRESS.as_pointer())
             starts = [builder.load(builder.gep(table, [WORD(slot)])) for slot in range(len(accesses))]
             steps = builder.bitcast(args[1], WORD.as_pointer())
-            builder.call(flat_loop(builder.module, chain, accesses), [args[2], steps, *starts])
+            builder.call(flat_loop(builder.module, chain, accesses, wide), [args[2], steps, *starts])
 
         return ROW.signature, codegen
 
@@ -68,14 +68,15 @@ def row_loop(chain: Chain, accesses: tuple[Access, ...]) -> Any:
     return row
 
 
-def flat_loop(module: Any, chain: Chain, accesses: tuple[Access, ...]) -> Any:
+def flat_loop(module: Any, chain: Chain, accesses: tuple[Access, ...], wide: bool) -> Any:
     """A function of its own, since only arguments can promise LLVM that the arrays do not overlap."""
     prototype = ir.FunctionType(ir.VoidType(), [WORD, WORD.as_pointer(), *[ADDRESS] * len(accesses)])
     function = ir.Function(module, prototype, module.get_unique_name("flat_loop"))
     function.linkage = "internal"
     function.attributes.add("noinline")
-    # LLVM stops at 256 bits unless asked. llvmlite's own `add` refuses attributes that take a value.
-    set.add(function.attributes, '"prefer-vector-width"="512"')
+    if wide:
+        # LLVM stops at 256 bits unless asked. llvmlite's own `add` refuses attributes that take a value.
+        set.add(function.attributes, '"prefer-vector-width"="512"')
     length, steps, *starts = function.args
     for pointer in (steps, *starts):
         pointer.add_attribute("noalias")

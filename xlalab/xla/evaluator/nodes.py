@@ -1,5 +1,6 @@
 """An array-valued step of a program, and the checks that an instruction's shape and attributes must pass."""
 
+import functools
 import math
 import re
 from collections.abc import Callable
@@ -27,7 +28,7 @@ class Node:
     operation: Operation | None = None
     view: Callable[..., np.ndarray] | None = None
 
-    @property
+    @functools.cached_property
     def element(self) -> ElementType:
         return ELEMENT_TYPES[self.shape.element_type]
 

@@ -1,5 +1,6 @@
 """The steps that a program runs in order: a view, one op through its layers, or a fused loop."""
 
+import ctypes
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
@@ -102,6 +103,7 @@ def _flat(chain: Chain, threads: int) -> Callable[[Arrays, Arrays], None]:
             walk.row = row.address
             walks[strides] = walk, pool_of(walk.threads)
         walk, pool = walks[strides]
-        run_walk(walk, np.array([array.ctypes.data for array in arrays], np.int64), pool)
+        addresses = np.array([array.ctypes.data for array in arrays], np.int64)
+        run_walk(ctypes.addressof(walk), addresses, ctypes.addressof(pool))
 
     return fill

@@ -12,7 +12,7 @@ from xlalab import native
 from xlalab.xla.evaluator.literal import MAX_RANK
 from xlalab.xla.evaluator.loops import ROW, Access, Chain, row_loop
 from xlalab.xla.evaluator.operations import Operation
-from xlalab.xla.evaluator.pool import BYTES, TASK, parallel_for
+from xlalab.xla.evaluator.pool import BYTES, TASK, Pool, parallel_for
 from xlalab.xla.evaluator.vector_math import VECTOR_OPS
 
 MAX_STEPS = 64  # ops in one loop
@@ -61,7 +61,8 @@ def plan_walk(chain: Chain, arrays: Sequence[np.ndarray], threads: int) -> tuple
         sizes=tuple(sizes),
         strides=tuple(step for steps in strides for step in steps),
     )
-    return walk, row_loop(chain, accesses)
+    # A core runs slowly while it powers up its 512-bit units, which only a long loop earns back.
+    return walk, row_loop(chain, accesses, work >= WORK_PER_THREAD)
 
 
 def _merged_dimensions(arrays: Sequence[np.ndarray]) -> tuple[list[int], list[list[int]]]:
@@ -123,8 +124,12 @@ def _walk_rows(context: Any, begin: int, end: int) -> None:
 
 
 @native.kernel
-def run_walk(walk: Any, addresses: Any, pool: Any) -> None:
-    """`addresses` is an array that holds where each of the walk's arrays starts."""
+def run_walk(walk_at: Any, addresses: Any, pool_at: Any) -> None:
+    """`addresses` is an array that holds where each of the walk's arrays starts.
+
+    Python may pass the two structs by address, which saves numba the microseconds of finding their types.
+    """
+    walk, pool = native.cast(walk_at, Walk), native.cast(pool_at, Pool)
     job = native.stack(_Job, 1)
     job.walk, job.bases = walk, native.cast(addresses, BYTES)
     if walk.elements > 0:
