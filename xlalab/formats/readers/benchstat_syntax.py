@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from xlalab.errors import InputError
 from xlalab.formats.readers.pasted import without_markup
 
 _GAP = r"[ \t|]++"
@@ -20,8 +21,8 @@ _HEADING = re.compile(
         (?:name|benchmark){_GAP}old[ \t]++(?P<old>{_METRIC}){_GAP}new[ \t]++(?P=old)
             (?P<delta>{_GAP}(?:delta|speedup))?
       | name{_GAP}\\[ \t]++(?P<many>{_METRIC})
-      | (?:name{_GAP})?(?P<versus>{_METRIC})(?P<others>(?:{_GAP}(?P=versus){_GAP}vs[ \t]++base)++)
-      | name(?P<alone>(?:{_GAP}{_KNOWN_METRIC})++)
+      | (?:name{_GAP})?(?P<versus>{_METRIC})(?P<others>(?:{_GAP}(?P=versus){_GAP}vs[ \t]++base){{1,63}}+)
+      | name(?P<alone>(?:{_GAP}{_KNOWN_METRIC}){{1,30}}+)
       | name{_GAP}(?P<deltas>delta)(?=[ \t|]*+$)
     )(?![^\s|])
     | (?:(?P<labels>[│|](?:[ \t]*+[^\s│|][^│|\n±%]{{0,300}}+[│|]){{1,30}}+)\s*+)?
@@ -52,6 +53,7 @@ _WRAPPED_TEST = re.compile(
     r"(?<=[%~])[ \t]*+\n[ \t]*+(?=\((?:p=|n=|all equal))|(?<=\d)[ \t]*+\n[ \t]*+(?=n=\d)"
 )
 _MARKDOWN_ROW = re.compile(r"^[ \t]*+\|.*", re.MULTILINE)
+_MOST_COLUMNS = 64
 _GEOMEANS = ("geomean", "[Geo mean]", "[Geomean]")
 
 
@@ -135,6 +137,8 @@ def _many_columns(match: re.Match[str], body: str) -> tuple[Heading, str]:
     tokens = [token for token in _TOKEN.finditer(line) if token.lastgroup != "skip"]
     runs = [len(list(run)) for is_cell, run in groupby(tokens, lambda t: bool(t["spread"])) if is_cell]
     labels = tokens[: max(runs, default=len(tokens))]
+    if len(labels) > _MOST_COLUMNS:
+        raise InputError(f"a table has more than {_MOST_COLUMNS} columns")
     indent = _column_of(match.string, match.end())
     aligned = indent is not None and not runs and "  " in line
     edges = tuple((indent or 0) + label.start() for label in labels) if aligned else ()
@@ -182,7 +186,12 @@ def _cells(
     tokens: list[re.Match[str]], start: int, heading: Heading | None, geomean: bool
 ) -> tuple[list[Cell], int]:
     """The cells of a row that starts here, and where it ends. None, if this is still part of a name."""
-    columns = len(heading.metrics) if heading else 30
+    first = tokens[start]
+    if first.lastgroup != "cell" or not (
+        heading or geomean or first["spread"] or _is_printed_zero(first["number"])
+    ):
+        return [], start
+    columns = len(heading.metrics) if heading else _MOST_COLUMNS
     cells: list[Cell] = []
     position = start
     while position < len(tokens):
