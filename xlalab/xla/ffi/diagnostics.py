@@ -93,8 +93,8 @@ _WORDING: dict[Problem, tuple[str, Any, Any]] = {
         _member_name(AttributeKind),
         _member_name(AttributeKind),
     ),
-    Problem.NAME: ("wrong name: expected it at sorted position {} but got {}", str, _name_at),
-    Problem.MISSING: ("missing: expected it among {} but got {}", str, _attribute_names),
+    Problem.NAME: ("expected at sorted position {} but got {}", str, _name_at),
+    Problem.MISSING: ("missing from the {1} given", str, _attribute_names),
     Problem.ENCODING: ("wrong encoding: expected UTF-8 at byte {} but got {}", str, hex),
 }
 

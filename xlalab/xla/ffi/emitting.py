@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 from xlalab import native
 from xlalab.native.heap import call_c
+from xlalab.native.pointers import WORD
 from xlalab.xla.ffi.layout import ADDRESS
 
 
@@ -122,11 +123,7 @@ class ColdCall:
         llvm.add_symbol(self.symbol, ctypes.cast(self._callback, ctypes.c_void_p).value)
 
     def emit(self, builder: Any, args: Sequence[Any]) -> Any:
-        word = ir.IntType(64)
-        words = [
-            builder.ptrtoint(arg, word) if isinstance(arg.type, ir.PointerType) else builder.sext(arg, word)
-            for arg in args
-        ]
+        words = [builder.ptrtoint(arg, WORD) if isinstance(arg.type, ir.PointerType) else arg for arg in args]
         call = call_c(builder, self.symbol, cgutils.voidptr_t, *words)
         call.callee.attributes.add("cold")
         return call
@@ -141,7 +138,8 @@ def cold(function: Callable[..., int | None]) -> Any:
         def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return target.emit(builder, cgutils.unpack_tuple(builder, values[0]))
 
-        return ADDRESS(types.StarArgTuple.from_types(args)), codegen
+        widened = [types.int64 if isinstance(arg, types.Integer) else arg for arg in args]
+        return ADDRESS(types.StarArgTuple.from_types(widened)), codegen
 
     return call
 

@@ -61,12 +61,11 @@ def callable_from_handler(function: Any) -> Any:
 def check_callable(function: Any, argument_types: tuple[Any, ...]) -> None:
     """Compile the function alone, so that an error in it is not buried under the decoder's layers."""
     name = function.__name__
+    _check_arity(function.py_func, len(argument_types))
     try:
         signature = typeof(function).get_call_type(function.typingctx, argument_types, {})
     except (NumbaError, UnsupportedBytecodeError) as error:
         raise InputError(f"cannot compile {name}: {_cause(error)}") from error
-    except TypeError as error:
-        raise InputError(f"{name} cannot take {len(argument_types)} operands: {error}") from None
     if signature.return_type != types.none:
         raise InputError(f"{name} returns {signature.return_type}; it must only write into its results")
     if _raises_in_parallel(function.overloads[signature.args]):
@@ -74,6 +73,17 @@ def check_callable(function: Any, argument_types: tuple[Any, ...]) -> None:
             f"{name} can raise inside a parallel loop, where numba drops the exception; check before the loop"
         )
         warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def _check_arity(function: Any, given: int) -> None:
+    # numba fills keyword-only parameters by position too.
+    declared = inspect.signature(function).parameters.values()
+    if any(p.kind == p.VAR_POSITIONAL for p in declared):
+        return
+    if given != len(declared):
+        raise InputError(
+            f"{function.__name__} has {len(declared)} parameters, but is bound to {given} operands"
+        )
 
 
 def _raises_in_parallel(compiled: Any) -> bool:

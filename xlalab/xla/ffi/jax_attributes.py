@@ -65,7 +65,7 @@ def constant(name: str, value: Any) -> Constant:
             f"JAX cannot pass this {array.dtype} value as attribute {name!r}; pass it as an input"
         )
     if array.ndim:
-        return Constant(array.copy().view(_by_bits(np.ndarray)), Array(array.dtype))  # type: ignore[arg-type]
+        return Constant(array.copy().view(_by_bits(type(array))), Array(array.dtype))
     kind, scalar = attribute_type(array.dtype), array[()]
     return Constant(_by_bits(type(scalar))(scalar) if array.dtype.kind == "f" else scalar, kind)
 

@@ -4,6 +4,7 @@ import collections
 import functools
 import inspect
 import itertools
+import numbers
 from typing import Any
 
 from numba.extending import overload
@@ -71,8 +72,14 @@ class JaxKernel:
         results = [jax.ShapeDtypeStruct(r.shape, jax.dtypes.canonicalize_dtype(r.dtype)) for r in results]
         given = self._defaults(len(inputs) + len(results), attributes) | attributes
         constants = {name: constant(name, value) for name, value in given.items()}
-        outputs = self._call([jax.numpy.asarray(x) for x in inputs], results, constants)
+        outputs = self._call([self._as_array(i, x) for i, x in enumerate(inputs)], results, constants)
         return tuple(outputs) if several else outputs[0]
+
+    def _as_array(self, index: int, value: Any) -> Any:
+        try:
+            return self._jax.numpy.asarray(value)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"input {index} of {self.__name__} is not an array of numbers") from error
 
     def _call(self, inputs: list[Any], results: list[Any], constants: dict[str, Constant]) -> Any:
         def call(*arrays: Any) -> Any:
@@ -114,6 +121,8 @@ class JaxKernel:
                 operands.append(AttributeOperand(name, constants[name].type))
             elif parameter.kind == parameter.VAR_POSITIONAL:
                 operands += [left.popleft() for _ in range(len(left))]
+            elif left and left[0].part == Part.RESULT and isinstance(parameter.default, numbers.Number | str):
+                raise InputError(f"{self.__name__} would get an output in {name!r}; give attributes by name")
             elif left:
                 operands.append(left.popleft())
             else:
