@@ -126,7 +126,8 @@ def test_a_watch_can_give_up():
     def give_up():
         raise TimeoutError
 
-    found = explain_case(own_experiment({"a": abs, "b": abs}), "sweep", watch=give_up)
+    experiment = own_experiment({"a": abs, "b": abs})
+    found = explain_case(experiment, experiment.cases[0].name, watch=give_up)
     with pytest.raises(TimeoutError):
         _ = found.work
 

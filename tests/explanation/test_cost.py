@@ -102,8 +102,8 @@ def test_says_when_the_data_cannot_choose():
 
 def test_a_law_is_named_only_up_to_a_step():
     results = simulated(lambda n: 10 * n * (8 if n > 5000 else 1), lambda n: 9 * n)
-    assert "Up to n = 4,096, old follows the law n:" in said(cost_model(results))
-    assert "at n = 65,536 it costs 8× as much" in said(cost_model(results))
+    assert "old grows as n up to n = 4,096:" in said(cost_model(results))
+    assert "At n = 65,536 it costs 8× what" in said(cost_model(results))
     assert gain_of(results).base_fit is None
     assert "No growth law fits old" in said(cost_model(simulated(lambda n: n**3, lambda n: n)))
 
@@ -113,6 +113,13 @@ def test_caches_are_those_of_the_recording_machine():
     (scaling,) = cost_model(simulated(lambda n: n, lambda n: n / 2, machine=machine)).scalings
     assert scaling.caches == pytest.approx({"L1": 4096, "L2": 32_768})
     assert cost_model(simulated(lambda n: n, lambda n: n / 2)).scalings[0].caches == {}
+
+
+def test_growth_across_a_cache_is_not_taken_for_more_work():
+    costs = (lambda n: 100 * n + 0.01 * n**2, lambda n: 50 * n)
+    old, new, *_ = cost_model(simulated(*costs, machine={"cache_l2": 65_536})).sentences
+    assert "may be cache misses" in old and "cache" not in new
+    assert "cache" not in said(cost_model(simulated(*costs, machine={"cache_l2": 2**30})))
 
 
 def test_failed_zero_and_one_sided_rows_are_not_fitted():

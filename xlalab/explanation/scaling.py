@@ -29,7 +29,7 @@ class Series:
         whole = fit_growth(self.sizes, self.values)
         stops = range(count - 1, max(SIZES_TO_NAME, count // 2) - 1, -max(1, count // _STEPS_TRIED))
         parts = (fit_growth(self.sizes[:stop], self.values[:stop]) for stop in stops)
-        return whole if whole.candidates else next((part for part in parts if part.law), whole)
+        return whole if whole.candidates else next((part for part in parts if part.candidates), whole)
 
     @property
     def fitted(self) -> Sequence[float]:

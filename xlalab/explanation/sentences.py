@@ -7,6 +7,8 @@ from xlalab.explanation.gain import Gain, Step, Threshold
 from xlalab.explanation.scaling import Scaling, Series
 from xlalab.stats.growth import FIXED, SIZES_TO_NAME, Fit
 
+_LOOK_LIKE_MISSES = ("n log n", "n + n²")
+
 
 def describe(scaling: Scaling) -> Iterator[str]:
     yield from _growth(scaling)
@@ -44,23 +46,22 @@ def _slopes(scaling: Scaling, name: str, series: Series) -> str:
 def _law(scaling: Scaling, name: str, series: Series) -> str:
     assert series.growth
     law, fit, candidates = series.growth.law, series.growth.fit, series.growth.candidates
-    if len(series.fitted) < len(series.sizes):
-        excess = series.values[-1] / float(fit.predict(series.sizes[-1]))
-        return (
-            f"Up to n = {_size(series.fitted[-1])}, {name} follows the law {law}: {_formula(scaling, fit)}. "
-            f"No one law fits beyond that: at n = {_size(series.sizes[-1])} it costs "
-            f"{_about(excess)}× as much as this one gives."
-        )
+    if not candidates:
+        return f"No growth law fits {name}: its cost is noisy, changes in steps, or follows another law."
+    stepped = len(series.fitted) < len(series.sizes)
+    where = f" up to n = {_size(series.fitted[-1])}" if stepped else ""
     if law == "constant":
-        return f"{name} shows no growth: it costs about {_formula(scaling, fit)} at every size."
-    if law:
-        return f"{name} grows as {law}: {_formula(scaling, fit)}{_takeover(fit, series)}."
-    if len(candidates) > 1:
-        return (
-            f"For {name}, the data cannot choose between {_listed(candidates)}; "
-            "a wider range of sizes would settle it."
-        )
-    return f"No growth law fits {name}: its cost is noisy, changes in steps, or follows another law."
+        words = f"{name} shows no growth{where}: it costs about {_formula(scaling, fit)}."
+    elif law:
+        words = f"{name} grows as {law}{where}: {_formula(scaling, fit)}{_takeover(fit, series)}."
+        if law in _LOOK_LIKE_MISSES and any(size < series.fitted[-1] for size in scaling.caches.values()):
+            words += " The rise above linear may be cache misses and not more work; work counts tell which."
+    else:
+        words = f"For {name}{where}, the data cannot choose between {_listed(candidates)}."
+    if stepped:
+        excess = series.values[-1] / float(fit.predict(series.sizes[-1]))
+        return f"{words} At n = {_size(series.sizes[-1])} it costs {_about(excess)}× what that fit gives."
+    return words if law else f"{words} More sizes, over a wider range, would settle it."
 
 
 def _formula(scaling: Scaling, fit: Fit) -> str:
@@ -73,7 +74,7 @@ def _formula(scaling: Scaling, fit: Fit) -> str:
 
 def _takeover(fit: Fit, series: Series) -> str:
     linear, square = fit.coefficients.get("n"), fit.coefficients.get("n²")
-    if linear and square and series.sizes[0] < linear / square < series.sizes[-1]:
+    if linear and square and series.sizes[0] < linear / square < series.fitted[-1]:
         return f", where the n² term is the larger from n ≈ {_about(linear / square)}"
     return ""
 

@@ -111,8 +111,12 @@ def fit_growth(sizes: Sequence[float], values: Sequence[float]) -> Growth:
     # A law that adds a term to one that already fits has not earned it.
     simplest = [fit for fit in standing if not any(_extends(fit, other) for other in standing)]
     simplest.sort(key=lambda fit: fit.scatter)
-    named = len(simplest) == 1 and simplest[0].scatter <= MAX_SCATTER
-    return Growth(simplest[0].law if named else None, simplest[0], tuple(fit.law for fit in simplest))
+    candidates = tuple(fit.law for fit in simplest)
+    if len(simplest) > 1:
+        return Growth(None, simplest[0], candidates)
+    if simplest[0].scatter > MAX_SCATTER:  # the simple law fits too badly, and the fuller one is not proven
+        return Growth(None, closest, (*candidates, closest.law))
+    return Growth(simplest[0].law, simplest[0], candidates)
 
 
 def size_where(sizes: ArrayLike, values: ArrayLike, level: float) -> float | None:
