@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from xlalab.formats.names import describe
+from xlalab.formats.readers import direction
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading
 from xlalab.results import Results
 from xlalab.results.records import Benchmark, GoOrigin, Header, Metric, Note, Record, Sample
@@ -101,12 +102,16 @@ def _benchmarks(parts: Sequence[Part], names: dict[Name, str]) -> list[Benchmark
 
 
 def _metrics(parts: Sequence[Part]) -> list[Metric]:
-    """Where only one file says that a metric is exact or that higher is better, it holds for all."""
+    """Where only one file says that a metric is exact or which way is better, it holds for all."""
     metrics: dict[str, Metric] = {}
     for metric in (metric for part in parts for metric in part.reading.metrics.values()):
         first = metrics.setdefault(metric.name, metric)
-        higher = first.higher_is_better or metric.higher_is_better
-        metrics[metric.name] = replace(first, higher_is_better=higher, exact=first.exact or metric.exact)
+        guess = direction.metric(metric.name, metric.name)
+        told = (metric.direction_known, metric.higher_is_better) != (
+            guess.direction_known,
+            guess.higher_is_better,
+        )
+        metrics[metric.name] = replace(metric if told else first, exact=first.exact or metric.exact)
     return list(metrics.values())
 
 

@@ -22,7 +22,8 @@ def to_csv(results: Results, *, ascii: bool = False) -> str:
     writer = csv.writer(text, lineterminator="\r\n")
     writer.writerow(CSV_COLUMNS)
     for comparison in results.comparisons:
-        cells = (*strict(comparison.row()).values(), comparison.margin, comparison.metric.higher_is_better)
+        higher = comparison.metric.higher_is_better if comparison.metric.direction_known else None
+        cells = (*strict(comparison.row()).values(), comparison.margin, higher)
         writer.writerow([_cell(cell, ascii) for cell in cells])
     return text.getvalue()
 

@@ -49,8 +49,14 @@ class Comparison:
 
     @property
     def verdict(self) -> Verdict:
-        if self.doubted:
-            return "inconclusive"
+        return "inconclusive" if self.doubted or self.moved_an_unknown_way else self._by_the_figures
+
+    @property
+    def moved_an_unknown_way(self) -> bool:
+        return not self.metric.direction_known and self._by_the_figures in ("better", "worse")
+
+    @property
+    def _by_the_figures(self) -> Verdict:
         if self.estimate is None:
             return self.bare_verdict
         return verdict(*self.estimate.interval(), self.margin, self.metric.higher_is_better)

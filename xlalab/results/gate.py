@@ -63,11 +63,11 @@ def gate(rows: Sequence[Comparison], percent: float) -> Outcome:
 
 
 def _can_judge(row: Comparison) -> bool:
-    return not row.doubted and row.p is not None
+    return not row.doubted and row.p is not None and row.metric.direction_known
 
 
 def _is_past(row: Comparison, low: float, high: float, percent: float) -> bool:
-    return verdict(low, high, percent, row.metric.higher_is_better) == "worse"
+    return row.metric.direction_known and verdict(low, high, percent, row.metric.higher_is_better) == "worse"
 
 
 def _is_regression(row: Comparison, percent: float, alpha: float) -> bool:

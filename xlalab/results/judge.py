@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 
 from xlalab.results.comparison import Comparison
 from xlalab.results.paired import compare_paired
+from xlalab.results.published import with_notes
 from xlalab.results.records import Batch, Benchmark, Header, Metric, Note, Record, Sample, Summary
 from xlalab.results.unpaired import compare_unpaired
+
+_UNKNOWN_WAY = "it moved beyond the margin, but nothing says whether more or less of this metric is better"
 
 
 @dataclass
@@ -62,7 +65,8 @@ def _compare(
             doubted=any(note.kind in ("doubt", "failed") for note in own),
         )
         if seen.sides[base] or seen.sides[variant]:
-            yield compare_unpaired(blank, seen.sides[base], seen.sides[variant])
+            row = compare_unpaired(blank, seen.sides[base], seen.sides[variant])
+            yield with_notes(row, [_UNKNOWN_WAY]) if row.moved_an_unknown_way else row
         elif own or any(base in batch.values or variant in batch.values for batch in seen.batches):
             yield compare_paired(blank, seen.batches)
 

@@ -43,6 +43,7 @@ class Metric:
     higher_is_better: bool = False
     printed_unit: str | None = None  # as in a Go file, before conversion: `ns/op`, `MB/s`
     exact: bool = False  # Go's `assume=exact`: the values have no noise
+    direction_known: bool = True  # without it, a row that moved is neither better nor worse
 
 
 @dataclass(frozen=True, slots=True)

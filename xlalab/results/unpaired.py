@@ -177,7 +177,7 @@ def _verdict_notes(
     judged, significant = row.verdict, estimate.p < ALPHA
     if judged == "same" and significant:
         yield NEGLIGIBLE
-    if judged != "inconclusive" or row.doubted:
+    if judged != "inconclusive" or row.doubted or row.moved_an_unknown_way:
         return
     below, above = math.log1p(-row.margin / 100), math.log1p(row.margin / 100)
     if significant and below <= estimate.log_ratio <= above:

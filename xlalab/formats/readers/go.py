@@ -3,11 +3,12 @@
 import functools
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
+from xlalab.formats.readers import direction
 from xlalab.formats.readers.pasted import without_markup
-from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series, is_rate
-from xlalab.results.records import Metric
+from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series
 
 _NAME = re.compile(r"Benchmark(\S*+)")
 _VALUE = r"[+-]?(?:\d++(?:[.,]\d*+)?(?:[eE][+-]?\d++)?|NaN|Inf)"
@@ -165,8 +166,9 @@ def _side(result: _Result, changing: list[str]) -> str:
 def _declare(printed: str, properties: dict[str, set[str]], reading: Reading) -> tuple[str, float]:
     unit, factor = base_unit(printed)
     said = properties.get(unit, set())
-    higher = "better=higher" in said or ("better=lower" not in said and is_rate(unit))
+    higher = True if "better=higher" in said else False if "better=lower" in said else None
     name = {"sec/op": "time", "time": "time (count)", "cpu": "cpu (count)"}.get(unit, unit)
     shown = "s" if name == "time" else unit
-    reading.metrics.setdefault(name, Metric(name, shown, higher, printed, "assume=exact" in said))
+    metric = direction.metric(name, shown, higher)
+    reading.metrics.setdefault(name, replace(metric, printed_unit=printed, exact="assume=exact" in said))
     return name, factor

@@ -8,11 +8,11 @@ from typing import Any
 from xlalab.errors import InputError
 from xlalab.formats.csv_table import restore_text
 from xlalab.formats.names import describe
-from xlalab.formats.readers import delimited
+from xlalab.formats.readers import delimited, direction
 from xlalab.formats.readers.json_text import number, string
-from xlalab.formats.readers.reading import CUT_OFF, Name, Reading, is_rate
+from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
 from xlalab.results.comparison import COLUMNS
-from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Metric, Value
+from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Value
 from xlalab.stats.estimate import verdict
 
 _TEXTS = ("benchmark", "metric", "unit", "base", "variant", "verdict", "note")
@@ -56,7 +56,7 @@ def add_rows(rows: list[dict[str, Any]], reading: Reading) -> Reading:
     for row in rows:
         name, metric = Name(row["benchmark"]), row["metric"]
         reading.names[name] = Benchmark(name.text, families[name.text], row["params"])
-        reading.metrics[metric] = Metric(metric, row["unit"], row["higher_is_better"])
+        reading.metrics[metric] = direction.metric(metric, row["unit"], row["higher_is_better"])
         reading.sides |= dict.fromkeys([row["base"], row["variant"] or row["base"]])
         if row["variant"]:
             reading.bases[row["variant"]] = row["base"]
@@ -95,8 +95,8 @@ def _checked(given: dict[str, Any]) -> dict[str, Any]:
     params = given["params"]
     if not isinstance(params, dict) or not all(isinstance(value, Value) for value in params.values()):
         raise InputError(f"`params` must map names to plain values, not {params!r:.40}")
-    rate = is_rate(row["metric"]) or is_rate(row["unit"])
-    return row | {"params": params, "higher_is_better": bool(given.get("higher_is_better", rate))}
+    higher = given.get("higher_is_better")
+    return row | {"params": params, "higher_is_better": None if higher is None else bool(higher)}
 
 
 def _interval(row: dict[str, Any]) -> tuple[float, float] | None:
@@ -114,8 +114,9 @@ def _add_notes(rows: list[dict[str, Any]], reading: Reading) -> None:
         shared = set.intersection(*(set(row["note"].split("; ")) for row in own))
         for row in own:
             interval = _interval(row)
-            decided = interval and verdict(*interval, margin, row["higher_is_better"]) != "inconclusive"
-            doubted = decided and row["verdict"] == "inconclusive"
+            decided = interval and verdict(*interval, margin) != "inconclusive"
+            directed = reading.metrics[row["metric"]].direction_known
+            doubted = decided and directed and row["verdict"] == "inconclusive"
             for text in filter(None, (row["note"] or ("in doubt" if doubted else "")).split("; ")):
                 worded = text if text in shared else f"{row['metric']}: {text}"
                 reading.note(Name(benchmark), worded, side, "doubt" if doubted else "remark")

@@ -1,18 +1,17 @@
 """What a reader finds in one file, before files become variants."""
 
 import math
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from xlalab.errors import InputError
+from xlalab.formats.readers import direction
 from xlalab.results.records import Benchmark, Geomean, Metric, Note, Summary
 
 ONLY_SIDE = ""  # the side of a file that has just one and gives it no name
 CUT_OFF = "the file is cut off; only its complete rows were read"
 
 _SECONDS = {"ps": 1e12, "ns": 1e9, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e3, "s": 1.0, "sec": 1.0}
-_RATE = re.compile(r"(?:/s|/sec|_per_second|_per_sec|^speed|^ops|^rate|flops|throughput|bandwidth)$", re.I)
 
 
 class Name(NamedTuple):
@@ -92,11 +91,9 @@ class Reading:
             )
 
     def metric(self, name: str, unit: str | None = None) -> str:
-        """Declare a metric. Files do not say which way is better, so a rate is known by its name or unit."""
-        if name not in ("time", "cpu"):
-            unit = name if unit is None else unit
-            if name not in self.metrics or (is_rate(unit) and not self.metrics[name].higher_is_better):
-                self.metrics[name] = Metric(name, unit, is_rate(name) or is_rate(unit))
+        """Declare a metric, unless it is a clock or already known."""
+        if name not in self.metrics and name not in ("time", "cpu"):
+            self.metrics[name] = direction.metric(name, unit or name)
         return name
 
     def renamed(self, text: str) -> "Reading":
@@ -114,10 +111,6 @@ class Reading:
         self.names.setdefault(name)
         if side is not None:
             self.sides.setdefault(side)
-
-
-def is_rate(unit: str) -> bool:
-    return bool(_RATE.search(unit))
 
 
 def is_time_unit(unit: str) -> bool:
