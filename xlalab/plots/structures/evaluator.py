@@ -14,6 +14,7 @@ from xlalab.xla.evaluator.literal import empty
 from xlalab.xla.evaluator.operations import Operation
 
 _STEPS = ("read", "widen", "compute", "narrow")
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center", "color": style.INK}
 _ARROW = 0.22  # the gap before a layer, in units of one layer's width
 
 
@@ -33,9 +34,9 @@ def call_layers(variants: Sequence[str] = tuple(DESIGNS)) -> Figure:
                 "", (left, line), (depth, line), arrowprops={"arrowstyle": "-|>", "color": style.INK}
             )
             axes.barh(line, 1 - _ARROW, 0.8, left, facecolor=(colour, 0.12), edgecolor=colour)
-            middle, text = left + (1 - _ARROW) / 2, {"ha": "center", "va": "center", "color": style.INK}
-            axes.text(middle, line - 0.17, layer.__name__, fontsize=9.5, fontweight="bold", **text)
-            axes.text(middle, line + 0.17, _work_of(layer), fontsize=7, **text)
+            middle = left + (1 - _ARROW) / 2
+            axes.text(middle, line - 0.17, layer.__name__, fontsize=9.5, fontweight="bold", **_CENTRED)
+            axes.text(middle, line + 0.17, _work_of(layer), fontsize=7, **_CENTRED)
     axes.set_yticks(range(len(variants)), variants)
     axes.set(xticks=[], xlim=(0, max(map(len, chains), default=1) + 0.02), ylim=(len(chains) - 0.5, -0.5))
     axes.spines[:].set_visible(False)
@@ -60,7 +61,7 @@ def layouts(rows: int = 3, columns: int = 5) -> Figure:
             position = np.dot((row, column), array.strides) // array.itemsize
             shade = (style.colour("new"), 0.25) if position < array.shape[layout[0]] else style.FAINT
             axes.barh(row, 0.94, 0.9, column - 0.47, facecolor=shade)
-            axes.text(column, row, position, ha="center", va="center", color=style.INK)
+            axes.text(column, row, position, **_CENTRED)
         title = f"f32[{rows},{columns}]{{{layout[0]},{layout[1]}}}, with its first run shaded"
         style.tidy(axes, title, "index 1", "index 0")
         axes.set(xticks=range(columns), yticks=range(rows), ylim=(rows - 0.5, -0.5))

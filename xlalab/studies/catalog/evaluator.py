@@ -51,7 +51,7 @@ def _case(n: int, op: str, threads: int, values: str) -> Case:
     )
 
 
-def _settle_allocator() -> None:
+def settle_allocator() -> None:
     """Free one large block, after which glibc keeps freed results for reuse.
 
     Otherwise a call may pay a page fault for every 4 KiB, or none, by what the process did before.
@@ -60,7 +60,7 @@ def _settle_allocator() -> None:
 
 
 def _setup(n: int, op: str, threads: int, values: str) -> Input:
-    _settle_allocator()
+    settle_allocator()
     arity = ARITY[_OPCODES[op]]
     operands = [empty((n, n), _ROW_MAJOR, F32.dtype) for _ in range(arity)]
     for number, operand in enumerate(operands, start=1):
@@ -82,7 +82,7 @@ def _evaluate_and_clone(handle: Any) -> Any:
         allocate_like(clone, shape)
         copy_elements(clone, instruction.result)
         native.free(instruction.result.data)
-        _discard(clone, shape)
+        discard(clone, shape)
 
     return evaluate
 
@@ -96,13 +96,13 @@ def _evaluate_flat(row: Any) -> Any:
         addresses[walk.arrays - 1] = native.address(result.data)
         walk.row = native.address_of(row)
         run_walk(walk, addresses, pool)
-        _discard(result, shape)
+        discard(result, shape)
 
     return evaluate
 
 
 @native.inline
-def _discard(result: Any, shape: Any) -> None:
+def discard(result: Any, shape: Any) -> None:
     """Free a result. While answers are checked, `shape` has a buffer that receives it first."""
     if not native.is_null(shape.data):
         copy_elements(shape, result)

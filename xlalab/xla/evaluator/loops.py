@@ -94,8 +94,8 @@ def flat_loop(module: Any, chain: Chain, accesses: tuple[Access, ...], wide: boo
             places.append(builder.gep(start, [builder.mul(loop.index, step, flags=["nsw"])], inbounds=True))
         values = [_load(builder, *source) for source in zip(places, chain.inputs, strict=False)]
         for operation, operands in chain.steps:
-            wide = map(widen, (values[number] for number in operands), operation.operands)
-            values.append(narrow(operation.emit(*wide, vectorisable=True), operation.result))
+            widened = map(widen, (values[number] for number in operands), operation.operands)
+            values.append(narrow(operation.emit(*widened, vectorisable=True), operation.result))
         for place, number in zip(places[len(chain.inputs) :], chain.outputs, strict=True):
             _store(place, values[number])
     builder.ret_void()

@@ -32,7 +32,8 @@ def _dtype(shape: Shape) -> np.dtype:
     return ELEMENT_TYPES[shape.element_type].dtype
 
 
-def _spreading(positions: list[int], dimensions: tuple[int, ...]) -> View:
+def spreading(positions: list[int], dimensions: tuple[int, ...]) -> View:
+    """Puts an array's dimensions at `positions`, and repeats it along the others."""
     order = sorted(range(len(positions)), key=positions.__getitem__)
     with_new_axes = tuple(slice(None) if each in positions else np.newaxis for each in range(len(dimensions)))
     return lambda array: np.broadcast_to(array.transpose(order)[(*with_new_axes, ...)], dimensions)
@@ -43,7 +44,7 @@ def _broadcast(instruction: Instruction) -> View:
     positions = whole_numbers(instruction, "dimensions")
     _require(instruction, len(set(positions) & set(range(len(dimensions)))) == len(positions) == source.rank)
     _require(instruction, tuple(dimensions[position] for position in positions) == source.dimensions)
-    return _spreading(positions, dimensions)
+    return spreading(positions, dimensions)
 
 
 def _transpose(instruction: Instruction) -> View:
@@ -94,7 +95,7 @@ def _iota(instruction: Instruction) -> View:
     def view() -> np.ndarray:
         with np.errstate(over="ignore"):
             counted = np.arange(shape.dimensions[position]).astype(_dtype(shape))
-        return _spreading([position], shape.dimensions)(counted)
+        return spreading([position], shape.dimensions)(counted)
 
     return view
 
