@@ -1,4 +1,5 @@
 import ctypes
+import functools
 import itertools
 import math
 import re
@@ -13,7 +14,7 @@ from tests.matrix import sampled
 from tests.xla.shapes import reference
 from xlalab.errors import InputError, XlalabError
 from xlalab.xla import shapes
-from xlalab.xla.shapes import kernels, records, small_vector
+from xlalab.xla.shapes import ablations, kernels, records, small_vector
 
 VARIANTS = ["old", "new", "best"]
 FACTS = 8
@@ -158,6 +159,19 @@ def test_the_status_of_the_recursion_is_really_tested(variant, tested):
     body = function_body(variant, r"walk\.\d+")
     result = re.search(r"(%[\w.]+) = (?:tail )?call i64 @walk\.", body)
     assert bool(result and f"icmp eq i64 {result[1]}, 0" in body) == tested
+
+
+@pytest.mark.parametrize(("variant", "changed"), [("old", False), ("new", True)])
+def test_the_ablations_walk_compiles_to_old_and_to_new_at_its_ends(variant, changed, monkeypatch):
+    def operations(name):
+        return sorted(
+            re.findall(r"^  (?:%\S+ = )?(?:tail )?(\w+)", function_body(name, r"walk\.\d+"), re.MULTILINE)
+        )
+
+    walk = functools.partial(ablations.partly_changed_walk, hoist_access=changed, hoist_push=changed)
+    monkeypatch.setitem(kernels._RECURSIVE, f"like-{variant}", walk)
+    assert operations(f"like-{variant}") == operations(variant)
+    assert operations("old") != operations("new")
 
 
 def test_the_flat_count_is_still_a_loop_that_builds_each_index():

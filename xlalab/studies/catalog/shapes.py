@@ -91,7 +91,8 @@ STUDY = Study(
         "stored-count": [flat.stored_count],
     },
     recordings={
-        "sizes": {"grid": {"depth": [1, 2, 3, 4, 5, 6], "fan_out": [8]}},
+        "widths": {"grid": {"depth": [1], "fan_out": [2, 8, 32, 128, 512, 2048]}},
+        "depths": {"grid": {"depth": [2, 3, 4, 5, 6], "fan_out": [8]}},
         "ablations": {
             "variants": [
                 "old",
