@@ -1,0 +1,101 @@
+"""Broadcasting numpy arrays: the checks, and the way into each variant."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from xlalab.errors import InputError, unknown
+from xlalab.xla.broadcast.visiting import filler
+from xlalab.xla.evaluator.element_types import C128, ELEMENT_TYPES, of_kind
+from xlalab.xla.evaluator.literal import MAX_RANK, describe, empty, laid_out
+from xlalab.xla.evaluator.loops import Chain
+from xlalab.xla.evaluator.pool import pool_of
+from xlalab.xla.evaluator.views import spreading
+from xlalab.xla.evaluator.walk import Walk, plan_walk, run_walk
+
+_VARIANTS = ("old", "new", "best")
+_DTYPES = tuple(element.dtype for element in ELEMENT_TYPES.values())
+
+
+def broadcast(
+    array: Any,
+    shape: Iterable[int],
+    dimensions: Iterable[int],
+    *,
+    minor_to_major: Iterable[int] | None = None,
+    variant: str = "best",
+) -> np.ndarray:
+    """A new array of `shape`, whose dimension `dimensions[i]` is dimension i of `array`.
+
+    The others repeat it. The result is row-major unless `minor_to_major` gives its layout.
+    """
+    if variant not in _VARIANTS:
+        raise unknown("variant", variant, _VARIANTS)
+    source = _source(array)
+    sizes, positions = _whole_numbers("shape", shape), _whole_numbers("dimensions", dimensions)
+    _check_fit(source.shape, sizes, positions)
+    layout = _layout(minor_to_major, len(sizes))
+    try:
+        result = empty(sizes, layout, source.dtype)
+    except (MemoryError, OverflowError, ValueError) as error:
+        raise InputError(f"a result of shape {sizes} does not fit in memory") from error
+
+    if variant == "best":
+        walk, row = plan_rows(source, positions, result)
+        walk.row = row.address
+        run_walk(walk, np.array([source.ctypes.data, result.ctypes.data], np.int64), pool_of(1))
+    else:
+        source_layout = sorted(range(source.ndim), key=lambda each: abs(source.strides[each]))
+        source = laid_out(source, source_layout)
+        fill = filler(variant, source.itemsize)
+        fill(describe(result, layout), describe(source, source_layout), np.array(positions, np.int64))
+    return result
+
+
+def plan_rows(source: np.ndarray, dimensions: Sequence[int], result: np.ndarray) -> tuple[Walk, Any]:
+    """`best`: the evaluator's walk with no op in it, over a view whose new dimensions have stride 0."""
+    bits = C128 if source.itemsize == C128.dtype.itemsize else of_kind("unsigned", 8 * source.itemsize)
+    repeated = spreading(list(dimensions), result.shape)(source)
+    return plan_walk(Chain(inputs=(bits,), steps=(), outputs=(0,)), [repeated, result], threads=1)
+
+
+def _source(array: Any) -> np.ndarray:
+    try:
+        source = np.require(array, requirements=["ALIGNED", "ENSUREARRAY"])
+    except ValueError as error:
+        raise InputError("the source is not a rectangular array") from error
+    if source.dtype not in _DTYPES:
+        raise unknown("element type", str(source.dtype), _DTYPES)
+    return source
+
+
+def _whole_numbers(name: str, given: Iterable[int]) -> tuple[int, ...]:
+    try:
+        numbers = tuple(map(operator.index, given))
+    except TypeError:
+        raise InputError(f"{name} must be a sequence of whole numbers, not {given!r}") from None
+    if min(numbers, default=0) < 0:
+        raise InputError(f"{name} must hold no negative number, but is {numbers}")
+    return numbers
+
+
+def _check_fit(source: tuple[int, ...], sizes: tuple[int, ...], positions: tuple[int, ...]) -> None:
+    if len(sizes) > MAX_RANK:
+        raise InputError(f"the result has rank {len(sizes)}, and the most is {MAX_RANK}")
+    if not len(set(positions) & set(range(len(sizes)))) == len(positions) == len(source):
+        raise InputError(
+            f"dimensions must name {len(source)} different dimensions of shape {sizes}, not {positions}"
+        )
+    if (named := tuple(sizes[position] for position in positions)) != source:
+        raise InputError(f"dimensions {positions} of the result have sizes {named}, but the source {source}")
+
+
+def _layout(minor_to_major: Iterable[int] | None, rank: int) -> tuple[int, ...]:
+    if minor_to_major is None:
+        return tuple(reversed(range(rank)))
+    layout = _whole_numbers("minor_to_major", minor_to_major)
+    if sorted(layout) != list(range(rank)):
+        raise InputError(f"minor_to_major must name each of the {rank} dimensions once, not {layout}")
+    return layout
