@@ -4,6 +4,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -200,8 +201,10 @@ def test_any_hashable_is_a_node(nodes):
     assert reaches.is_reachable([c, b], [a, c]).tolist() == [False, True]
 
 
-def test_integers_are_never_taken_for_indices_among_integer_nodes():
-    reaches = reachability.build(np.array([[30, 1], [1, 20]]))
+@pytest.mark.parametrize("dtype", [int, float])
+def test_integers_are_never_taken_for_indices_among_numbers(dtype):
+    assert reachability.build(np.array([[1, 0]], dtype)).is_reachable(1, 0) is True
+    reaches = reachability.build(np.array([[30, 1], [1, 20]], dtype))
     assert reaches.is_reachable(np.array([1, 1]), np.array([20, 30])).tolist() == [True, False]
     assert 0 not in reaches
     with pytest.raises(InputError, match=r"no node \(0, 0\)"):
@@ -220,6 +223,7 @@ def test_integers_are_never_taken_for_indices_among_integer_nodes():
         (lambda entry: reachability.build(["ab"]), "pair"),
         (lambda entry: reachability.build([([], 1)]), "hashable"),
         (lambda entry: reachability.build([(0, 5)], nodes=3), "no node 5"),
+        (lambda entry: reachability.identity(2.5), "a count or a list"),
         (lambda entry: reachability.build([], nodes=-1), "from 0 to"),
         (lambda entry: reachability.build([], nodes=["a", "a"]), "listed twice"),
         (lambda entry: reachability.build([("a", "a")]), "from 'a' to 'a' closes a cycle"),
@@ -234,6 +238,21 @@ def test_integers_are_never_taken_for_indices_among_integer_nodes():
 def test_misuse_is_named(entry, misuse, message):
     with pytest.raises(InputError, match=message):
         misuse(entry)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_map_gives_its_memory_back(variant):
+    graph = families.generate("random", 8192)
+
+    def resident_after_a_map():
+        reaches = reachability.build(graph, variant)
+        for node in range(0, 8192, 8):
+            reaches.set_reachable(0, node)
+        del reaches
+        return psutil.Process().memory_info().rss
+
+    sizes = [resident_after_a_map() for _ in range(8)]
+    assert sizes[-1] - sizes[1] < 8192**2 / 16
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

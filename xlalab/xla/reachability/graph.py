@@ -140,10 +140,13 @@ def _all_nodes(ends: Any, nodes: int | Iterable[Hashable] | None) -> Sequence[Ha
         if not 0 <= nodes <= MAX_NODES:
             raise InputError(f"the number of nodes must be from 0 to {MAX_NODES:,}, not {nodes:,}")
         return range(nodes)
+    if isinstance(nodes, str) or not isinstance(nodes, Iterable | None):
+        raise InputError(f"nodes is a count or a list, not {nodes!r:.60}")
     if nodes is not None:
         return list(nodes)
     found = np.unique(ends).tolist() if isinstance(ends, np.ndarray) else list(dict.fromkeys(ends))
-    return range(len(found)) if set(found) == set(range(len(found))) else found
+    numbered = set(map(type, found)) == {int} and (min(found), max(found)) == (0, len(found) - 1)
+    return range(len(found)) if numbered else found
 
 
 def _starts(counts: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From what the user calls a node to its index."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from xlalab.xla.hlo import Instruction
 
 
 class Nodes:
-    """An instruction goes by its name. An integer is an index, unless integers are among the nodes."""
+    """An instruction goes by its name. An integer is an index, unless numbers are among the nodes."""
 
     def __init__(self, values: Sequence[Any]) -> None:
         self.values: Sequence[Hashable] = values
@@ -59,7 +60,7 @@ class Nodes:
         self._index[new] = self._index.pop(old)
         self.values[index] = new
         self._types.add(type(new))
-        self._takes_indices &= not (_is_integer(old) or _is_integer(new))
+        self._takes_indices &= not isinstance(new, Number)
 
     def _name(self, values: Sequence[Any]) -> None:
         self._types.update(map(type, values))
@@ -69,7 +70,7 @@ class Nodes:
         if len(self._index) < len(values):
             twice = next(value for index, value in enumerate(self.values) if self._index[value] != index)
             raise InputError(f"node {twice!r:.80} is listed twice")
-        self._takes_indices = not any(issubclass(each, int | np.integer) for each in self._types)
+        self._takes_indices = not any(issubclass(each, Number) for each in self._types)
 
     def _find(self, node: Any) -> int | None:
         if self._takes_indices and _is_integer(node):

@@ -42,7 +42,7 @@ def build(
 
 def identity(nodes: int | Iterable[Hashable], variant: str = "best") -> "ReachabilityMap":
     """A map in which each node reaches only itself."""
-    listed = nodes if isinstance(nodes, int | np.integer) else list(nodes)
+    listed = list(nodes) if isinstance(nodes, Iterable) and not isinstance(nodes, str) else nodes
     graph = Graph.from_edges([], listed)
     if isinstance(listed, list) and all(isinstance(node, Instruction) for node in listed):
         return ReachabilityMap(graph, variant, listed)
