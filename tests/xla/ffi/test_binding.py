@@ -2,6 +2,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+import cloudpickle
 import numba
 import numpy as np
 import pytest
@@ -94,6 +95,11 @@ def test_an_exception_becomes_an_error_with_its_message():
             handler.call(ffi.CallFrame(attrs={"how": how}))
         assert raised.value.code == code
         assert str(raised.value).endswith(message)
+
+
+def test_a_pickled_handler_leaves_its_address_behind():
+    handler = EMPTY.to(nothing, "new")
+    assert handler.address != cloudpickle.loads(cloudpickle.dumps(handler)).address
 
 
 def test_all_but_the_bridge_works_without_jax():

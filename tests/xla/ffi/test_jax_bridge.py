@@ -1,6 +1,7 @@
 import sys
 from typing import NamedTuple
 
+import cloudpickle
 import numba
 import numpy as np
 import pytest
@@ -125,6 +126,12 @@ def test_a_cell_run_again_replaces_its_kernel_and_leaves_the_old_one_working():
 
     first = cell(1).lower(X[:1]).compile()
     assert [cell(2)(X[:1])[0], first(X[:1])[0]] == [2, 1]
+
+
+def test_a_kernel_sent_to_a_worker_registers_itself_anew():
+    axpy(X, Y, out=X)
+    assert b"xlalab.axpy" not in (sent := cloudpickle.dumps(axpy))
+    assert_array_equal(cloudpickle.loads(sent)(X, Y, out=X), 2 * X + Y)
 
 
 def test_a_kernel_that_raises_gives_a_jax_error():

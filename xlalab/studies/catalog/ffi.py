@@ -14,6 +14,7 @@ from xlalab.studies.study import Study
 from xlalab.xla import ffi
 from xlalab.xla.ffi import attributes, buffers, designs, layout, runtime
 from xlalab.xla.ffi.emitting import each
+from xlalab.xla.ffi.handlers import entry_point
 
 MOST = 64
 FAMILIES = {"buffer": "BM_BufferArg", "any": "BM_AnyBufferArg", "struct": "BM_TupleOfI32Attrs"}
@@ -84,7 +85,7 @@ def body(reads: int) -> Any:
 
 @functools.cache
 def caller(signature: Signature, design: designs.Design) -> Any:
-    return runtime.caller_of(ffi.Handler(signature.binding().operands, body(signature.reads), design).entry)
+    return runtime.caller_of(entry_point(signature.binding().operands, body(signature.reads), design))
 
 
 def prepare(variant: str, given: Input) -> Call:

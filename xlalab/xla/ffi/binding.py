@@ -8,7 +8,7 @@ from xlalab.errors import InputError, unknown
 from xlalab.xla.ffi import runtime
 from xlalab.xla.ffi.attributes import Record, attribute_type
 from xlalab.xla.ffi.buffers import Buffer
-from xlalab.xla.ffi.designs import VARIANTS, Design
+from xlalab.xla.ffi.designs import VARIANTS
 from xlalab.xla.ffi.frames import CallFrame, encoded
 from xlalab.xla.ffi.functions import as_numba, callable_from_handler, check_callable
 from xlalab.xla.ffi.handlers import entry_point, value_types
@@ -20,9 +20,12 @@ MAX_OPERANDS = 256  # the decoder is unrolled, so compile time grows with each
 class Handler:
     """An XLA FFI handler, made by `Binding.to`. It is compiled on first use."""
 
-    def __init__(self, operands: tuple[Operand, ...], function: Any, design: Design) -> None:
-        self._operands, self._function, self._design = operands, function, design
-        self.entry = entry_point(operands, callable_from_handler(function), design)
+    def __init__(self, operands: tuple[Operand, ...], function: Any, variant: str) -> None:
+        self._operands, self._function, self._variant = operands, function, variant
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An address means nothing in another process.
+        return Handler, (self._operands, self._function, self._variant)
 
     def __repr__(self) -> str:
         return f"<FFI handler {self._function.__name__}>"
@@ -30,8 +33,10 @@ class Handler:
     @functools.cached_property
     def address(self) -> int:
         """The C function, of type `XLA_FFI_Handler`. It is valid while this object lives."""
-        check_callable(self._function, value_types(self._operands, self._design))
-        return int(self.entry.address)
+        design = VARIANTS[self._variant]
+        check_callable(self._function, value_types(self._operands, design))
+        self._entry = entry_point(self._operands, callable_from_handler(self._function), design)
+        return int(self._entry.address)
 
     def call(self, frame: CallFrame) -> None:
         """Call the handler as XLA would. Raises `CallError` if it fails."""
@@ -82,7 +87,7 @@ class Binding:
         """Bind a numba function, which takes one parameter for each declared here and returns nothing."""
         if variant not in VARIANTS:
             raise unknown("variant", variant, VARIANTS)
-        return Handler(self.operands, as_numba(function), VARIANTS[variant])
+        return Handler(self.operands, as_numba(function), variant)
 
     def _with_buffer(self, part: Part, buffer: Buffer | None, remaining: bool) -> "Binding":
         if not isinstance(buffer, Buffer | None):

@@ -50,13 +50,17 @@ class JaxKernel:
 
     def __init__(self, kernel: Any, vmap_method: str, variant: str) -> None:
         self._jax = _import_jax()
-        self._kernel, self._vmap_method, self._design = kernel, vmap_method, VARIANTS[variant]
+        self._kernel, self._vmap_method, self._variant = kernel, vmap_method, variant
         self._parameters = inspect.signature(kernel.py_func).parameters
         self._targets: dict[tuple[Operand, ...], str] = {}
         self.__name__, self.__doc__ = kernel.__name__, kernel.__doc__
 
     def __repr__(self) -> str:
         return f"<JAX kernel {self.__name__}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Registered names mean nothing in another process, or mean another kernel.
+        return JaxKernel, (self._kernel, self._vmap_method, self._variant)
 
     def __call__(self, /, *inputs: Any, out: Any = None, **attributes: Any) -> Any:
         """Run the kernel. `out` is anything with a shape and a dtype, or a tuple or list of such."""
@@ -138,7 +142,7 @@ class JaxKernel:
 
     def _register(self, operands: tuple[Operand, ...]) -> str:
         kernel = callable_from_handler(self._kernel)
-        values = value_types(operands, self._design)
+        values = value_types(operands, VARIANTS[self._variant])
         check_callable(
             self._kernel, tuple(array_type(value) if isinstance(value, View) else value for value in values)
         )
@@ -147,7 +151,7 @@ class JaxKernel:
         def call_with_arrays(*values: Any) -> None:
             kernel(*each(_unwrap, values))
 
-        handler = Handler(operands, call_with_arrays, self._design)
+        handler = Handler(operands, call_with_arrays, self._variant)
         name = f"xlalab.{self.__name__}.{next(_serial)}"
         _registered[name] = handler
         self._jax.devices("cpu")  # until the backend exists, a registration is put off
