@@ -42,7 +42,7 @@ class Lab:
         page = self.browser.new_page(viewport={"width": 1200, "height": 1100})
         page.set_default_timeout(PATIENCE * 1000)
         try:
-            page.goto(f"{self.url}{f'lab/tree/{notebook}' if notebook else ''}?token={self.token}")
+            page.goto(f"{self.url}{f'lab/tree/{notebook}' if notebook else ''}?reset&token={self.token}")
             page.wait_for_function(f"{_CONTEXT}?.path === {json.dumps(notebook or 'tour.ipynb')}")
             wait_for_kernel(page)
             page.evaluate("window.jupyterapp.shell.collapseLeft()")

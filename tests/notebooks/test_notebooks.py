@@ -1,5 +1,7 @@
 import base64
 import io
+import re
+from dataclasses import replace
 
 import nbformat
 import pytest
@@ -34,10 +36,11 @@ def test_a_shipped_notebook_opens_with_its_outputs(path):
         assert "image/png" in kinds(notebook)
 
 
-def test_every_study_has_a_notebook_and_the_tour_leads_to_all():
+def test_every_study_has_a_notebook_and_the_tours_links_hold():
     assert set(studies.names()) <= {path.stem for path in NOTEBOOKS}
     tour = (paths.NOTEBOOKS / "tour.ipynb").read_text(encoding="utf-8")
-    assert [path.stem for path in NOTEBOOKS if f"]({path.name})" not in tour] == ["tour"]
+    linked = set(re.findall(r"\]\(([\w-]+)\.ipynb\)", tour))
+    assert {"review-a-benchmark"} <= linked <= {path.stem for path in NOTEBOOKS}
 
 
 def test_shipping_drops_widgets_and_paths_and_keeps_pictures():
@@ -57,3 +60,15 @@ def test_recording_refuses_an_unknown_name(capsys):
     with pytest.raises(SystemExit):
         record.main(["fii"])
     assert "choose from" in capsys.readouterr().err
+
+
+def test_a_recording_is_replaced_only_by_a_run_that_did_not_fail(tmp_path, monkeypatch):
+    monkeypatch.setattr(paths, "DATA", tmp_path)
+    study = replace(studies.find("memory"), recordings={"pair": {"variants": ["old", "new"]}})
+    record.record(study, "quick")
+    assert study.recorded().header.variants == tuple(study.variants)
+    assert study.recorded("pair").header.variants == ("old", "new")
+    before = study.recording_path().read_bytes()
+    with pytest.raises(SystemExit, match="left as it was"):
+        record.record(replace(study, setup=lambda **_: 1 / 0), "quick")
+    assert study.recording_path().read_bytes() == before

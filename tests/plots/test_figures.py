@@ -140,6 +140,25 @@ def test_a_row_printed_as_not_significant_is_not_drawn_as_a_change():
     assert "published as ~" in words(figure)
 
 
+def test_changes_without_values_get_a_ratio_chart_alone():
+    results = simulated(SIZES)
+    results.comparisons = [replace(row, base_value=None, value=None) for row in results.comparisons]
+    figure = results.plot()
+    assert [axes.get_ylabel() for axes in figure.axes] == ["change from old"]
+    assert "Skipped" not in words(figure)
+
+
+def test_a_chart_does_not_repeat_the_title():
+    figure = simulated(benchmarks("f", n=[1, 2, 3], k=[1, 2]), name="f").plot(view="curves")
+    assert [axes.get_title(loc="left") for axes in figure.axes] == ["k=1", "k=2"]
+
+
+def test_a_metric_of_unknown_direction_is_not_called_better():
+    assert "higher is better" in words(KINDS["rate"]().plot())
+    unknown = imported({"a": 0.5, "b": 0.7}, "hits", [Metric("hits", "hits", direction_known=False)])
+    assert "better" not in words(unknown.plot())
+
+
 def test_names_stay_text():
     figure = simulated(benchmarks(r"$\nope$"), {"_a": 1, "$b^$": 2}, name="$_$").plot()
     assert png(figure).startswith(b"\x89PNG")

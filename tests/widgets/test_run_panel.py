@@ -93,7 +93,9 @@ def test_an_earlier_run_is_laid_over_the_new_one(measured):
     panel = sorting_panel([8])
     panel.run()
     panel.wait()
+    alone = panel.viewer.picture()
     panel.overlay.value = measured.results.path
+    assert panel.viewer.picture() not in (alone, b"")
     variants = ("numpy @ now", "stable @ now", "numpy @ earlier", "stable @ earlier")
     assert panel.viewer.shown.header.variants == variants
     assert names(panel.results) == ["n=8"]

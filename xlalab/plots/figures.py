@@ -1,6 +1,7 @@
 """The figures of any Results: a study's run, your own sweep, imported samples or a published table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -89,9 +90,8 @@ def origin(results: Results, rows: Sequence[Comparison], *, intervals: bool = Tr
         sentences += [f"{warning}." for warning in results.warnings if " was measured on " in warning]
     if intervals and any(row.estimate for row in rows):
         sentences.append("Bands and bars are 95% intervals.")
-    if absent := list(
-        dict.fromkeys(r.benchmark.name for r in rows if r.base_value is None and r.value is None)
-    ):
+    empty = (row for row in rows if (row.base_value, row.value, row.ratio) == (None, None, None))
+    if absent := list(dict.fromkeys(row.benchmark.name for row in empty)):
         more = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
         sentences.append(f"Skipped or failed: {shortened(absent[0], 60)}{more}.")
     return " ".join(sentences)
@@ -120,6 +120,9 @@ def _facet_figure(
     rows: Sequence[Comparison],
 ) -> Figure:
     shown, left_out = _within_limits(found, rows)
+    shown = [replace(facet, title=f"{facet.title}, ".removeprefix(f"{title}, ")[:-2]) for facet in shown]
+    if view == "overview" and rows and all(row.base_value is None and row.ratio for row in rows):
+        view = "ratio"  # a table that prints changes, but values in no known unit
     values: list[list[Series] | None] = [
         None if view == "ratio" else charts.values(facet, per_element=view == "per element")
         for facet in shown
@@ -144,11 +147,15 @@ def _facet_figure(
         if ratio_lines is not None:
             axes: Any = next(free)
             charts.draw_ratios(axes, facet, ratio_lines, against)
-            better = "higher" if metric.higher_is_better else "lower"
             if value_lines is not None:
-                axes.set_title(f"{better} is better" if facet.x else "", loc="left", size=8.5, color=MUTED)
+                axes.set_title(_direction(metric) if facet.x else "", loc="left", size=8.5, color=MUTED)
                 axes.tick_params(labelleft=facet.x is not None)
     return figure
+
+
+def _direction(metric: Metric) -> str:
+    better = "higher" if metric.higher_is_better else "lower"
+    return f"{better} is better" if metric.direction_known else ""
 
 
 def _value_label(metric: Metric, facet: Facet, view: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -44,14 +44,16 @@ def heat_maps(rows: Sequence[Comparison], x: str | None = None) -> list[HeatMap]
 
 def heat_map_figure(maps: Sequence[HeatMap], title: str, caption: str) -> Figure:
     shown = spread(maps, _MOST_MAPS)
-    caption += " Blue is better, orange is worse; ? marks an inconclusive cell, – one without a ratio."
+    known = maps[0].rows[0].metric.direction_known
+    caption += " Blue is better, orange is worse;" if known else " Blue is lower, orange is higher;"
+    caption += " ? marks an inconclusive cell, – one without a ratio."
     if len(shown) < len(maps):
         caption += f" Showing {len(shown)} of {len(maps)} maps."
     heights = [0.95 + 0.34 * min(len(_values(each, each.y)), 14) for each in shown]
     figure, axes = sheet(title, caption, {}, [(height, 1) for height in heights])
     deepest = max([0.5, *(abs(_shade(row)) for each in shown for row in each.rows if row.ratio)])
     for each, (chart,) in zip(shown, axes, strict=True):
-        _draw(chart, each, deepest)
+        _draw(chart, replace(each, title="") if title.startswith(f"{each.title}:") else each, deepest)
     return figure
 
 

@@ -79,8 +79,13 @@ def plain(text: object) -> str:
 
 
 def png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=DRAWN_DPI, metadata={"Software": None})
+    # savefig would draw twice, and a live panel waits for this.
+    buffer, dpi = io.BytesIO(), figure.get_dpi()
+    figure.set_dpi(DRAWN_DPI)
+    try:
+        FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None})
+    finally:
+        figure.set_dpi(dpi)
     return buffer.getvalue()
 
 

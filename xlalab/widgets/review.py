@@ -60,13 +60,15 @@ class ReviewPanel(parts.Frame):
                 file["name"] if file["name"] not in self._files else f"{len(self._files) + 1}-{file['name']}"
             )
             self._files[name] = bytes(file["content"])
-        self.upload.value = ()
         self._read_input()
 
     def _read_input(self) -> None:
         self._read = None
         if list(self.base_files.options) != list(self._files):
             self.base_files.options = list(self._files)
+        if not self._files:
+            self.upload.value = ()  # or adding the same files again would be no change
+        (self.paste.add_class if self._files else self.paste.remove_class)("xlalab-unused")
         parts.set_visible(self._pooling, len(self._files) > 2)
         self.message.say("")
         with self.message.catching():

@@ -9,6 +9,7 @@ from typing import Any
 
 import ipywidgets as w
 
+from xlalab import studies
 from xlalab.errors import InputError
 from xlalab.explanation.source import Sources
 from xlalab.measure import doctor, worker
@@ -182,9 +183,15 @@ class Panel(parts.Frame):
             results = side_by_side([results, earlier], labels) if results and results.records else earlier
         self.viewer.show(results, title)
 
+    def _measures(self, header: Header) -> bool:
+        """A sweep has no name of its own, and is known by its variants."""
+        if header.name in studies.names() or self._name in studies.names():
+            return header.name == self._name
+        return set(header.variants) <= set(self._subject.variants)
+
     def _list_earlier_runs(self) -> None:
         latest = self._latest and self._latest.path
-        runs = [run for run in saved_runs() if run.header.name == self._name and run.path != latest]
+        runs = [run for run in saved_runs() if self._measures(run.header) and run.path != latest]
         earlier = [*self._subject.recordings.items(), *((_describe(run.header), run.path) for run in runs)]
         parts.set_options(self.overlay, [("nothing", None), *earlier])
 
