@@ -73,10 +73,11 @@ def copy_any_size(captures: Any, to: int, start: int) -> None:
 @functools.cache
 def copy_of_size(size: int) -> Any:
     @native.inline
-    def copy(captures: Any, to: int, start: int) -> None:
+    def copy_fixed_size(captures: Any, to: int, start: int) -> None:
+        # `size` is a constant of this compilation, so the copy becomes a load and a store.
         native.copy(captures.result.data + to * size, captures.source.data + start * size, size)
 
-    return copy
+    return copy_fixed_size
 
 
 class Design(NamedTuple):
