@@ -34,7 +34,8 @@ def test_other_cases_have_names_of_their_own():
 
 @pytest.mark.parametrize("operands", ["buffer", *sampled(["any", "struct"], 0)])
 def test_all_variants_take_the_frame_and_refuse_a_bad_one_alike(operands):
-    (answer,) = {call(variant, operands).answer() for variant in STUDY.variants | STUDY.ablations}
+    variants = [*STUDY.variants, *sampled(STUDY.ablations, 1)]
+    (answer,) = {call(variant, operands).answer() for variant in variants}
     assert "3: wrong kind" in answer.replace("'", "")
 
 

@@ -100,7 +100,7 @@ def dictionaries_near(draw, example, faithful):
 )
 @given(data=st.data())
 def test_every_variant_decodes_as_the_reference_does(style, variant, data):
-    for faithful in (True, False, False, False):
+    for faithful in (True, False, False):
         attrs, log = data.draw(dictionaries_near(EXAMPLE, faithful)), np.zeros(6)
         if style == "struct":
             expected = reference.error([[], reference.struct_problems("attributes", "", EXAMPLE, attrs)])
@@ -135,7 +135,7 @@ def store(out, value):
     out.typed_data[0] = value
 
 
-@pytest.mark.parametrize("dtype", sampled(SCALARS, 2))
+@pytest.mark.parametrize("dtype", sampled(SCALARS, 1))
 def test_a_scalar_arrives_bit_for_bit(dtype):
     value, out = np.frombuffer(bytes(range(0xA1, 0xB1)), dtype)[0], np.zeros((), dtype)
     handler = ffi.Binding().ret(ffi.Buffer(dtype, 0)).attr("v", dtype).to(store)

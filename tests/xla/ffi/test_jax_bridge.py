@@ -130,7 +130,8 @@ def test_a_cell_run_again_replaces_its_kernel_and_leaves_the_old_one_working():
 
 def test_a_kernel_sent_to_a_worker_registers_itself_anew():
     axpy(X, Y, out=X)
-    assert b"xlalab.axpy" not in (sent := cloudpickle.dumps(axpy))
+    sent = cloudpickle.dumps(axpy)
+    assert b"xlalab.axpy" not in sent
     assert_array_equal(cloudpickle.loads(sent)(X, Y, out=X), 2 * X + Y)
 
 

@@ -114,5 +114,5 @@ def _address(pointer: Any) -> str:
 
 
 def _arrow(axes: Axes, start: Any, end: Any, colour: str = style.MUTED, dashed: bool = False) -> None:
-    look = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": 0, "shrinkB": 0, "lw": 1}
+    look: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": 0, "shrinkB": 0, "lw": 1}
     axes.add_patch(FancyArrowPatch(start, end, color=colour, linestyle="--" if dashed else "-", **look))

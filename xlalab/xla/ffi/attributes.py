@@ -121,16 +121,22 @@ def _has_kind(expected: AttributeKind, kind: int, site: Site, diagnostics: Any) 
     return _matches(Problem.ATTRIBUTE_KIND, expected.value, kind, site, diagnostics)
 
 
+@native.inline
+def _holds(expected: AttributeKind, dtype: int, kind: int, record: Any, site: Site, diagnostics: Any) -> bool:
+    """Whether this is a scalar or an array, as expected, of this dtype. No other kind has a dtype to read."""
+    if not _has_kind(expected, kind, site, diagnostics):
+        return False
+    return _matches(Problem.DTYPE, dtype, record.dtype, site, diagnostics)
+
+
 @functools.cache
 def _scalar_decoder(dtype: DataType) -> Any:
     code, scalar = int(dtype), numba_scalar(dtype)
 
     @native.inline
     def decode_scalar(kind: int, at: Any, site: Site, diagnostics: Any) -> Any:
-        if not _has_kind(AttributeKind.SCALAR, kind, site, diagnostics):
-            return None
         record = native.cast(at, ScalarRecord)
-        if not _matches(Problem.DTYPE, code, record.dtype, site, diagnostics):
+        if not _holds(AttributeKind.SCALAR, code, kind, record, site, diagnostics):
             return None
         return native.cast(record.value, scalar)[0]
 
@@ -143,10 +149,8 @@ def _array_decoder(dtype: DataType) -> Any:
 
     @native.inline
     def decode_array(kind: int, at: Any, site: Site, diagnostics: Any) -> Any:
-        if not _has_kind(AttributeKind.ARRAY, kind, site, diagnostics):
-            return None
         record = native.cast(at, ArrayRecord)
-        if not _matches(Problem.DTYPE, code, record.dtype, site, diagnostics):
+        if not _holds(AttributeKind.ARRAY, code, kind, record, site, diagnostics):
             return None
         return array_over(array, record.data, record.size)
 

@@ -25,7 +25,6 @@ def _bits(value: Any) -> tuple[Any, ...]:
     return value.dtype, value.shape, value.tobytes()
 
 
-@functools.cache
 def _by_bits(numpy_class: type) -> Any:
     """A subclass whose values are equal only when their bits are."""
 
@@ -37,6 +36,9 @@ def _by_bits(numpy_class: type) -> Any:
             return isinstance(other, ByBits) and _bits(self) == _bits(other)
 
     return ByBits
+
+
+_BY_BITS = {numpy_class: _by_bits(numpy_class) for numpy_class in (np.ndarray, np.float32, np.float64)}
 
 
 class _Members(dict[str, Any]):
@@ -65,9 +67,9 @@ def constant(name: str, value: Any) -> Constant:
             f"JAX cannot pass this {array.dtype} value as attribute {name!r}; pass it as an input"
         )
     if array.ndim:
-        return Constant(array.copy().view(_by_bits(type(array))), Array(array.dtype))
-    kind, scalar = attribute_type(array.dtype), array[()]
-    return Constant(_by_bits(type(scalar))(scalar) if array.dtype.kind == "f" else scalar, kind)
+        return Constant(array.copy().view(_BY_BITS[np.ndarray]), Array(array.dtype))
+    scalar = _BY_BITS.get(array.dtype.type, array.dtype.type)(array[()])
+    return Constant(scalar, attribute_type(array.dtype))
 
 
 def _jax_can_pass(array: np.ndarray) -> bool:
