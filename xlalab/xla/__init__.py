@@ -1,1 +1,1 @@
-"""Models of five XLA components, usable as a library. They know nothing of timing."""
+"""Models of XLA components, usable as a library. They know nothing of timing."""
