@@ -1,7 +1,12 @@
+from dataclasses import dataclass
+from types import SimpleNamespace
+
 import ml_dtypes
 import numpy as np
+import pandas as pd
 import pytest
 from numba import typed, typeof
+from scipy import sparse
 
 from xlalab.measure.answers import EXACT, IncomparableError, Tolerance, difference
 from xlalab.measure.copies import clone
@@ -31,6 +36,8 @@ def test_answers_agree_up_to_rounding(a, b):
         (1.0, 1.00001, "1.0 against 1.00001"),
         (np.array([1e6, 1e-3]), np.array([1e6, 2e-3]), "0.001 against 0.002 at [1]"),
         (np.zeros(3), np.zeros((3, 1)), "shape (3,) against (3, 1)"),
+        (np.array([1e18, 3.0]), np.array([1e18, 4.0]), "3.0 against 4.0 at [1]"),
+        (np.float32([1e9, 3.0]), np.float32([1e9, 4.0]), "3.0 against 4.0 at [1]"),
         (np.zeros(3), 0.0, "shape (3,) against ()"),
         (1.0, np.nan, "1.0 against nan"),
         (1.0, None, "1.0 against None"),
@@ -69,3 +76,66 @@ def test_a_clone_keeps_layout_and_aliasing_and_shares_nothing():
         assert not np.shares_memory(original, duplicate)
     copies[5][0][0] = 1
     assert originals[5][0][0] == 0
+
+
+@dataclass
+class Points:
+    x: np.ndarray
+
+
+class Slotted:
+    __slots__ = ("x",)
+
+    def __init__(self, x):
+        self.x = x
+
+
+def ring(x):
+    node = SimpleNamespace(x=x)
+    node.next = node
+    return node
+
+
+def chain(x):
+    node = SimpleNamespace(x=x)
+    for _ in range(2000):
+        node = SimpleNamespace(next=node)
+    return node
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        Points,
+        Slotted,
+        ring,
+        chain,
+        lambda x: sparse.csr_array(x[None]),
+        lambda x: np.array([x, np.nan, None], object),
+        lambda x: np.ma.array([*x, x[0] * 1e15 % 7], mask=[0, 0, 1]),
+        lambda x: pd.DataFrame({"x": x, "name": ["a", np.nan]}),
+        lambda x: np.rec.fromarrays([x, np.array(["NaT", "2020"], "M8[s]")]),
+    ],
+)
+def test_arrays_are_compared_whatever_holds_them(holding):
+    x = np.array([1.0, 2.0])
+    assert difference(holding(x), holding(x.copy()), EXACT) is None
+    assert difference(holding(x), holding(x + 1e-14), Tolerance()) is None
+    assert "1.0 against 2.0" in difference(holding(x), holding(x + 1), Tolerance())
+
+
+def test_values_of_another_structure_differ():
+    assert difference((np.ones(2),), (np.ones(2), 1), EXACT)
+    assert difference({"a": np.ones(2)}, {"a": np.ones(2), "b": 1}, EXACT)
+
+
+def test_what_cannot_be_compared_hides_no_later_difference():
+    assert difference([object(), 1], [object(), 2], EXACT) == "1 against 2 at [1]"
+
+
+@pytest.mark.parametrize(
+    "holding", [lambda x: (x,), lambda x: {"x": x}, Points, lambda x: np.rec.fromarrays([x])]
+)
+def test_float32_inside_an_argument_loosens_the_default(holding):
+    tolerance = Tolerance.for_arguments(None, [holding(np.ones(1, np.float32))])
+    assert difference(1.0, 1.000001, tolerance) is None

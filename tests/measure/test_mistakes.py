@@ -1,18 +1,24 @@
 """What a sweep says to the classic mistakes. No test here depends on how long anything took."""
 
 import ctypes
+import functools
 import importlib
 import os
+import random
 import sys
+import textwrap
 import threading
 
 import numba
+import numba.experimental
 import numpy as np
 import pytest
 
 import xlalab
 from xlalab.errors import InputError
+from xlalab.measure.fingerprint import Fingerprint
 from xlalab.measure.freshness import following
+from xlalab.measure.grid import as_values
 from xlalab.measure.presets import Preset
 
 BRIEF = Preset("quick", processes=1, placements=2, seconds=0.01, long_seconds=0.01)
@@ -21,6 +27,10 @@ BRIEF = Preset("quick", processes=1, placements=2, seconds=0.01, long_seconds=0.
 def sweep(variants, setup=lambda n: (np.arange(n, 0.0, -1),), grid=None, **options):
     results = xlalab.sweep(variants, setup, grid or {"n": [50]}, preset=BRIEF, **options)
     return results.table().set_index(["benchmark", "variant"]), results
+
+
+def import_jax():
+    return pytest.importorskip("jax") if not os.environ.get("CI") else importlib.import_module("jax")
 
 
 @numba.njit
@@ -49,7 +59,7 @@ def test_different_answers_are_not_timed():
     assert "old and wrong give different answers in n=50: 1275.0 against 1225.0" in table.note.iloc[0]
     assert list(table.ratio.isna()) == [True, False]
     assert results.failed
-    for check in (0.1, False, lambda a, b: a >= b):
+    for check in (0.1, np.float32(0.1), False, lambda a, b: a >= b):
         assert not sweep(variants, check=check)[1].failed
 
 
@@ -155,7 +165,7 @@ def test_the_probe_for_dispatch_cannot_hang_or_fail_a_variant():
 def test_jax_results_are_awaited():
     from xlalab.measure.interpreted import awaited
 
-    jax = pytest.importorskip("jax") if not os.environ.get("CI") else importlib.import_module("jax")
+    jax = import_jax()
     x = jax.numpy.ones((600, 600))
     both = jax.jit(lambda x: {"square": x @ x @ x})
     assert awaited(both, both(x))(x)["square"].is_ready()
@@ -201,6 +211,8 @@ def test_an_edited_module_is_refused_until_reloaded_and_then_run_anew(tmp_path, 
         ({"margin": -1}, "the margin is a percentage"),
         ({"preset": "slow"}, "unknown preset 'slow'; choose from quick, thorough"),
         ({"resume": True}, "resume needs the file's name"),
+        ({"variants": {"old": abs, "new": np.frompyfunc(abs, 1, 1)}}, "is in no module"),
+        ({"out": 3}, "out is a file.s name"),
         ({"setup": lambda n, lock=threading.Lock(): n}, "cannot send this code to the worker"),  # noqa: B008
     ],
 )
@@ -208,3 +220,147 @@ def test_bad_arguments_are_named(arguments, message):
     good = {"variants": {"old": abs, "new": abs}, "setup": lambda n: n, "grid": {"n": [1]}}
     with pytest.raises(InputError, match=message):
         xlalab.sweep(**good | arguments)
+
+
+def run_cell(source, cell=None):
+    cell = cell or {"__name__": "__main__", "numba": numba, "np": np}
+    exec(textwrap.dedent(source), cell)
+    return cell
+
+
+def test_object_mode_in_a_cell_finds_its_globals():
+    cell = run_cell("""
+        @numba.njit
+        def block(x):
+            with numba.objmode(y="float64"):
+                y = float(np.sum(x))
+            return y
+        whole = numba.jit(forceobj=True)(lambda x: np.sum(x))
+    """)
+    assert not sweep({"old": cell["block"], "new": cell["whole"]})[1].failed
+
+
+@pytest.mark.parametrize(
+    "callee",
+    [
+        "@numba.extending.register_jitable\ndef inner(x): return x + {}",
+        "def inner(x): pass\nnumba.extending.overload(inner)(lambda x: lambda x: x + {})",
+        "@numba.vectorize\ndef inner(x): return x + {}",
+        "@numba.stencil\ndef inner(x): return x[0] + {}",
+    ],
+)
+def test_each_kind_of_callee_reaches_the_worker_and_is_never_stale(callee):
+    cell = run_cell("outer = numba.njit(lambda x: inner(x))")
+    for added in (1, 2):
+        run_cell(callee.format(added), cell)
+        note = sweep({"old": lambda x: x, "new": cell["outer"]})[0].note.iloc[0]
+        assert f"50.0 against {50.0 + added}" in note
+
+
+def test_a_jitclass_from_a_cell_is_sent_copied_and_compared():
+    source = """
+        @numba.experimental.jitclass([("n", numba.int64)])
+        class Counter:
+            def __init__(self, n):
+                self.n = n
+            def step(self):
+                self.n += {}
+                return Counter(self.n)
+        step = numba.njit(lambda counter: counter.step())
+        setup = lambda n: Counter(n)
+    """
+    cell = run_cell(source.format(1))
+    variants = {"old": cell["step"], "new": cell["step"]}
+    table, results = sweep(variants, cell["setup"])
+    assert "changes its input" in table.note.iloc[0]
+    assert not results.failed
+    assert not sweep(variants, cell["setup"], fresh_input=True)[1].comparisons[0].doubted
+    hashes = [Fingerprint(run_cell(source.format(by))["setup"]).hex for by in (1, 1, 2)]
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+def test_a_value_assigned_in_a_module_reaches_the_worker(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "tuned.py").write_text(
+        "import numba\nBLOCK = 1\ninner = numba.njit(lambda: BLOCK)\ndef f(x): return inner()\n"
+    )
+    module = importlib.import_module("tuned")
+    for block in (2, 3, 1):
+        module.BLOCK = block
+        assert f"0 against {block}" in sweep({"old": lambda x: 0, "new": module.f})[0].note.iloc[0]
+
+
+def test_the_settings_of_jax_reach_the_worker_and_leave_it():
+    jax = import_jax()
+    variants = {"old": lambda x: 0, "new": lambda x: jax.numpy.asarray(x).itemsize}
+    before = jax.config.jax_enable_x64
+    try:
+        for wide, size in ((True, 8), (False, 4)):
+            jax.config.update("jax_enable_x64", wide)
+            assert f"0 against {size}" in sweep(variants)[0].note.iloc[0]
+    finally:
+        jax.config.update("jax_enable_x64", before)
+
+
+def test_a_module_that_starts_a_run_when_imported_is_named():
+    def setup(n):
+        xlalab.sweep({"old": abs, "new": abs}, grid={"n": [1]})
+
+    assert "put that under if __name__" in sweep({"old": abs, "new": abs}, setup)[0].note.iloc[0]
+
+
+def test_variants_draw_the_same_random_numbers():
+    def draw(x):
+        return np.random.random() + random.random()
+
+    assert not sweep({"old": draw, "again": draw, "compiled": numba.njit(draw)})[1].failed
+
+
+def test_a_buffer_that_both_variants_return_hides_no_difference():
+    out = np.zeros(50)
+    variants = {"old": lambda x: np.add(x, x, out), "new": lambda x: np.multiply(x, 3, out)}
+    assert "100.0 against 150.0" in sweep(variants)[0].note.iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "dtype", "is_buffer"),
+    [
+        (lambda x, out: np.add(x[2:], x[:-2], out[1:-1]).sum(), float, True),
+        (lambda x, out: (np.add(x[2:], x[:-2], out[1:-1]), out)[1], float, True),
+        (lambda x, out: np.copyto(out["a"], x), [("a", float), ("b", int)], True),
+        (lambda x, out: np.putmask(out, out < 0, 0), float, False),
+        (lambda x, out: np.copyto(out, 5, where=out < 0), float, False),
+    ],
+)
+def test_a_result_buffer_may_be_written_in_part(kernel, dtype, is_buffer):
+    table, _ = sweep({"old": kernel, "new": kernel}, lambda n: (np.ones(n), np.full(n, -1, dtype)))
+    assert ("taken for a result buffer" if is_buffer else "changes its input") in table.note.iloc[0]
+
+
+def test_a_call_that_only_works_once_gets_no_verdict():
+    used_up = sweep({"old": list, "new": list}, lambda n: iter(range(n)))[0].iloc[0]
+    assert "the first call uses up" in used_up.note
+    remembered = sweep({"old": abs, "new": functools.cache(abs)}, lambda n: n)[0].iloc[0]
+    assert "new remembers its answers" in remembered.note
+    assert used_up.verdict == remembered.verdict == "inconclusive"
+
+
+def test_a_mapping_or_a_bare_array_is_one_value_of_a_grid():
+    assert as_values("options", {"a": 1, "b": 2}) == [{"a": 1, "b": 2}]
+    assert as_values("n", np.array(3)) == [3]
+
+
+def test_jax_keys_are_compared_and_a_donated_argument_counts_as_changed():
+    jax = import_jax()
+    variants = {"old": lambda k: jax.random.split(k), "wrong": lambda k: jax.random.split(k)[::-1]}
+    assert "at .key_data" in sweep(variants, lambda n: jax.random.key(n))[0].note.iloc[0]
+    variants = {"old": lambda x: x + 1, "new": jax.jit(lambda x: x + 1, donate_argnums=0)}
+    assert "pass fresh_input=True" in sweep(variants, lambda n: jax.numpy.ones(n))[0].note.iloc[0]
+    assert not sweep(variants, lambda n: jax.numpy.ones(n), fresh_input=True)[1].failed
+
+
+def test_a_fingerprint_sees_through_wrappers_and_not_the_order_of_a_set():
+    assert Fingerprint(np.vectorize(lambda x: x + 1)).hex != Fingerprint(np.vectorize(lambda x: x + 2)).hex
+    flags = ["nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"]
+    orders = (set(random.Random(seed).sample(flags, len(flags))) for seed in range(20))
+    assert len({Fingerprint(numba.njit(fastmath=order)(total.py_func)).hex for order in orders}) == 1

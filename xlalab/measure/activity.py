@@ -42,6 +42,10 @@ def publish_to(path: Path) -> None:
     _board = _mapped(path)
 
 
+def in_worker() -> bool:
+    return isinstance(_board, mmap.mmap)
+
+
 def announce(stage: Stage, variant: int = -1) -> None:
     _LAYOUT.pack_into(_board, 0, next(_serial), stage, variant)
 

@@ -1,14 +1,22 @@
 """Whether two answers are the same, and if not, where they part."""
 
+import dataclasses
+import itertools
 import numbers
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
+from xlalab.measure import instances
+
 _SHOWN = 60
+_SCALARS = (int, float, str, bool)
+_Pair = tuple[Any, Any, str]  # two values, and where they lie in the answers
 
 
 class IncomparableError(Exception):
@@ -23,34 +31,88 @@ class Tolerance:
     @classmethod
     def for_arguments(cls, relative: float | None, arguments: Sequence[Any]) -> "Tolerance":
         """numba returns a float32 as a Python float, so only the input shows its precision."""
-        return cls(relative, max((_epsilon(a.dtype) for a in arguments if hasattr(a, "dtype")), default=0.0))
+        return cls(relative, _coarsest(arguments))
 
 
 EXACT = Tolerance(0.0)
 
 
 def difference(a: Any, b: Any, tolerance: Tolerance) -> str | None:
-    """The first difference in words, or None."""
-    return next(_differences(a, b, tolerance, ""), None)
+    """The first difference in words, or None. What cannot be compared hides no difference elsewhere."""
+    pending: list[Iterator[_Pair]] = [iter([(a, b, "")])]
+    opened: dict[tuple[int, int], Any] = {}
+    incomparable = None
+    while pending:
+        if (pair := next(pending[-1], None)) is None:
+            pending.pop()
+            continue
+        a, b, where = pair
+        if a is b or (id(a), id(b)) in opened or (type(a) in _SCALARS and type(a) is type(b) and a == b):
+            continue
+        if parts := _parts(a, b, where):
+            opened[id(a), id(b)] = pair  # Kept alive, so that no other pair gets their ids.
+            pending.append(parts)
+        elif (_is_array(a) or _is_array(b)) and (arrays := _as_arrays(a, b)):
+            x, y = arrays
+            if x.shape == y.shape and x.ndim and object in (x.dtype, y.dtype):
+                opened[id(a), id(b)] = pair
+                pending.append(iter([(x.tolist(), y.tolist(), where)]))
+            elif how := next(_array_differences(*arrays, tolerance, where), None):
+                return how
+        elif (equal := _equal(a, b)) is None:
+            incomparable = type(a).__name__
+        elif not equal:
+            return _against(a, b, where)
+    if incomparable:
+        raise IncomparableError(incomparable)
+    return None
 
 
-def _differences(a: Any, b: Any, tolerance: Tolerance, where: str) -> Iterator[str]:
-    if a is b:
-        return
+def _parts(a: Any, b: Any, where: str) -> Iterator[_Pair] | None:
+    """The corresponding parts of two values of one structure."""
     if isinstance(a, Mapping) and isinstance(b, Mapping) and set(a) == set(b):
-        for key in a:
-            yield from _differences(a[key], b[key], tolerance, f"{where}[{key!r}]")
-    elif _is_sequence(a) and _is_sequence(b) and len(a) == len(b):
-        for i, (x, y) in enumerate(zip(a, b, strict=True)):
-            yield from _differences(x, y, tolerance, f"{where}[{i}]")
-    elif (_is_array(a) or _is_array(b)) and (arrays := _as_arrays(a, b)):
-        yield from _array_differences(*arrays, tolerance, where)
-    elif type(a) is type(b) and type(a).__eq__ is object.__eq__:
-        if not getattr(a, "__dict__", None):
-            raise IncomparableError(type(a).__name__)
-        yield from _differences(vars(a), vars(b), tolerance, where)
-    elif _is_array(a) or _is_array(b) or a != b:
-        yield _against(a, b, where)
+        return ((a[key], b[key], f"{where}[{key!r}]") for key in a)
+    if _is_sequence(a) and _is_sequence(b) and len(a) == len(b):
+        return ((x, y, f"{where}[{i}]") for i, (x, y) in enumerate(zip(a, b, strict=True)))
+    if np.ma.isMaskedArray(a) and np.ma.isMaskedArray(b):
+        masks = (np.ma.getmaskarray(a), np.ma.getmaskarray(b), f"{where}.mask")
+        return iter([masks, (a.filled(0), b.filled(0), where)])
+    if type(a) is type(b) and (x := _state(a)) and (y := _state(b)) and x.keys() == y.keys():
+        return ((x[name], y[name], f"{where}.{name}") for name in x)
+    return None
+
+
+def _state(value: Any) -> Mapping[str, Any] | None:
+    """The attributes of an object, where its own `==` would not allow for arrays and rounding."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value) if f.compare}
+    if isinstance(value, np.ndarray | np.generic) or callable(value):
+        return None
+    if type(value).__name__ == "PRNGKeyArray":
+        return {"key_data": sys.modules["jax"].random.key_data(value)}
+    if hasattr(value, "tocsr"):
+        matrix = value.tocsr(copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return {name: getattr(matrix, name) for name in ("shape", "indptr", "indices", "data")}
+    if (compiled := instances.fields(value)) is not None:
+        return compiled
+    if isinstance(value, SimpleNamespace) or (type(value).__eq__ is object.__eq__ and not _is_array(value)):
+        slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
+        return {name: getattr(value, name, None) for name in slots} | getattr(value, "__dict__", {})
+    return None
+
+
+def _equal(a: Any, b: Any) -> bool | None:
+    """None where the type cannot say."""
+    if _is_array(a) or _is_array(b) or any(_is_sequence(x) or isinstance(x, Mapping) for x in (a, b)):
+        return False  # Had their structure been the same, they would have been taken apart.
+    if type(a) is type(b) and type(a).__eq__ is object.__eq__:
+        return None
+    try:
+        return bool(a == b)
+    except (TypeError, ValueError):
+        return None
 
 
 def _array_differences(a: np.ndarray, b: np.ndarray, tolerance: Tolerance, where: str) -> Iterator[str]:
@@ -68,7 +130,9 @@ def _agree(a: np.ndarray, b: np.ndarray, tolerance: Tolerance) -> np.ndarray:
     epsilon = max(_epsilon(a.dtype), _epsilon(b.dtype))
     numeric = all(x.dtype.kind in "biu" or _epsilon(x.dtype) for x in (a, b))
     if not numeric or not (epsilon or tolerance.relative):
-        return np.asarray(np.equal(a, b, dtype=object) if not numeric else a == b, bool)
+        if not numeric:
+            a, b = a.astype(object), b.astype(object)
+        return np.asarray((a == b) | ((a != a) & (b != b)), bool)
     if tolerance.relative == 0:
         return np.asarray((a == b) | ((a != a) & (b != b)))
     epsilon = max(epsilon, tolerance.epsilon)
@@ -77,7 +141,9 @@ def _agree(a: np.ndarray, b: np.ndarray, tolerance: Tolerance) -> np.ndarray:
     wide = complex if "c" in (a.dtype.kind, b.dtype.kind) else float
     a, b = a.astype(wide), b.astype(wide)
     # An element that cancels to nearly nothing carries the rounding of the large ones.
-    absolute = min(relative, 8 * epsilon) * np.abs(a[np.isfinite(a)]).max(initial=0)
+    # A huge value that both sides hold exactly is a stand-in for infinity, and would excuse any error.
+    stand_in = (a == b) & (np.abs(a) * epsilon**0.6 > 1)
+    absolute = min(relative, 8 * epsilon) * np.abs(a[np.isfinite(a) & ~stand_in]).max(initial=0)
     return np.asarray(np.isclose(b, a, rtol=relative, atol=absolute, equal_nan=True))
 
 
@@ -86,6 +152,17 @@ def _epsilon(dtype: Any) -> float:
         return float(ml_dtypes.finfo(dtype).eps)
     except (TypeError, ValueError):
         return 0.0
+
+
+def _coarsest(value: Any, depth: int = 4) -> float:
+    """The largest epsilon among the floats in a value. Of a long container the first items stand for all."""
+    if isinstance(value, np.dtype):
+        return max((_coarsest(value[name].base) for name in value.names or ()), default=_epsilon(value))
+    if isinstance(dtype := getattr(value, "dtype", None), np.dtype):
+        return _coarsest(dtype)
+    value = _state(value) or value
+    items = value.values() if isinstance(value, Mapping) else value if _is_sequence(value) else ()
+    return max((_coarsest(item, depth - 1) for item in itertools.islice(items, 64) if depth), default=0.0)
 
 
 def _is_sequence(value: Any) -> bool:

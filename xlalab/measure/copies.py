@@ -8,22 +8,34 @@ import numpy as np
 from numba import typed
 from numpy.lib.array_utils import byte_bounds
 
+from xlalab.measure import instances
+
 
 def clone(value: Any, seen: dict[int, Any] | None = None) -> Any:
     """A deep copy. An object that is passed twice is copied once."""
     seen = {} if seen is None else seen
     if id(value) not in seen:
+        seen[id(value)] = (value, value)  # A cycle ends at the original.
         seen[id(value)] = (value, _clone(value, seen))
     return seen[id(value)][1]
 
 
 def _clone(value: Any, seen: dict[int, Any]) -> Any:
+    if (fields := instances.fields(value)) is not None:
+        duplicate = instances.blank_like(value)
+        for name, field in fields.items():
+            setattr(duplicate, name, clone(field, seen))
+        return duplicate
     if isinstance(value, int | float | complex | str | bytes | np.number) or callable(value):
         return value
     if type(value) is np.ndarray and not value.dtype.hasobject:
         return _clone_array(value)
     if type(value) in (tuple, list):
         return type(value)(clone(item, seen) for item in value)
+    if type(value) is dict:
+        return {key: clone(item, seen) for key, item in value.items()}
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(clone(item, seen) for item in value)
     if isinstance(value, typed.List | typed.Dict):
         duplicate = value.copy()
         for key in range(len(value)) if isinstance(value, typed.List) else value:
@@ -33,8 +45,8 @@ def _clone(value: Any, seen: dict[int, Any]) -> Any:
         return duplicate
     try:
         return copy.deepcopy(value)
-    except (TypeError, ValueError, copy.Error):
-        return value  # A handle, such as a file or a compiled class's instance, has no copy.
+    except Exception:
+        return value  # A handle, such as a file or a lock, has no copy.
 
 
 def _clone_array(array: np.ndarray) -> np.ndarray:

@@ -5,6 +5,8 @@ import functools
 import hashlib
 import inspect
 import pickle
+import re
+import sys
 import types
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from xlalab.measure.origins import is_installed, user_file
+from xlalab.measure.surroundings import ModuleValues, overloads
 
 
 class Fingerprint:
@@ -20,12 +23,34 @@ class Fingerprint:
         self.functions: list[types.FunctionType] = []  # the user's, among all that were reached
         self.modules: list[types.ModuleType] = []
         self._seen: dict[int, Any] = {}
-        digest = hashlib.sha256()
+        self._digest = hashlib.sha256()
+        self._add(value)
+        self.module_values = self._module_values()
+        self._add(self.module_values)
+        self.hex = self._digest.hexdigest()[:16]
+
+    def user_modules(self) -> list[types.ModuleType]:
+        """The imported files of the user's that were reached, themselves or through their functions."""
+        owners = [sys.modules.get(function.__globals__.get("__name__", "")) for function in self.functions]
+        modules = dict.fromkeys([*self.modules, *filter(None, owners)])
+        return [module for module in modules if user_file(module) and module.__name__ != "__main__"]
+
+    def _module_values(self) -> ModuleValues:
+        """The data that the code may read from them. It may have been assigned since their import."""
+        names = sorted({name for function in self.functions for name in _global_names(function.__code__)})
+        return {
+            module.__name__: {
+                name: vars(module)[name] for name in names if _is_data(vars(module).get(name, ...))
+            }
+            for module in self.user_modules()
+        }
+
+    def _add(self, value: Any) -> None:
         pending = [value]
         while pending:
             item = pending.pop()
             if isinstance(item, bytes):
-                digest.update(b"%d:%b" % (len(item), item))
+                self._digest.update(b"%d:%b" % (len(item), item))
             elif item is None or isinstance(item, str | int | float | complex | np.generic):
                 pending.append(f"{type(item).__name__} {item!r}".encode(errors="replace"))
             elif isinstance(item, tuple):
@@ -35,7 +60,6 @@ class Fingerprint:
             else:
                 self._seen[id(item)] = (len(self._seen), item)
                 pending += [type(item).__name__, *self._parts(item)]
-        self.hex = digest.hexdigest()[:16]
 
     def _parts(self, item: Any) -> Iterator[Any]:
         if isinstance(item, types.FunctionType):
@@ -46,6 +70,11 @@ class Fingerprint:
             yield from self._module_parts(item)
         elif isinstance(item, type):
             yield item.__qualname__
+            if is_jitclass(item):
+                yield (
+                    item.__bases__,
+                    [(k, _without_address(v)) for k, v in vars(item)["class_type"].struct.items()],
+                )
             if not is_installed(item.__module__):
                 yield item.__bases__
                 yield {k: v for k, v in vars(item).items() if callable(v) or not k.startswith("_")}
@@ -77,7 +106,7 @@ class Fingerprint:
             yield function.__module__, function.__qualname__, getattr(function, "__wrapped__", None)
             return
         self.functions.append(function)
-        yield function.__code__
+        yield function.__code__, overloads(function)
         names = _global_names(function.__code__)
         yield {name: function.__globals__[name] for name in names if name in function.__globals__}
 
@@ -94,7 +123,14 @@ class Fingerprint:
             # A decorator's state holds compiled code and counters, which change without an edit.
             options = getattr(item, "targetoptions", {})
             fixed = [] if getattr(item, "_can_compile", True) else item.nopython_signatures
-            yield wrapped, repr(sorted(options.items())), repr(getattr(item, "locals", None)), repr(fixed)
+            yield (
+                wrapped,
+                {name: options[name] for name in sorted(options)},
+                repr(getattr(item, "locals", None)),
+                repr(fixed),
+            )
+        elif type(item).__name__ == "StencilFunc":
+            yield item.kernel_ir.func_id.func, item.mode, item.options
         elif not is_installed(type(item).__module__) or type(item).__module__.startswith("xlalab."):
             yield type(item), getattr(item, "__dict__", None)
             yield [getattr(item, name, None) for name in getattr(item, "__slots__", ())]
@@ -103,8 +139,25 @@ class Fingerprint:
                 yield pickle.dumps(item)
 
 
+def is_jitclass(value: Any) -> bool:
+    return type(value).__name__ == "JitClassType"
+
+
+def _without_address(numba_type: Any) -> str:
+    return re.sub(r"#\w+", "", str(numba_type))
+
+
+def _is_data(value: Any, depth: int = 4) -> bool:
+    if type(value) in (tuple, list, dict):
+        items = value.items() if isinstance(value, dict) else value
+        return depth > 0 and all(_is_data(item, depth - 1) for item in items)
+    if type(value) is np.ndarray:
+        return not value.dtype.hasobject
+    return isinstance(value, np.generic) or type(value) in (types.NoneType, bool, int, float, complex, str)
+
+
 def _wrapped_function(item: Any) -> Any:
-    for name in ("py_func", "_dispatcher", "__wrapped__", "_defn"):
+    for name in ("py_func", "_dispatcher", "__wrapped__", "_defn", "pyfunc"):
         if callable(wrapped := getattr(item, name, None)):
             return wrapped
     return None

@@ -28,11 +28,8 @@ def following(function: Callable[..., Any]) -> Callable[[], Callable[..., Any]]:
 
 def refuse_stale(reached: Fingerprint) -> None:
     """Raise if a module's file has changed since it was imported."""
-    owners = [sys.modules.get(function.__globals__.get("__name__", "")) for function in reached.functions]
-    for module in dict.fromkeys([*reached.modules, *filter(None, owners)]):
-        file = user_file(module)
-        if file is None or module.__name__ == "__main__":
-            continue
+    for module in reached.user_modules():
+        file = Path(str(module.__file__))
         if _first_seen.get(module.__name__, (None,))[0] is not module.__spec__:
             _first_seen[module.__name__] = (module.__spec__, file_hash(file))
         functions = [function for function in reached.functions if function.__code__.co_filename == str(file)]

@@ -18,7 +18,8 @@ Grid = Mapping[str, Any]  # each parameter's values, or its one value
 
 
 def as_values(name: str, given: Any) -> list[Any]:
-    many = isinstance(given, Iterable) and not isinstance(given, str | bytes | type)
+    many = isinstance(given, Iterable) and not isinstance(given, str | bytes | type | Mapping)
+    many = many and getattr(given, "ndim", 1) > 0
     values = list(itertools.islice(given, MAX_CASES + 1)) if many else [given]
     if not values:
         raise InputError(f"parameter {name!r} has no values")

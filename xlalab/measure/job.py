@@ -97,6 +97,12 @@ class _Job:
         self.sides.append(Side(name, position, loop, self.experiment.fresh_input))
 
     def _input_notes(self, name: str, call: Call, tried: trial.Trial) -> Iterator[Note]:
+        if any(isinstance(argument, Iterator) for argument in call.args) and not self.experiment.fresh_input:
+            yield self._note(
+                "an argument is an iterator, which the first call uses up: pass a list", None, "doubt"
+            )
+        if hasattr(call.kernel, "cache_info"):
+            yield self._note(f"{name} remembers its answers, so only the look-up is timed", name, "doubt")
         if not tried.written or self.experiment.fresh_input:
             return
         which = f"argument {' and '.join(str(i + 1) for i in tried.written)}"

@@ -1,6 +1,7 @@
 """Runs an experiment: sends each case to a worker, survives its failures, and saves what comes back."""
 
 import functools
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from xlalab.errors import InputError
-from xlalab.measure import presets
+from xlalab.measure import activity, presets, surroundings
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.fingerprint import Fingerprint, instrument_hash
 from xlalab.measure.freshness import refuse_stale
-from xlalab.measure.guards import PATIENCE, USABLE_MEMORY, StuckError, memory_shortage, watchdog  # noqa: F401
+from xlalab.measure.guards import StuckError, memory_shortage, watchdog
 from xlalab.measure.journal import Journal
 from xlalab.measure.progress import Progress
 from xlalab.measure.turns import take_turn
@@ -41,6 +42,12 @@ class Run:
         overwrite: bool = False,
     ) -> None:
         check_margin(margin)
+        if activity.in_worker():
+            raise InputError(
+                'a module starts a run when it is imported: put that under if __name__ == "__main__"'
+            )
+        if not isinstance(out, str | os.PathLike | None):
+            raise InputError(f"out is a file's name, not {out!r}")
         if resume and overwrite:
             raise InputError("resume and overwrite exclude each other")
         if (resume or overwrite) and out is None:
@@ -58,9 +65,9 @@ class Run:
             datetime.now(UTC).isoformat(timespec="seconds"),
             machine.describe(),
             machine.versions(),
-            Fingerprint((code.hex, instrument_hash())).hex,
+            Fingerprint((code.hex, instrument_hash(), surroundings.settings())).hex,
         )
-        path = None if out is None else Path(out)
+        path = None if out is None else Path(out).expanduser()
         self._journal = Journal(header, experiment.benchmarks(), path, resume=resume, overwrite=overwrite)
         self._stop = threading.Event()
         self._own_worker: Worker | None = None

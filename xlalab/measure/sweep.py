@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from xlalab.errors import InputError
 from xlalab.measure.experiment import DEFAULT_TIMEOUT, Call, Case, Check, Experiment
 from xlalab.measure.grid import Grid, as_values, combinations, plain_value
@@ -54,6 +56,7 @@ def own_experiment(
     _check_variants(variants)
     if grid is not None and not (isinstance(grid, Mapping) and all(isinstance(name, str) for name in grid)):
         raise InputError('grid maps each parameter\'s name to its values, such as {"n": [64, 512]}')
+    check = check.item() if isinstance(check, np.generic) else check
     if not (check is None or callable(check) or (isinstance(check, int | float) and 0 <= check < math.inf)):
         raise InputError(f"check is a relative tolerance, a function of two answers or False, not {check!r}")
     if not (isinstance(timeout, int | float) and timeout > 0):

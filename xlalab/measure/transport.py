@@ -1,5 +1,7 @@
 """How functions and values travel between a process and its worker."""
 
+import functools
+import inspect
 import io
 import pickle
 import struct
@@ -8,14 +10,30 @@ from typing import IO, Any
 
 import cloudpickle
 
-from xlalab.measure.fingerprint import Fingerprint
+from xlalab.measure import surroundings
+from xlalab.measure.fingerprint import Fingerprint, is_jitclass
 from xlalab.measure.origins import is_installed
 
 _LENGTH = struct.Struct("Q")
+_jitclasses: dict[str, Any] = {}  # by fingerprint, so that compiled kernels still take their instances
 
 
 class _Pickler(cloudpickle.Pickler):
+    def __init__(self, file: IO[bytes], building: tuple[type, ...]) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self._building = building
+
     def reducer_override(self, value: Any) -> Any:
+        if is_jitclass(value):
+            return self._reduce_jitclass(value)
+        if type(value).__name__ == "_lru_cache_wrapper" and not _is_importable(value, value):
+            return _rebuild_cached, (value.__wrapped__, value.cache_parameters())
+        if type(value).__name__ == "ufunc" and not any(
+            vars(m).get(value.__name__) is value for m in _modules()
+        ):
+            raise pickle.PicklingError(f"the ufunc {value.__name__} is in no module that can be imported")
+        if type(value).__name__ == "StencilFunc":
+            return _rebuild_stencil, (value.kernel_ir.func_id.func, value.options)
         if type(value).__name__ not in ("CPUDispatcher", "OutOfLine"):
             return super().reducer_override(value)
         module, name = value.py_func.__module__, value.py_func.__name__
@@ -27,15 +45,83 @@ class _Pickler(cloudpickle.Pickler):
         states = value._reduce_states() | {"uuid": Fingerprint(value).hex + name}
         return _rebuild, (type(value), states)
 
+    def _reduce_jitclass(self, kind: Any) -> Any:
+        """numba refuses to pickle one, so it is made again from the class that it decorated."""
+        plain = kind.__bases__[0]
+        if _is_importable(kind, plain):
+            return getattr, (sys.modules[plain.__module__], plain.__name__)
+        if kind in self._building:
+            return str, (plain.__name__,)  # Its methods name it before it exists.
+        definition = dumps((plain, dict(kind.class_type.struct)), (*self._building, kind))
+        return _rebuild_jitclass, (Fingerprint(kind).hex, definition)
+
+
+def _modules() -> list[Any]:
+    main = sys.modules["__main__"]
+    return [
+        module for module in list(sys.modules.values()) if inspect.ismodule(module) and module is not main
+    ]
+
+
+def _is_importable(decorated: Any, named: Any) -> bool:
+    module = sys.modules.get(named.__module__) if named.__module__ != "__main__" else None
+    return getattr(module, named.__name__, None) is decorated
+
 
 def _rebuild(kind: Any, states: dict[str, Any]) -> Any:
+    if states["py_func"].__module__ == "__main__":
+        # Object mode looks its globals up in the function's module, and without one in the function.
+        states["py_func"].__module__ = None
     return kind._rebuild(**states)
 
 
-def dumps(value: Any) -> bytes:
+def _rebuild_cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _rebuild_stencil(function: Any, options: dict[str, Any]) -> Any:
+    from numba import stencil
+
+    return stencil(function, **options)
+
+
+def _rebuild_jitclass(fingerprint: str, definition: bytes) -> Any:
+    from numba.experimental import jitclass
+
+    if fingerprint not in _jitclasses:
+        plain, spec = pickle.loads(definition)
+        kind = _jitclasses[fingerprint] = jitclass(plain, spec)
+        for method in filter(inspect.isfunction, vars(plain).values()):
+            method.__globals__[plain.__name__] = kind
+    return _jitclasses[fingerprint]
+
+
+def dumps(value: Any, building: tuple[type, ...] = ()) -> bytes:
     buffer = io.BytesIO()
-    _Pickler(buffer, pickle.HIGHEST_PROTOCOL).dump(value)
+    _Pickler(buffer, building).dump(value)
     return buffer.getvalue()
+
+
+class Surrounded:
+    """Unpickles as its value, in the surroundings that the value has here."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        reached = Fingerprint(self._value)
+        overloaded = [(f, found) for f in reached.functions if (found := surroundings.overloads(f))]
+        return _load_in, (surroundings.settings(), reached.module_values, dumps((self._value, overloaded)))
+
+
+def _load_in(settings: dict[str, Any], module_values: surroundings.ModuleValues, pickled: bytes) -> Any:
+    surroundings.apply_settings(settings)
+    surroundings.forget_modules_unlike(module_values)
+    value, overloaded = pickle.loads(pickled)
+    surroundings.set_module_values(module_values)
+    for function, overloads in overloaded:
+        surroundings.register_overloads(function, overloads)
+    return value
 
 
 def send(stream: IO[bytes], message: bytes) -> None:

@@ -1,16 +1,20 @@
 """One untimed call of a variant: its answer, and what it does to its arguments."""
 
 import inspect
+import random
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numba import _helperlib
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from xlalab.errors import InputError
 from xlalab.measure import answers
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call, Check, Experiment
-from xlalab.measure.interpreted import awaited
+from xlalab.measure.interpreted import awaited, holds_jax_arrays
 
 
 @dataclass
@@ -30,29 +34,64 @@ def try_out(call: Call, experiment: Experiment) -> Trial:
         # Copied, since variants may all write their answers to one buffer.
         if call.answer:
             return Trial(clone(call.answer()))
-        result = _finished(call.kernel(*call.args))
+        result = _called(call, call.args)
         return Trial(clone(result), clone(call.args) if result is None else ())
     arguments = clone(call.args)
-    result = _finished(call.kernel(*arguments))
+    result = _called(call, arguments)
+    # JAX deletes an argument that is donated to it.
+    arguments = tuple(None if holds_jax_arrays(a) and _is_deleted(a) else a for a in arguments)
     written = [i for i, pair in enumerate(zip(call.args, arguments, strict=True)) if not _identical(*pair)]
-    return Trial(call.answer() if call.answer else result, arguments, written)
+    # Copied, since variants may all return one global buffer.
+    return Trial(call.answer() if call.answer else clone(result), arguments, written)
 
 
 def only_overwrites(call: Call, trial: Trial) -> bool:
-    """Whether the arguments that were written are result buffers, whose content is never read."""
+    """Whether the arguments that were written are result buffers, whose content is never read.
+
+    Whatever they hold at first, each element must end with the same value, or else never be written.
+    """
     if not all(
-        isinstance(call.args[i], np.ndarray) and call.args[i].dtype.kind in "biufc" for i in trial.written
+        isinstance(call.args[i], np.ndarray) and _is_numeric(call.args[i].dtype) for i in trial.written
     ):
         return False
-    arguments = clone(call.args)
-    for i in trial.written:
-        # Zeros and ones are the values least likely to send a kernel out of bounds.
-        arguments[i][...] = call.args[i] == 0
-    try:
-        result = _finished(call.kernel(*arguments))
-    except Exception:
-        return False
-    return _identical((result, arguments), (trial.result, trial.arguments))
+    same: dict[int, Any] = dict.fromkeys(trial.written, True)
+    untouched = {i: _same_elements(call.args[i], trial.arguments[i]) for i in trial.written}
+    # Zeros and ones are the values least likely to send a kernel out of bounds.
+    for filling in (0, 1):
+        arguments = clone(call.args)
+        for i in trial.written:
+            arguments[i][...] = filling
+        try:
+            result = _called(call, arguments)
+        except Exception:
+            return False
+        returns_buffer = any(
+            np.may_share_memory(result, arguments[i]) for i in same if isinstance(result, np.ndarray)
+        )
+        if not (returns_buffer or _identical(result, trial.result)):
+            return False
+        for i in trial.written:
+            same[i] &= _same_elements(arguments[i], trial.arguments[i])
+            untouched[i] &= _same_elements(arguments[i], np.full_like(arguments[i], filling))
+    return all(np.all(same[i] | untouched[i]) for i in trial.written)
+
+
+def _is_deleted(value: Any) -> bool:
+    jax = sys.modules["jax"]
+    return any(isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in jax.tree_util.tree_leaves(value))
+
+
+def _is_numeric(dtype: np.dtype) -> bool:
+    return (
+        all(_is_numeric(dtype[name].base) for name in dtype.names) if dtype.names else dtype.kind in "biufc"
+    )
+
+
+def _same_elements(a: np.ndarray, b: np.ndarray) -> Any:
+    """Field by field, for records."""
+    if a.dtype.names:
+        a, b = structured_to_unstructured(a), structured_to_unstructured(b)
+    return (a == b) | ((a != a) & (b != b))
 
 
 def disagreement(base: Trial, other: Trial, check: Check) -> str | None:
@@ -102,5 +141,11 @@ def _identical(a: Any, b: Any) -> bool:
         return True
 
 
-def _finished(result: Any) -> Any:
+def _called(call: Call, arguments: tuple[Any, ...]) -> Any:
+    """Every variant gets the same random numbers, from Python, numpy and numba alike."""
+    random.seed(0)
+    np.random.seed(0)
+    _helperlib.rnd_seed(_helperlib.rnd_get_np_state_ptr(), 0)
+    _helperlib.rnd_set_state(_helperlib.rnd_get_py_state_ptr(), (624, list(random.getstate()[1][:-1])))
+    result = call.kernel(*arguments)
     return awaited(lambda: result, result)()

@@ -156,10 +156,10 @@ class Worker:
 
 def pickled(value: Any) -> bytes:
     try:
-        return transport.dumps(value)
+        return transport.dumps(transport.Surrounded(value))
     except Exception as error:
         raise InputError(
-            f"cannot send this code to the worker: {error}; make such objects inside setup"
+            f"cannot send this code to the worker: {error}; make such objects inside setup, or in a module"
         ) from None
 
 

@@ -1,0 +1,94 @@
+"""What a function depends on but does not carry to the worker: settings, overloads, values in modules."""
+
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from xlalab.measure.origins import user_file
+
+ModuleValues = Mapping[str, Mapping[str, Any]]  # by module, then by name
+Overload = tuple[Callable[..., Any], dict[str, Any]]  # what `@overload` decorated, and its options
+
+# The options of JAX that change what is computed, with the values that they start from.
+_JAX_OPTIONS = {
+    "jax_enable_x64": False,
+    "jax_disable_jit": False,
+    "jax_default_matmul_precision": None,
+    "jax_debug_nans": False,
+}
+
+
+def settings() -> dict[str, Any]:
+    """The options of JAX and numba that this process has set."""
+    found: dict[str, Any] = {}
+    if jax := sys.modules.get("jax"):
+        values = {name: getattr(jax.config, name) for name in _JAX_OPTIONS}
+        found |= {name: value for name, value in values.items() if value != _JAX_OPTIONS[name]}
+    # Asking for the number of threads would start them.
+    if getattr(sys.modules.get("numba.np.ufunc.parallel"), "_is_initialized", False):
+        numba = sys.modules["numba"]
+        if (threads := numba.get_num_threads()) != numba.config.NUMBA_NUM_THREADS:
+            found["threads"] = threads
+    return found
+
+
+def apply_settings(wanted: Mapping[str, Any]) -> None:
+    """Also undoes those of an earlier run."""
+    current = settings()
+    for name, default in _JAX_OPTIONS.items():
+        if wanted.get(name) != current.get(name):
+            import jax
+
+            jax.config.update(name, wanted.get(name, default))
+    if wanted.get("threads") != current.get("threads"):
+        import numba
+
+        numba.set_num_threads(wanted.get("threads") or vars(numba.config)["NUMBA_NUM_THREADS"])
+
+
+def overloads(function: Any) -> list[Overload]:
+    """What `@overload` and `@register_jitable` have told numba about a function."""
+    templates = sys.modules.get("numba.core.typing.templates")
+    return [
+        (t._overload_func, {"jit_options": t._jit_options, "strict": t._strict, "inline": t._inline._inline})
+        for overloaded, numba_type in (templates.builtin_registry.globals if templates else ())
+        if overloaded is function
+        for t in getattr(numba_type, "templates", ())
+        if hasattr(t, "_overload_func")
+    ]
+
+
+def register_overloads(function: Any, given: list[Overload]) -> None:
+    if not overloads(function):  # A module registers its own when it is imported.
+        from numba.extending import overload
+
+        for implementation, options in given:
+            overload(function, **options)(implementation)
+
+
+def forget_modules_unlike(values: ModuleValues) -> None:
+    """Compiled code holds a module's values as constants, so only a new import takes up other ones."""
+    if any(_unlike(values)):
+        for name in [name for name, module in list(sys.modules.items()) if user_file(module)]:
+            del sys.modules[name]
+
+
+def set_module_values(values: ModuleValues) -> None:
+    for module, name, value in _unlike(values):
+        setattr(module, name, value)
+
+
+def _unlike(values: ModuleValues) -> Iterator[tuple[Any, str, Any]]:
+    for module_name in values.keys() & sys.modules.keys():
+        module = sys.modules[module_name]
+        for name, value in values[module_name].items():
+            if not _equal(vars(module).get(name, ...), value):
+                yield module, name, value
+
+
+def _equal(a: Any, b: Any) -> bool:
+    try:
+        return pickle.dumps(a) == pickle.dumps(b)
+    except Exception:
+        return False
