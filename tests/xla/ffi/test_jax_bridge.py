@@ -155,7 +155,7 @@ def test_an_exception_that_numba_would_drop_is_warned_of():
         for i in numba.prange(x.size):
             out[i] = checked(x[i])
 
-    with pytest.warns(RuntimeWarning, match="copy can raise inside a parallel loop"):
+    with pytest.raises(InputError, match="copy can raise inside a parallel loop"):
         jax.eval_shape(lambda: copy(X, out=X))
 
 

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import warnings
 from typing import Any
 
 from numba import njit, typeof, types
@@ -69,10 +68,10 @@ def check_callable(function: Any, argument_types: tuple[Any, ...]) -> None:
     if signature.return_type != types.none:
         raise InputError(f"{name} returns {signature.return_type}; it must only write into its results")
     if _raises_in_parallel(function.overloads[signature.args]):
-        message = (
-            f"{name} can raise inside a parallel loop, where numba drops the exception; check before the loop"
+        raise InputError(
+            f"{name} can raise inside a parallel loop, where numba would drop the exception and leave the "
+            "result unwritten: check and allocate before the loop, or drop parallel=True"
         )
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def _check_arity(function: Any, given: int) -> None:
