@@ -9,7 +9,7 @@ from xlalab.errors import InputError
 from xlalab.explanation import cost_model
 from xlalab.explanation.curves import find_curves
 from xlalab.results import Results
-from xlalab.results.records import Benchmark, Header, Metric, Note, Sample
+from xlalab.results.records import Batch, Benchmark, Header, Metric, Note, Sample
 
 
 def said(model):
@@ -170,3 +170,14 @@ def test_scattered_cases_are_joined_by_their_element_count():
 def test_values_that_are_no_sizes_are_left_out():
     cases = [Benchmark(str(n), "f", {"n": n}) for n in (0, -1, math.nan, True, "x", 2, 4)]
     assert [curve.sizes for curve in find_curves(cases)] == [{"2": 2, "4": 4}]
+
+
+@pytest.mark.parametrize(("slow_from", "warned"), [(16, True), (1, False)])
+def test_sizes_measured_in_different_spells_are_flagged(slow_from, warned):
+    records = []
+    for n in (1, 4, 16, 64):
+        host, values = "slow" if n >= slow_from else "fast", {"old": 2e-9 * n, "new": 1e-9 * n}
+        records.append(Benchmark(f"b/{n}", "b", {"n": n}))
+        records += [Batch(f"b/{n}", "time", 0, i, host, 5, values, {"new": -0.69}) for i in range(3)]
+    model = cost_model(Results(Header("b", ("old", "new")), records))
+    assert ("slow at some sizes" in said(model)) == warned

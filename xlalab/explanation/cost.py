@@ -1,7 +1,7 @@
 """The cost model of a sweep: how each variant grows, what it saves, and where the gain ends."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -14,13 +14,14 @@ from xlalab.explanation.scaling import Scaling, Series
 from xlalab.explanation.sentences import describe
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
-from xlalab.results.records import Header, Summary
+from xlalab.results.records import Batch, Header, Summary
 from xlalab.stats.growth import size_where
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MAX_SPREAD = 0.25  # an inconclusive row with a wider ± than this would only bend the fit
+_UNSTEADY = 0.5  # between two sizes' shares of slow pairs
 _CACHES = {"L1": "cache_l1", "L2": "cache_l2", "L3": "cache_l3"}
 _COLUMNS = ("curve", "variant", "law", "fitted", "term", "coefficient", "low", "high", "scatter")
 
@@ -82,7 +83,7 @@ def cost_model(
     rows = _rows_by_benchmark(results, metric)
     curves = find_curves((found[0].benchmark for found in rows.values()), parameter)
     noisy = _too_noisy(results, rows)
-    scalings = [_scaling(curve, rows, noisy, results.header, element) for curve in curves]
+    scalings = [_scaling(curve, rows, noisy, results, element) for curve in curves]
     if not any(scaling.series for scaling in scalings):
         raise InputError("a cost model needs one benchmark at two or more sizes; sweep a numeric parameter")
     return CostModel(next(iter(rows.values()))[0].source, [s for s in scalings if s.series])
@@ -131,7 +132,7 @@ def _scaling(
     curve: Curve,
     rows: Mapping[str, Sequence[Comparison]],
     noisy: set[str],
-    header: Header,
+    results: Results,
     element: str | None,
 ) -> Scaling:
     points: dict[str, dict[float, float]] = defaultdict(dict)
@@ -149,7 +150,9 @@ def _scaling(
     first = rows[next(iter(curve.sizes))][0]
     series = {name: Series(list(at), list(at.values())) for name, at in points.items() if len(at) > 1}
     gains = {
-        variant: Gain(base, found, header.margin, series[base].lasting_fit, series[variant].lasting_fit)
+        variant: Gain(
+            base, found, results.header.margin, series[base].lasting_fit, series[variant].lasting_fit
+        )
         for (variant, base), found in steps.items()
         if len(found) > 1
     }
@@ -163,8 +166,19 @@ def _scaling(
         series,
         gains,
         [name for name in curve.sizes if name in noisy],
-        _cache_limits(working_sets, header),
+        _cache_limits(working_sets, results.header),
+        _unsteady(curve, results),
     )
+
+
+def _unsteady(curve: Curve, results: Results) -> bool:
+    """Pairing protects the ratio at each size, but nothing pairs one size with the next."""
+    pairs, slow = Counter[str](), Counter[str]()
+    for batch in results.of_kind(Batch):
+        pairs[batch.benchmark] += batch.pairs
+        slow[batch.benchmark] += batch.pairs * (batch.host == "slow")
+    shares = [slow[name] / pairs[name] for name in curve.sizes if pairs[name]]
+    return max(shares, default=0) - min(shares, default=0) > _UNSTEADY
 
 
 def _cache_limits(working_sets: Mapping[float, int], header: Header) -> dict[str, float]:
