@@ -11,7 +11,10 @@ from functools import partial
 from pathlib import Path
 
 import xlalab
+from xlalab.formats.benchstat_text import to_benchstat
 from xlalab.formats.decoding import MAX_BYTES
+from xlalab.formats.text import to_text
+from xlalab.results import Results
 
 SAMPLES = 100_000
 REPETITIONS = 50
@@ -65,6 +68,12 @@ def pyperf_json(count: int, seed: int) -> str:
     return json.dumps({"version": "1.0", "benchmarks": benchmarks})
 
 
+def single_samples(count: int, seed: int) -> str:
+    """The most rows that so many samples can make."""
+    rng = random.Random(seed)
+    return "".join(f"BenchmarkFill/{size}-8 1000 {rng.uniform(10, 999):.1f} ns/op\n" for size in range(count))
+
+
 def flattened_table(rows: int) -> str:
     cells = "11.0ns ± 3% 11.2ns ±10% +1.76% (p=0.000 n=67+69)"
     return "name old cpu/op new cpu/op delta " + " ".join(f"BM_Fill/{row} {cells}" for row in range(rows))
@@ -80,12 +89,12 @@ def timed(action: Callable[[], object]) -> float:
     return min(times)
 
 
-def compare_files(write: Writer, count: int, folder: Path) -> float:
+def compare_files(write: Writer, count: int, folder: Path, show: Callable[[Results], str] = to_text) -> float:
     paths = [folder / "old", folder / "new"]
     for seed, path in enumerate(paths):
         path.write_text(write(count // 2, seed), encoding="utf-8")
-    assert xlalab.read(*paths).comparisons[0].estimate
-    return timed(lambda: xlalab.read(*paths).comparisons)
+    assert xlalab.read(*paths).comparisons[0].ratio
+    return timed(lambda: show(xlalab.read(*paths)))
 
 
 def compare_text(text: str, rows: int) -> float:
@@ -114,10 +123,13 @@ def lines(folder: Path) -> Iterator[tuple[str, float, float | None, float]]:
         "Go text": go_text,
         "pyperf JSON": pyperf_json,
         "plain CSV": plain_csv,
+        "Go text with one sample a side": single_samples,
     }
     for name, write in writers.items():
         whole, quarter = (compare_files(write, count, folder) for count in (SAMPLES, SAMPLES // 4))
         yield f"{name}, {SAMPLES:,} samples", whole, whole / quarter, SECONDS
+    whole, quarter = (compare_files(single_samples, n, folder, to_benchstat) for n in (SAMPLES, SAMPLES // 4))
+    yield "the same, printed as benchstat does", whole, whole / quarter, SECONDS
     whole, quarter = (compare_text(flattened_table(rows), rows) for rows in (20_000, 5_000))
     yield "benchstat table of 20,000 rows on one line", whole, whole / quarter, SECONDS
     prose = "about 2.5% faster (± noise) at 64 | 128 "

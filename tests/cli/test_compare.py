@@ -89,3 +89,18 @@ def test_a_terminal_that_knows_only_ascii(xlalab, monkeypatch):
     monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
     xlalab("old.json new.json")
     assert b"110 us" in terminal.buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "BM_A 10 ns 10 ns 100\nBM_B ERROR OCCURRED: 'no device'\n",
+        "BenchmarkA-8 100 10 ns/op\n--- FAIL: BenchmarkB\nFAIL\n",
+        "name,seconds\na,1\nb,timeout\n",
+    ],
+)
+def test_a_failed_row_exits_with_3_and_again_from_our_csv(xlalab, tmp_path, text):
+    (tmp_path / "run").write_text(text)
+    code, out, _ = xlalab("run --format csv")
+    (tmp_path / "table").write_text(out)
+    assert (code, xlalab("table")[0]) == (3, 3)

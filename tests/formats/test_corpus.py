@@ -214,7 +214,7 @@ def test_pytest_benchmark(path):
 def test_hyperfine(path):
     results = json.loads(text_of(path))["results"]
     expected = [t for r in results for t, code in zip(r["times"], r["exit_codes"], strict=True) if code == 0]
-    assert [sample.value for sample in figures(read(path))] == expected
+    assert list(read(path).samples.value) == expected
 
 
 @files("tables/*", "gbench/*/*", "gobench/*", "other/*/*", without=[NO_UNIT, "bent", "scope-ex1"])

@@ -1,4 +1,5 @@
 import gzip
+import json
 
 import pytest
 
@@ -206,3 +207,68 @@ def test_the_limit_counts_the_unpacked_size(tmp_path, monkeypatch):
 def test_bad_arguments_are_named(call, cause):
     with pytest.raises(InputError, match=cause):
         call()
+
+
+ROWS = ["BM_A {0} ns {0} ns 100\n", "BenchmarkA-8 100 {0} ns/op\n"]
+
+
+@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize("caption", ["clang", "With clang 19:", "## clang"])
+def test_rows_under_another_caption_are_not_taken_for_repetitions(row, caption):
+    results = read_text(f"{row.format(10)}\n{caption}\n{row.format(5)}")
+    assert "2 runs follow one another" in results.warnings[0]
+
+
+@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize(
+    ("old", "new"), [("Original", "Optimized"), ("Without this change:", "With this change:"), ("Old", "New")]
+)
+def test_captions_make_sides_below_prose_that_begins_like_one(row, old, new):
+    results = read_text(f"This PR saves a copy\n\n{old}\n{row.format(10)}\n{new}\n{row.format(5)}")
+    assert results.comparisons[0].ratio == 0.5
+
+
+@pytest.mark.parametrize("text", [CONSOLE, GO, OLD_TABLE])
+@pytest.mark.parametrize("prefix", ["// ", "2025-01-31T10:00:00.1234567Z "])
+def test_a_comment_or_a_ci_log_reads_like_the_clean_text(text, prefix):
+    marked = "".join(prefix + line for line in text.splitlines(keepends=True))
+    assert figures(read_text(marked)) == figures(read_text(text))
+
+
+@pytest.mark.parametrize("page", ["cp1252", "cp437", "cp850"])
+def test_signs_that_a_windows_console_garbled(page):
+    assert figures(read_text(OLD_TABLE.encode().decode(page))) == figures(read_text(OLD_TABLE))
+
+
+def test_a_base_called_new_is_pointed_out():
+    assert "new is the base" in read_contents([("new.txt", GO), ("old.txt", GO)]).warnings[0]
+    assert "after is the base" in read_text("name,variant,seconds\na,after,1\na,before,2\n").warnings[0]
+    assert not read_contents([("old.txt", GO), ("new.txt", GO)]).warnings
+
+
+def test_files_with_no_name_in_common_are_pointed_out():
+    assert "no name in common" in read_contents([("a", GO), ("b", GO.replace("-8", "-16"))]).warnings[0]
+
+
+def test_namesakes_of_two_families_are_not_repetitions():
+    row = {"name": "A", "run_type": "iteration", "time_unit": "s"}
+    found = [row | {"family_index": family, "real_time": time} for family, time in [(0, 1), (0, 2), (1, 900)]]
+    assert values(read_text(json.dumps({"benchmarks": found}))) == {"A": [1, 2], "A (2)": [900]}
+
+
+def test_pooled_files_of_aggregates_count_as_processes():
+    def file(name, time):
+        row = {"name": "A_median", "run_type": "aggregate", "real_time": time}
+        return name, json.dumps({"benchmarks": [row]})
+
+    files = [file(name, time) for name, time in zip("abcdef", [100, 101, 102, 50, 51, 52], strict=True)]
+    results = read_contents(files, base=["a", "b", "c"])
+    assert [row.verdict for row in results.comparisons] == ["better"]
+    assert results.samples.empty
+
+
+def test_a_file_named_twice_is_one_process(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.write_text(GO)
+    new.write_text(GO)
+    assert set(read(new, new, base=[old, old]).samples.process) == {0}

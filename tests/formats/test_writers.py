@@ -20,7 +20,7 @@ from xlalab.formats.layout import lay_out, quantity
 from xlalab.formats.markdown import escape, to_markdown
 from xlalab.formats.text import to_text
 from xlalab.results.comparison import COLUMNS
-from xlalab.results.records import Benchmark, Geomean, Metric, Note
+from xlalab.results.records import Benchmark, Geomean, Metric, Note, Sample
 
 RUN = results(
     *samples("BM_A/64", old=steady(2e-6), new=steady(1e-6)),
@@ -131,7 +131,16 @@ def test_a_printed_geomean_stands_beside_ours():
 
 
 def test_both_ends_of_an_interval_are_written_alike():
-    assert "×0.00998 to ×0.01 " in to_text(results(*samples(old=steady(100), new=steady(1))))
+    assert "100× lower to 99.8× lower " in to_text(results(*samples(old=steady(100), new=steady(1))))
+
+
+@pytest.mark.parametrize(
+    ("new", "said"), [(0.000173, "5,780× lower"), (12.34, "12.3× higher"), (2, "+100.0%")]
+)
+def test_a_large_change_is_a_factor_above_one(new, said):
+    text = to_text(results(*samples(old=[1], new=[new])))
+    assert said in text
+    assert text.splitlines()[-1].startswith("Note: one sample a side")
 
 
 def test_one_side_and_no_rows():
@@ -222,3 +231,8 @@ def test_csv_reads_back():
         kept = [column for column in COLUMNS if column not in ("params", "source", "note")]
         assert [after.row()[c] for c in kept] == pytest.approx([before.row()[c] for c in kept])
         assert after.notes == before.notes
+
+
+def test_a_row_with_no_figure_is_not_called_imported():
+    run = results(Sample("a", "old", "time", 1.0, source="measured"), Note("crashed", "b", "new", "failed"))
+    assert lay_out(run).summary.startswith("Measured. ")

@@ -32,11 +32,13 @@ def compare(
     """Judge benchmark results from any tool: what changed, what is noise and what matters."""
     from xlalab import formats
     from xlalab.formats.decoding import MAX_BYTES
+    from xlalab.results.collector import without_collection
 
-    if files == [_STANDARD_INPUT] and not base:
-        results = formats.read_contents([("stdin", sys.stdin.buffer.read(MAX_BYTES + 1))], margin=margin)
-    elif _STANDARD_INPUT in (*files, *(base or ())):
+    if _STANDARD_INPUT in (*files, *(base or ())) and (base or len(files) > 1):
         raise InputError("- must be the only file; beside others, name standard input as /dev/stdin")
-    else:
-        results = formats.read(*files, base=base or (), margin=margin)
-    report(results, format, gate, ascii)
+    with without_collection():
+        if files == [_STANDARD_INPUT]:
+            results = formats.read_contents([("stdin", sys.stdin.buffer.read(MAX_BYTES + 1))], margin=margin)
+        else:
+            results = formats.read(*files, base=base or (), margin=margin)
+        report(results, format, gate, ascii)

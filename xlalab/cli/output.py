@@ -63,7 +63,7 @@ Ascii = Annotated[bool, typer.Option("--ascii", help="Print only ASCII character
 
 def report(results: "Results", format: OutputFormat, gate: float | None, ascii: bool) -> NoReturn:
     """Print the results to stdout and all else to stderr, and exit. A regression outranks a failed case."""
-    from xlalab.formats.ascii import printable, to_ascii
+    from xlalab.formats.ascii import printable
     from xlalab.results import gate as gating
 
     ascii = ascii or not (sys.stdout.encoding or "").lower().startswith("utf")
@@ -72,7 +72,7 @@ def report(results: "Results", format: OutputFormat, gate: float | None, ascii: 
 
     outcome = None if gate is None else gating.gate(results.comparisons, gate)
     for line in _warnings(results, format) + (outcome.report() if outcome else []):
-        print(to_ascii(printable(line)) if ascii else printable(line), file=sys.stderr)
+        print(printable(line, ascii), file=sys.stderr)
     if outcome and outcome.regressions:
         raise typer.Exit(REGRESSION)
     raise typer.Exit(CASE_FAILED if results.failed else 0)

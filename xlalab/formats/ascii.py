@@ -11,8 +11,8 @@ def to_ascii(text: str) -> str:
     return text if text.isascii() else text.translate(_SPELLINGS).encode("ascii", "backslashreplace").decode()
 
 
-def printable(text: str) -> str:
+def printable(text: str, ascii: bool = False) -> str:
     """One line with no control characters, which could move a terminal's cursor or break a table."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return to_ascii(text) if ascii else text

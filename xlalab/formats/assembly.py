@@ -10,6 +10,7 @@ from typing import NamedTuple
 from xlalab.formats.names import describe
 from xlalab.formats.readers import direction
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading
+from xlalab.formats.readers.sides import AFTER, BEFORE
 from xlalab.results import Results
 from xlalab.results.records import Benchmark, GoOrigin, Header, Metric, Note, Record, Sample
 
@@ -42,6 +43,7 @@ def assemble(parts: Sequence[Part], title: str, margin: float) -> Results:
         records += [replace(geomean, variant=variants[geomean.variant]) for geomean in reading.geomeans]
         records += _notes(parts[index], names, alone=len(parts) == 1)
     order = tuple(dict.fromkeys(variant for part in parts for variant in part.variants.values()))
+    records += _side_notes(parts, names, order)
     return Results(Header(title, order, margin, bases=parts[0].reading.bases), records)
 
 
@@ -120,6 +122,19 @@ def _machine_notes(parts: Sequence[Part]) -> Iterator[Note]:
         values = dict.fromkeys(part.reading.machine[key] for part in parts if key in part.reading.machine)
         if len(values) > 1:
             yield Note(f"the files differ in {key} ({' / '.join(values)}), which may explain a difference")
+
+
+def _side_notes(parts: Sequence[Part], names: dict[Name, str], order: Sequence[str]) -> Iterator[Note]:
+    """Two slips that would otherwise pass a gate, or turn it round."""
+    words = [PurePath(variant.lower()).stem for variant in order]
+    if len(order) == 2 and words[0] in AFTER and words[1] in BEFORE:  # as the alphabet sorts them
+        yield Note(f"{order[0]} is the base because it comes first, so each verdict is about {order[1]}")
+    sides: dict[str, set[str]] = defaultdict(set)
+    for part in parts if len(parts) > 1 else ():
+        sides[part.variants[ONLY_SIDE]].update(names[name] for name in part.reading.names)
+    for variant in order[1:]:
+        if sides and sides[order[0]].isdisjoint(sides[variant]):
+            yield Note(f"{order[0]} and {variant} have no name in common, so nothing is compared")
 
 
 def _notes(part: Part, names: dict[Name, str], alone: bool) -> Iterator[Note]:

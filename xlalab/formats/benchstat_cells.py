@@ -1,10 +1,11 @@
 """What benchstat prints for one sample, one comparison or one number."""
 
+import functools
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from xlalab.results.records import Summary
 from xlalab.stats import benchstat
@@ -27,15 +28,13 @@ _BINARY_STEPS = [
 ]
 
 
-@dataclass(frozen=True)
-class Centre:
+class Centre(NamedTuple):
     value: float
     spread: str
     footnote: str = ""
 
 
-@dataclass(frozen=True)
-class Delta:
+class Delta(NamedTuple):
     change: str
     test: str
     footnote: str = ""
@@ -101,9 +100,13 @@ def percent(ratio: float) -> str:
 def scale(values: Iterable[float], unit: str) -> Callable[[float], str]:
     """One prefix and one number of decimals for a row, chosen so that its smallest value has four digits."""
     smallest = min((abs(value) for value in values if value), default=1.0)
-    in_bytes = {"B", "MB", "bytes"} & set(re.split(r"[-*\s]", unit.partition("/")[0]))
-    steps = _BINARY_STEPS if in_bytes else _DECIMAL_STEPS
+    steps = _BINARY_STEPS if _in_bytes(unit) else _DECIMAL_STEPS
     _, prefix, factor, decimals = next((step for step in steps if smallest >= step[0]), steps[-1])
     while decimals < 10 and smallest < steps[-1][0] and smallest / factor < float(f"9.9995e{2 - decimals}"):
         decimals += 1
     return lambda value: f"{value / factor:.{decimals}f}{prefix}"
+
+
+@functools.lru_cache(maxsize=256)
+def _in_bytes(unit: str) -> bool:
+    return not {"B", "MB", "bytes"}.isdisjoint(re.split(r"[-*\s]", unit.partition("/")[0]))

@@ -11,7 +11,7 @@ from xlalab.results.records import Batch, GoOrigin, Metric, Sample, Summary
 _TIME_UNITS = {"time": "sec/op", "cpu": "cpu-sec/op"}
 
 
-@dataclass
+@dataclass(slots=True)
 class Entry:
     """One benchmark in one column: its samples or, failing those, what some tool printed."""
 

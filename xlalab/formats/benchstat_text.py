@@ -1,13 +1,14 @@
 """Results as today's benchstat prints them with its default flags."""
 
+import functools
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 from xlalab.formats import benchstat_cells as cells
-from xlalab.formats.ascii import printable, to_ascii
+from xlalab.formats.ascii import printable
 from xlalab.formats.benchstat_tables import Entry, Table, tables
 from xlalab.formats.columns import Cell, align
 from xlalab.results import Results
+from xlalab.results.collector import without_collection
 from xlalab.results.comparison import Comparison
 from xlalab.stats.benchstat import geomean
 
@@ -18,10 +19,9 @@ _VALUE, _SPREAD, _VALUE_NOTE, _CHANGE, _TEST, _CHANGE_NOTE = range(6)
 _HALF, _WHOLE = 3, 6
 
 
+@without_collection()
 def to_benchstat(results: Results, *, ascii: bool = False) -> str:
-    def shown(text: str) -> str:
-        return to_ascii(printable(text)) if ascii else printable(text)
-
+    shown = functools.cache(functools.partial(printable, ascii=ascii))  # most cells come many times
     found = tables(results)
     has_summaries = any(entry.summary for table in found for entry in table.entries.values())
     rows = results.comparisons if has_summaries else []
@@ -53,7 +53,11 @@ class _Printer:
         if len(self.table.rows) > 1:
             rows.append(self._geomeans())
         rows = [
-            [replace(cell, text=shown(cell.text), margin=shown(cell.margin)) for cell in row if cell.text]
+            [
+                Cell(column, shown(text), side, shown(margin), span)
+                for column, text, side, margin, span in row
+                if text
+            ]
             for row in rows
         ]
         return [*align(rows), *(shown(f"{mark} {text}") for text, mark in self.footnotes.items())]

@@ -1,14 +1,14 @@
 """Lays out cells that may span columns, with the spacing of benchstat's tables."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, NamedTuple
+
+# str.center would put an odd space on the other side.
+_PAD: dict[str, Callable[[str, int], str]] = {"<": str.ljust, ">": str.rjust, "^": "{:^{}}".format}
 
 
-@dataclass(frozen=True, slots=True)
-class Cell:
+class Cell(NamedTuple):
     column: int
     text: str
     align: Literal["<", "^", ">"] = "<"
@@ -18,22 +18,21 @@ class Cell:
 
 def align(rows: Sequence[Sequence[Cell]]) -> list[str]:
     """Each row lists its cells from left to right. A span that needs more room widens its first column."""
-    cells = sorted((cell for row in rows for cell in row), key=lambda cell: cell.span)
-    margins: defaultdict[int, int] = defaultdict(int)
-    for cell in cells:
-        margins[cell.column] = max(margins[cell.column], len(cell.margin))
-    widths = [0] * max(cell.column + cell.span for cell in cells)
-    for cell in cells:
-        room = sum(widths[cell.column : cell.column + cell.span])
-        widths[cell.column] += max(0, margins[cell.column] + len(cell.text) - room)
+    shapes = {(span, column, len(margin), len(text)) for row in rows for column, text, _, margin, span in row}
+    margins = [0] * max(column + span for span, column, _, _ in shapes)
+    for _, column, margin, _ in shapes:
+        margins[column] = max(margins[column], margin)
+    widths = [0] * len(margins)
+    for span, column, _, length in sorted(shapes):
+        widths[column] += max(0, margins[column] + length - sum(widths[column : column + span]))
     starts = [0, *accumulate(widths)]
 
     lines = []
     for row in rows:
         line = ""
-        for cell in row:
-            start, margin = starts[cell.column], margins[cell.column]
-            room = starts[cell.column + cell.span] - start - margin
-            line = f"{line:<{start}}{cell.margin:>{margin}}{cell.text:{cell.align}{room or ''}}"
+        for column, text, side, before, span in row:
+            start, margin = starts[column], margins[column]
+            room = starts[column + span] - start - margin
+            line = line.ljust(start) + before.rjust(margin) + _PAD[side](text, room)
         lines.append(line.rstrip())
     return lines

@@ -15,6 +15,8 @@ _OTHER_ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*+[A-Za-z]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPACES = {"\r\n": "\n", "\r": "\n", "\ufeff": "", "\u200b": "", "\u00a0": " ", "\u202f": " "}
+# A Windows console or editor that takes UTF-8 for its own code page leaves these for a table's signs.
+_GARBLED = {sign.encode().decode(page): sign for sign in "µ±│∞¹²³" for page in ("cp1252", "cp437", "cp850")}
 
 
 def load(path: Path) -> bytes:
@@ -35,7 +37,7 @@ def to_text(content: bytes | str) -> str:
     """Text with plain line ends and spaces, and without colour codes."""
     check_size(len(content))
     text = _SURROGATE.sub("\ufffd", content) if isinstance(content, str) else _decode(_unpack(content))
-    for odd, plain in _SPACES.items():
+    for odd, plain in (_SPACES | _GARBLED).items():
         text = text.replace(odd, plain)
     return unicodedata.normalize("NFC", _COLOUR.sub("", text))
 

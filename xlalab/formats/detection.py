@@ -21,6 +21,7 @@ from xlalab.formats.readers import (
 )
 from xlalab.formats.readers.pasted import captioned_sides
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Reading
+from xlalab.formats.readers.sides import AFTER, BEFORE
 
 _JSON_READERS = (hyperfine, pyperf, pytest_benchmark, google_json)
 _CSV_READERS = (own_table, google_csv, plain_csv)
@@ -95,18 +96,22 @@ def _read_json(text: str) -> Reading | None:
 
 def _captioned(text: str) -> Reading | None:
     """Two outputs under `Before:` and `After:` are two sides, not two runs of one."""
-    if not (split := captioned_sides(text)):
+    lead, bodies = captioned_sides(text)
+    if bodies.keys().isdisjoint(BEFORE) or bodies.keys().isdisjoint(AFTER):
         return None
-    lead, bodies = split
     try:
-        parts = {side: _first_that_reads(body) for side, body in bodies.items()}
         if _first_that_reads(lead):
             return None
+        # Prose may begin as a caption does, but has no results under it.
+        order = sorted(bodies, key=AFTER.__contains__)
+        parts = {side: part for side in order if (part := _first_that_reads(bodies[side]))}
     except InputError:
+        return None
+    if [side in AFTER for side in parts] != [False, True]:
         return None
     both = Reading(sides=dict.fromkeys(parts))
     for side, part in parts.items():
-        if part is None or set(part.sides) != {ONLY_SIDE}:
+        if set(part.sides) != {ONLY_SIDE}:
             return None
         both.go_names |= part.go_names
         both.names |= part.names

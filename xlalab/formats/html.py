@@ -51,7 +51,7 @@ def _cell(column: Column, text: str) -> str:
 
 
 def _notes(layout: Layout) -> list[str]:
-    lists = {"ol": layout.footnotes, "ul": [f"Every row: {note}" for note in layout.remarks]}
+    lists = {"ol": layout.footnotes, "ul": layout.remarks}
     return [
         f"<{kind}>{''.join(_tag('li', note) for note in notes)}</{kind}>"
         for kind, notes in lists.items()

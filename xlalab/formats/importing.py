@@ -1,7 +1,6 @@
 """Files and pasted text in, Results out."""
 
 import contextlib
-import gc
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +14,7 @@ from xlalab.formats.detection import detect
 from xlalab.formats.readers import saved_run
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.results import Results
+from xlalab.results.collector import without_collection
 from xlalab.results.library import side_by_side
 from xlalab.results.records import DEFAULT_MARGIN, Record, Sample
 from xlalab.results.results import check_margin
@@ -41,8 +41,10 @@ def read(*paths: _Path, base: _Path | Iterable[_Path] = (), margin: float | None
             raise InputError(f"expected a path, not a {type(path).__name__}; pass several as read(*paths)")
         if "\n" in str(path) or "\0" in str(path):
             raise InputError("expected a path, not text; pasted text goes to read_text")
-    in_base = {os.path.realpath(path) for path in base}
-    others = [path for path in paths if os.path.realpath(path) not in in_base]
+    others = list(paths)
+    if base:  # a file that is named twice is still one process
+        in_base, named = ({os.path.realpath(path): path for path in side} for side in (base, paths))
+        base, others = [*in_base.values()], [path for real, path in named.items() if real not in in_base]
     results = _combine([_open(path) for path in base], [_open(path) for path in others], margin)
     if len(base) + len(others) == 1 and results.header.created:
         results.path = Path([*base, *others][0])
@@ -73,18 +75,6 @@ def read_contents(
 
 
 @contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """Reading makes many small objects and no cycles, which the collector would walk again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@contextlib.contextmanager
 def _blaming(name: str) -> Iterator[None]:
     try:
         yield
@@ -98,13 +88,13 @@ def _open(path: _Path) -> _File:
         return _File(name, _parse(decoding.load(Path(name)), name))
 
 
-@_without_collection()
+@without_collection()
 def _parse(content: bytes | str, name: str) -> Reading | Results:
     text = decoding.to_text(content)
     return saved_run.read(text, name) or detect(text)
 
 
-@_without_collection()
+@without_collection()
 def _combine(base: Sequence[_File], others: Sequence[_File], margin: float | None) -> Results:
     files = [*base, *others]
     if not files:

@@ -2,11 +2,14 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from xlalab import units
 from xlalab.results import Results, machine
+from xlalab.results.changes import change, interval
+from xlalab.results.collector import without_collection
 from xlalab.results.comparison import Comparison
 from xlalab.results.records import Geomean, Metric
 
@@ -40,10 +43,11 @@ class Layout:
     summary: str
     tables: list[Table]
     footnotes: list[str]  # numbered from 1
-    remarks: list[str]  # the notes that every row has
+    remarks: list[str]  # the notes that every row has, which need no number
     warnings: list[str]
 
 
+@without_collection()
 def lay_out(results: Results) -> Layout:
     rows = results.comparisons
     uses = Counter(note for row in rows for note in dict.fromkeys(row.notes))
@@ -52,25 +56,26 @@ def lay_out(results: Results) -> Layout:
     groups: dict[tuple[str, str], list[Comparison]] = {}
     for row in rows:
         groups.setdefault((row.metric.name, row.base), []).append(row)
-    several_sources = len({row.source for row in rows}) > 1
+    # A row with no figure, such as a failed one, has no source to name.
+    with_figures = [row for row in rows if (row.base_value, row.value, row.bare_ratio) != (None, None, None)]
+    sources = list(dict.fromkeys(row.source for row in with_figures))
     printed = {(mean.metric, mean.variant): mean.ratio for mean in results.of_kind(Geomean) if mean.ratio}
+    scope = "Note" if len(rows) == 1 else "Every row"
     return Layout(
         title=results.header.name,
-        summary=_summary(results),
-        tables=[_table(group, numbers, printed, several_sources) for group in groups.values()],
+        summary=_summary(results, sources),
+        tables=[_table(group, numbers, printed, len(sources) > 1) for group in groups.values()],
         footnotes=footnotes,
-        remarks=[note for note in uses if note not in numbers],
+        remarks=[f"{scope}: {note}" for note in uses if note not in numbers],
         warnings=results.warnings,
     )
 
 
-def _summary(results: Results) -> str:
+def _summary(results: Results, sources: Sequence[str]) -> str:
     header, rows = results.header, results.comparisons
     if not rows:
         return "No results."
-    origin = " and ".join(
-        _SOURCES[source] for source in dict.fromkeys(row.source for row in rows)
-    ).capitalize()
+    origin = " and ".join(_SOURCES[source] for source in sources).capitalize() or "No figures"
     if header.machine:
         origin += f" on {machine.label(header)}"
     if header.preset:
@@ -103,8 +108,12 @@ def _table(
         heading = variants[0] if len(variants) == 1 else "value"
         columns += [
             Column(heading, [quantity(row.value, metric) for row in rows], numeric=True),
-            Column("change", ["" if row.ratio is None else _change(row.ratio) for row in rows], numeric=True),
-            Column("95% interval", [_interval(row) for row in rows], numeric=True),
+            Column("change", ["" if row.ratio is None else change(row.ratio) for row in rows], numeric=True),
+            Column(
+                "95% interval",
+                [interval(*ends) if (ends := row.interval) else "" for row in rows],
+                numeric=True,
+            ),
             Column("p", [_p(row.p) for row in rows], numeric=True),
             Column("verdict", [row.verdict for row in rows], is_verdict=True),
         ]
@@ -131,9 +140,9 @@ def _geomean(rows: list[Comparison], printed: float | None) -> str | None:
         if len(ratios) == len(rows)
         else f"the {len(ratios)} comparable rows of {len(rows)}"
     )
-    change = _change(math.exp(fmean(map(math.log, ratios))))
-    aside = f"not tested; printed as {_change(printed)}" if printed else "not tested"
-    return f"Geomean of {rows[0].variant} against {rows[0].base} over {over}: {change} ({aside})"
+    mean = change(math.exp(fmean(map(math.log, ratios))))
+    aside = f"not tested; printed as {change(printed)}" if printed else "not tested"
+    return f"Geomean of {rows[0].variant} against {rows[0].base} over {over}: {mean} ({aside})"
 
 
 def quantity(value: float | None, metric: Metric) -> str:
@@ -146,24 +155,6 @@ def quantity(value: float | None, metric: Metric) -> str:
         return units.size(value) + ("/s" if metric.unit == "B/s" else "")
     factor, prefix = next((pair for pair in _PREFIXES if abs(value) >= 0.9995 * pair[0]), (1, ""))
     return f"{value / factor:.3g}{prefix} {'' if metric.unit == metric.name else metric.unit}".rstrip()
-
-
-def _is_large(ratio: float) -> bool:
-    """Such a change is shown as a factor: -99.9% and -99.99% look alike, yet are ten times apart."""
-    return ratio >= 10 or 0 < ratio < 0.01
-
-
-def _factor(ratio: float) -> str:
-    return f"×{ratio:.3g}" if math.isfinite(ratio) else "∞"
-
-
-def _change(ratio: float) -> str:
-    return _factor(ratio) if _is_large(ratio) else units.change(ratio)
-
-
-def _interval(row: Comparison) -> str:
-    ends = row.interval or ()
-    return " to ".join(map(_factor if any(map(_is_large, ends)) else units.change, ends))
 
 
 def _p(p: float | None) -> str:

@@ -1,5 +1,6 @@
 """Results as Markdown, for a pull request or a notebook."""
 
+import functools
 import html
 import re
 from collections.abc import Callable, Iterable
@@ -16,6 +17,7 @@ _FOUND_LATER = re.compile(r"\\\$|(?<!\w)@(?=\w)|(?<![\w&])#(?=\d)|(?<![\w:]):(?=
 
 
 def to_markdown(results: Results, *, ascii: bool = False) -> str:
+    @functools.cache  # most cells come many times
     def shown(text: str) -> str:
         return escape(to_ascii(text) if ascii else text)
 
@@ -25,7 +27,7 @@ def to_markdown(results: Results, *, ascii: bool = False) -> str:
     for table in layout.tables:
         blocks += [_table(table, shown), *map(shown, table.geomeans)]
     blocks.append("\n".join(f"{number}. {shown(note)}" for number, note in enumerate(layout.footnotes, 1)))
-    blocks.append("\n".join(f"- Every row: {shown(note)}" for note in layout.remarks))
+    blocks.append("\n".join(f"- {shown(note)}" for note in layout.remarks))
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 

@@ -17,7 +17,7 @@ _PROCS = re.compile(r"(?<=[^/:=_-])-(\d{1,4})$")
 _SETTING = re.compile(r"(?:process|real|manual)_time|(?:min_time|min_warmup_time|iterations|repeats):.*")
 
 
-@dataclass
+@dataclass(slots=True)
 class _Parts:
     words: list[str] = field(default_factory=list)
     params: dict[str, Value] = field(default_factory=dict)

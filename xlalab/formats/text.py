@@ -1,23 +1,21 @@
 """Results as aligned text for a terminal or a log."""
 
+import functools
 from collections.abc import Callable
 
 from rich.cells import cell_len
 
-from xlalab.formats.ascii import printable, to_ascii
+from xlalab.formats.ascii import printable
 from xlalab.formats.layout import Column, Table, lay_out
 from xlalab.results import Results
 
 
 def to_text(results: Results, *, ascii: bool = False, warnings: bool = True) -> str:
     """`warnings=False` leaves out the run's warnings, for a caller that shows them elsewhere."""
-
-    def shown(text: str) -> str:
-        return to_ascii(printable(text)) if ascii else printable(text)
-
+    shown = functools.partial(printable, ascii=ascii)
     layout = lay_out(results)
     notes = [f"[{number}] {note}" for number, note in enumerate(layout.footnotes, 1)]
-    notes += [f"Every row: {note}" for note in layout.remarks]
+    notes += layout.remarks
     notes += [f"Warning: {warning}" for warning in layout.warnings if warnings]
     blocks = [
         [shown(layout.title), shown(layout.summary)],

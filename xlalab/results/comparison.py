@@ -12,7 +12,7 @@ COLUMNS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Comparison:
     """Whatever is unknown is None. A side that is missing, failed or skipped has no value."""
 

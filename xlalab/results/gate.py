@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xlalab import units
 from xlalab.errors import InputError
+from xlalab.results.changes import change
 from xlalab.results.comparison import Comparison
 from xlalab.stats.estimate import verdict
 from xlalab.stats.unpaired import ALPHA
@@ -80,8 +80,8 @@ def _is_regression(row: Comparison, percent: float, alpha: float) -> bool:
 
 
 def _describe(row: Comparison) -> str:
-    change = f"from {row.base_value:g} to {row.value:g}" if row.ratio is None else units.change(row.ratio)
-    return f"{row.benchmark.name}, {row.metric.name}, {row.variant}: {change}"
+    moved = f"from {row.base_value:g} to {row.value:g}" if row.ratio is None else change(row.ratio)
+    return f"{row.benchmark.name}, {row.metric.name}, {row.variant}: {moved}"
 
 
 def _rows(count: int) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from xlalab.results.collector import without_collection
 from xlalab.results.comparison import Comparison
 from xlalab.results.paired import compare_paired
 from xlalab.results.published import with_notes
@@ -21,6 +22,7 @@ class _Observed:
     sides: defaultdict[str | None, list[Sample | Summary]] = field(default_factory=lambda: defaultdict(list))
 
 
+@without_collection()
 def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
     benchmarks: dict[str, Benchmark] = {}
     metrics = {name: Metric(name, "s") for name in ("time", "cpu")}

@@ -69,9 +69,9 @@ def ratio_of(base: float | None, other: float | None) -> float | None:
 
 def _against(base: Summary, other: Summary) -> Summary:
     """`other` with its figures against `base`. A table prints them against its first column."""
-    if not _has_delta(base):
+    if not has_delta(base):
         return other
-    if _has_delta(other):
+    if has_delta(other):
         ratio = other.ratio / base.ratio if other.ratio and base.ratio else None
         return replace(other, ratio=ratio, p=None, insignificant=False, interval=None)
     low, high = base.interval or (0, 0)
@@ -79,5 +79,5 @@ def _against(base: Summary, other: Summary) -> Summary:
     return replace(other, ratio=ratio, p=base.p, insignificant=base.insignificant, interval=interval)
 
 
-def _has_delta(summary: Summary) -> bool:
+def has_delta(summary: Summary) -> bool:
     return summary.ratio is not None or summary.p is not None or summary.insignificant

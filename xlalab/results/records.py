@@ -7,6 +7,7 @@ from typing import Literal
 DEFAULT_MARGIN = 2.0  # percent
 
 Value = str | int | float | bool | None
+NoteKind = Literal["remark", "doubt", "skipped", "failed"]
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Summary:
     interval: tuple[float, float] | None = None  # of the ratio; only our own CSV holds one
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class GoOrigin:
     """Where a Go benchmark's samples came from, which benchstat's layout shows."""
 
@@ -119,7 +120,7 @@ class Note:
     benchmark: str | None = None
     variant: str | None = None
     # `doubt` leaves the figures but forbids a verdict; `failed` makes the command exit with 3.
-    kind: Literal["remark", "doubt", "skipped", "failed"] = "remark"
+    kind: NoteKind = "remark"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from xlalab.results.comparison import Comparison
-from xlalab.results.published import NEGLIGIBLE, NO_TEST, compare_published, ratio_of, with_notes
+from xlalab.results.published import NEGLIGIBLE, NO_TEST, compare_published, has_delta, ratio_of, with_notes
 from xlalab.results.records import Sample, Summary
 from xlalab.stats import unpaired
 from xlalab.stats.estimate import Estimate, verdict
@@ -15,6 +15,7 @@ from xlalab.stats.unpaired import ALPHA, TRIM_ONE_IN, Location
 _NOISY_SCATTER = 0.05
 _ROUND_COUNTS = (5, 10, 20, 50, 100, 200, 500, 1000)  # few, so that rows share their footnotes
 _LARGEST_LOG = 700  # beyond this, a ratio is not a float
+_ONE_SAMPLE = f"one sample {{}} gives no interval: repeat it {TRIM_ONE_IN} times or more"
 _Band = tuple[float, float] | None
 
 
@@ -32,6 +33,8 @@ def compare_unpaired(
     blank: Comparison, base: Sequence[Sample | Summary], other: Sequence[Sample | Summary]
 ) -> Comparison:
     """Fill in a row that has only its names, margin and given notes. Either side may be empty."""
+    if len(base) == len(other) == 1 and (row := _compare_single(blank, base[0], other[0])):
+        return row
     finite = [[record for record in side if math.isfinite(record.value or 0)] for side in (base, other)]
     if len(finite[0]) + len(finite[1]) < len(base) + len(other):
         blank = with_notes(blank, ["values that are not finite were left out"])
@@ -40,6 +43,10 @@ def compare_unpaired(
         return _compare_samples(blank, *samples)
 
     summaries = [[record for record in side if isinstance(record, Summary)] for side in finite]
+    pooled = [own or _as_processes(centres) for own, centres in zip(samples, summaries, strict=True)]
+    if all(map(_repeats_processes, pooled)):
+        return _compare_samples(blank, *pooled)
+
     (base_value, base_band), (value, band) = map(_alone, samples, summaries)
     source = blank.source
     if any(summaries):
@@ -54,6 +61,31 @@ def compare_unpaired(
     if row.variant is None or row.doubted or not any(finite):
         return row
     return with_notes(row, [f"only in {row.base if finite[0] else row.variant}"])
+
+
+def _compare_single(blank: Comparison, base: Sample | Summary, other: Sample | Summary) -> Comparison | None:
+    """A short cut for the row of which a file can hold the most: one ordinary sample a side."""
+    if not (isinstance(base, Sample) and isinstance(other, Sample)) or blank.metric.exact:
+        return None
+    if not (0 < base.value < math.inf and 0 < other.value < math.inf):
+        return None
+    return replace(
+        blank,
+        source=base.source,
+        base_value=base.value,
+        value=other.value,
+        bare_ratio=ratio_of(base.value, other.value),
+        notes=(*blank.notes, _ONE_SAMPLE.format("a side")),
+    )
+
+
+def _as_processes(summaries: list[Summary]) -> list[Sample]:
+    """A side has several summaries when it pools files, and a centre is all that is needed of a process."""
+    return [
+        Sample(summary.benchmark, summary.variant, summary.metric, summary.value, process)
+        for process, summary in enumerate(summaries)
+        if summary.value is not None and not has_delta(summary)
+    ]
 
 
 def _alone(samples: list[Sample], summaries: list[Summary]) -> tuple[float | None, _Band]:
@@ -113,9 +145,7 @@ def _compare_samples(blank: Comparison, *sides: list[Sample]) -> Comparison:
         notes = ["declared exact, so it needs no repeats"]
     elif min(map(len, sides)) == 1:
         where = "a side" if max(map(len, sides)) == 1 else "on one side"
-        return with_notes(
-            row, [f"one sample {where} gives no interval: repeat it {TRIM_ONE_IN} times or more"]
-        )
+        return with_notes(row, [_ONE_SAMPLE.format(where)])
     else:
         if row.source == "measured" and over_processes and base.by_process.keys() == other.by_process.keys():
             locations = _by_rounds(base, other)

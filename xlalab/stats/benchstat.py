@@ -59,6 +59,8 @@ def geomean(values: Sequence[float]) -> float | None:
 
 def u_test(old: Sequence[float], new: Sequence[float]) -> float | None:
     """The two-sided p of Mann and Whitney's test, which here can exceed 1. None when all values are equal."""
+    if len(old) == len(new) == 1:  # a short cut: the one tail holds half of the labellings
+        return None if old[0] == new[0] else 1.0
     in_old, pool = Counter(old), sorted(Counter([*old, *new]).items())
     if len(pool) == 1:
         return None

@@ -163,3 +163,33 @@ def test_tables_of_one_column_are_sides_with_a_warning():
 def test_refusals_name_their_cause(text, cause):
     with pytest.raises(InputError, match=cause):
         read_text(text)
+
+
+def test_a_delta_that_the_values_cannot_give_forbids_a_verdict():
+    results = read_text(
+        "name old time/op new time/op delta\n"
+        "Edited 10.0ns ± 1% 12.0ns ± 1% -20.00% (p=0.008 n=5+5)\n"
+        "Rounded 250µs ± 3% 5µs ± 1% -98.19% (p=0.008 n=5+5)\n"
+    )
+    assert [row.verdict for row in results.comparisons] == ["inconclusive", "better"]
+
+
+def test_thousands_marks_are_not_misread_in_silence():
+    results = read_text(
+        "benchmark old ns/op new ns/op delta\nA 1,200 900 -25.00%\nB 1,200,000 9,000 -99.25%\n"
+    )
+    assert list(notes(results, "doubt")) == ["A"]
+    assert "could not be read" in results.warnings[0]
+
+
+def test_tables_of_the_same_files_in_either_order_agree():
+    def table(name, labels, cells):
+        return f"│ {labels} │\n│ sec/op │ sec/op vs base │\n{name} {cells} (p=0.002 n=6)\n\n"
+
+    results = read_text(
+        table("X", "a │ b", "10.00n ± 1% 12.50n ± 1% +25.00%")
+        + table("Y", "b │ a", "12.50n ± 1% 10.00n ± 1% -20.00%")
+    )
+    assert [(row.variant, row.ratio, row.verdict) for row in results.comparisons] == [
+        ("b", 1.25, "worse")
+    ] * 2

@@ -56,3 +56,12 @@ def test_each_run_is_a_process():
 def test_a_failure_in_a_file_of_two_sides_beside_another_file():
     text = "note: a\nBenchmarkA 1 1 x\n--- FAIL: BenchmarkB\nnote: b\nBenchmarkA 1 NaN x\n"
     assert set(notes(read_contents([("old", text), ("new", text)]))) == {"A (b)", "B"}
+
+
+def test_a_run_that_ends_in_fail_has_failed():
+    done, end = "BenchmarkA-8 100 10 ns/op\n", "exit status 2\nFAIL\ta\t0.1s\n"
+    panic = read_text(f"{done}BenchmarkB-8 \tpanic: index out of range\n\ngoroutine 1 [running]:\n{end}")
+    assert list(notes(panic, "failed")) == ["B-8"]
+    killed = read_text(f"{done}signal: killed\n{end}")
+    assert killed.failed
+    assert "ended in FAIL" in killed.warnings[0]

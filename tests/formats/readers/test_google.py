@@ -185,3 +185,7 @@ def test_rows_under_other_captions_are_not_pooled_in_silence():
     text = "{}:\nBM_A 10.0 ns 10.0 ns 1000\n{}:\nBM_A 5.00 ns 5.00 ns 1000\n"
     assert "2 runs" in read_text(text.format("gcc", "clang")).warnings[0]
     assert read_text(text.format("This PR", "main")).comparisons[0].ratio == approx(2)
+
+
+def test_a_row_with_a_note_of_its_own_still_says_why_it_is_inconclusive():
+    assert "no test was printed" in read_text(COMPARE_PY).table().note[0]

@@ -68,3 +68,21 @@ def test_hyperfine_scans():
     assert sizes.header.variants == ("sha1 {n}", "md5 {n}")
     assert [benchmark.params for benchmark in sizes.of_kind(Benchmark)] == [{"n": 1}, {"n": 20}, {"n": 300}]
     assert scan(["{} x.c"], "cc", ["gcc", "clang"]).header.variants == ("gcc", "clang")
+
+
+def test_hyperfine_user_and_system_time_and_memory_are_summaries():
+    def command(name, user, peak):
+        return {
+            "command": name,
+            "times": [1, 2],
+            "user": user,
+            "system": 0.5,
+            "memory_usage_byte": [peak] * 2,
+        }
+
+    results = read_text(hyperfine_json(command("a", 2, 1000), command("b", 1, 3000), command("c", 1, 3000)))
+    found = {(row.variant, row.metric.name): row.ratio for row in results.comparisons}
+    assert [found["b", metric] for metric in ("user time", "system time", "memory")] == [0.5, 1, 3]
+    assert found["c", "memory"] is None
+    assert "repeats the peak" in results.warnings[0]
+    assert set(results.samples.metric) == {"time"}

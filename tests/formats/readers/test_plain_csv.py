@@ -63,3 +63,9 @@ def test_faults_are_named(text, cause):
 
 def test_a_last_value_that_may_be_cut_is_pointed_out():
     assert "may be cut off" in read_text(PLAIN_CSV + "sort/8,new,1").warnings[0]
+
+
+def test_a_size_column_tells_benchmarks_apart_and_comments_are_passed_over():
+    results = read_text("name,variant,n,time (s)\n# warm\na,old,1,2\na,old,1000,3\n")
+    assert values(results) == {"a/n=1": [2], "a/n=1000": [3]}
+    assert not results.warnings

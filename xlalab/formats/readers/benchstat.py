@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from xlalab.errors import InputError
-from xlalab.formats.readers.benchstat_syntax import Cell, Heading, Line, Row, sections
+from xlalab.formats.readers.benchstat_figures import Figure, contradicts, figure, unit_of
+from xlalab.formats.readers.benchstat_syntax import Heading, Line, Row, sections
 from xlalab.formats.readers.go import base_unit
 from xlalab.formats.readers.pasted import last_name
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading
 from xlalab.results.records import Geomean
 
-_POWERS = {"p": -12, "n": -9, "µ": -6, "μ": -6, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12}
-_BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 _CLOCKS = {"time/op": "time", "sec/op": "time", "cpu/op": "cpu", "cpu-sec/op": "cpu"}
 # Old benchstat gives every cell its full unit, which names the metric where the heading is lost.
 _METRIC_OF_UNIT = {"s": "time/op", "B/s": "speed", "B": "alloc/op"}
@@ -22,16 +21,8 @@ _GROUP = re.compile(r"(?:[a-z][\w-]*+:[^\s:]\S*+(?: |$))++")
 _RULE = re.compile(r"[-: ]+")
 _PACKAGE = re.compile(r"(?:^| )pkg: (\S+)")
 _DELTA_ONLY = re.compile(r" (?:[+-]\d+\.\d\d%|~) \((?:p=|n=)")
+_LIKE_A_ROW = re.compile(r"±|\d \+/?- ?\d|\d\S{0,5} (?:[+-]\d+\.\d\d%|\d+\.\d\dx)$")
 _NO_UNIT = "rows with no heading above them have no unit; paste the heading too (such as `sec/op`)"
-
-
-class _Figure(NamedTuple):
-    value: float
-    spread: float | None
-    n: int | None = None
-    ratio: float | None = None
-    p: float | None = None
-    insignificant: bool = False
 
 
 class _Entry(NamedTuple):
@@ -39,8 +30,9 @@ class _Entry(NamedTuple):
     metric: str
     labels: tuple[str, ...]
     compared: bool  # whether its table has more than one side
-    figures: dict[int, _Figure]  # by column
+    figures: dict[int, Figure]  # by column
     side_known: bool = True
+    contradictory: bool = False
 
 
 @dataclass
@@ -79,7 +71,7 @@ class _Tables:
     def _take_other(self, line: Line, row_above: str) -> None:
         if row_above and not line.ended and line.rest and row_above[:3].startswith(line.rest[:3]):
             self.reading.warn(CUT_OFF)
-        elif row_above and "±" in line.rest:
+        elif row_above and _LIKE_A_ROW.search(line.rest):
             self.reading.warn(f"a row could not be read and is left out: {line.rest[:80]!r}")
         elif _DELTA_ONLY.search(line.rest):
             self._leave_out("rows that give a delta and no values cannot be read")
@@ -126,11 +118,11 @@ class _Tables:
 
     def _entries(self, name: Name, row: Row, heading: Heading) -> list[_Entry]:
         if heading.side_by_side:
-            by_unit = {_unit_of(metric): metric for metric in heading.metrics}
+            by_unit = {unit_of(metric): metric for metric in heading.metrics}
             whole = len(row.cells) == len(heading.metrics)
             metrics = heading.metrics if whole else [by_unit[cell.unit] for cell in row.cells]
             return [
-                _Entry(name, self._metric(metric), (), False, {0: _figure(cell, metric)})
+                _Entry(name, self._metric(metric), (), False, {0: figure(cell, metric)})
                 for metric, cell in zip(metrics, row.cells, strict=True)
             ]
         columns = _columns(row, heading)
@@ -139,16 +131,19 @@ class _Tables:
             return []
         metric = heading.metrics[0]
         figures = {
-            column: _figure(cell, metric) for column, cell in zip(columns or [0], row.cells, strict=True)
+            column: figure(cell, metric) for column, cell in zip(columns or [0], row.cells, strict=True)
         }
         if counts := next((cell.n for cell in row.cells if cell.n), None):
             figures[0] = figures[0]._replace(n=int(counts.partition("+")[0]))
         compared = len(heading.metrics) > 1
-        return [_Entry(name, self._metric(metric), heading.labels, compared, figures, columns is not None)]
+        odd = any(contradicts(row.cells[0], cell) for cell in row.cells[1:])
+        return [
+            _Entry(name, self._metric(metric), heading.labels, compared, figures, columns is not None, odd)
+        ]
 
     def _metric(self, printed: str) -> str:
         name = base_unit(printed)[0]
-        return _CLOCKS.get(name) or self.reading.metric(name, _unit_of(name) or name)
+        return _CLOCKS.get(name) or self.reading.metric(name, unit_of(name) or name)
 
     def _leave_out(self, reason: str) -> None:
         self.refusal = self.refusal or reason
@@ -184,7 +179,7 @@ def _is_cut(row: Row, heading: Heading | None, line: Line) -> bool:
 
 def _fits(row: Row, heading: Heading) -> bool:
     """Whether the cells' own units allow that the heading is theirs."""
-    units = [_unit_of(metric) for metric in heading.metrics]
+    units = [unit_of(metric) for metric in heading.metrics]
     if heading.side_by_side and len(row.cells) < len(units):
         return all(units.count(cell.unit) == 1 for cell in row.cells)
     # Cells of new benchstat carry only a prefix. Those of the old one never do under a heading with a unit.
@@ -199,16 +194,6 @@ def _fits(row: Row, heading: Heading) -> bool:
     )
 
 
-def _unit_of(metric: str) -> str:
-    """`s`, `B`, `B/s`, or nothing for a count."""
-    words = re.split(r"[\W_]+", metric.partition("/")[0].lower())
-    if "speed" in words or metric.endswith("B/s") or metric == "bytes_per_second":
-        return "B/s"
-    if words[-1] in ("time", "cpu", "sec", "seconds", "ns"):
-        return "s"
-    return "B" if {"b", "mb", "bytes", "alloc"} & set(words) else ""
-
-
 def _columns(row: Row, heading: Heading) -> list[int] | None:
     """The column of each cell, or None if the text no longer shows it."""
     if len(row.cells) == len(heading.metrics):
@@ -220,33 +205,6 @@ def _columns(row: Row, heading: Heading) -> list[int] | None:
     return columns if columns[0] >= 0 and has_base and len(set(columns)) == len(columns) else None
 
 
-def _figure(cell: Cell, metric: str) -> _Figure:
-    digits = cell.number.replace(",", ".")
-    if cell.prefix in _BINARY:
-        value = float(digits) * _BINARY[cell.prefix]
-    else:
-        value = float(f"{digits}e{_POWERS[cell.prefix]}")
-    return _Figure(
-        value if cell.unit else value * base_unit(metric)[1],
-        abs(_number(cell.spread[:-1])) / 100 if cell.spread and cell.spread.endswith("%") else None,
-        int(cell.n.rpartition("+")[2]) if cell.n else None,
-        _ratio(cell.delta),
-        _number(cell.p) if cell.p else None,
-        cell.delta == "~",
-    )
-
-
-def _ratio(delta: str | None) -> float | None:
-    if delta in (None, "~", "?", "+Inf%", "-Inf%"):
-        return None
-    assert delta
-    return _number(delta[:-1]) if delta.endswith("x") else round(1 + _number(delta[:-1]) / 100, 12)
-
-
-def _number(text: str) -> float:
-    return float(text.replace(",", ".").replace("−", "-"))
-
-
 def _lay_out(tables: _Tables) -> Reading:
     """Give every figure a side. A row that comes again counts once, unless its figures differ."""
     reading = tables.reading
@@ -256,7 +214,7 @@ def _lay_out(tables: _Tables) -> Reading:
     repeats: Counter[tuple[Name, str, str]] = Counter()
     rows = []
     for entry in tables.entries:
-        figures = {sides[entry.labels][column]: figure for column, figure in entry.figures.items()}
+        figures = {sides[entry.labels][column]: shown for column, shown in entry.figures.items()}
         if (key := (entry.name, entry.metric, tuple(figures.items()))) not in seen:
             seen.add(key)
             repeats.update((entry.name, entry.metric, side) for side in figures)
@@ -271,15 +229,17 @@ def _lay_out(tables: _Tables) -> Reading:
         elif repeat > 1:
             name = Name(name.text, f"{name.group} table {repeat}".strip())
             reading.warn("a name that comes again with other figures is kept apart, with its table's number")
-        for side, figure in figures.items():
-            reading.add_summary(name, entry.metric, side, **figure._asdict())
+        for side, shown in figures.items():
+            reading.add_summary(name, entry.metric, side, **shown._asdict())
+        if entry.contradictory:
+            reading.note(name, f"the printed delta of {entry.metric} does not fit its values", None, "doubt")
         if not entry.side_known or (compared and not entry.compared and not entry.labels):
             reading.note(name, "the table does not say which side this value is from", None)
     geomeans = (
-        Geomean(sides[entry.labels][column], entry.metric, figure.value, figure.ratio)
+        Geomean(sides[entry.labels][column], entry.metric, shown.value, shown.ratio)
         for entry in tables.geomeans
         if entry.labels in sides and not tables_are_sides
-        for column, figure in entry.figures.items()
+        for column, shown in entry.figures.items()
         if column < len(sides[entry.labels])
     )
     reading.geomeans = list(dict.fromkeys(geomeans))
@@ -293,7 +253,9 @@ def _side_names(entries: list[_Entry], reading: Reading) -> dict[tuple[str, ...]
     width = max([width, *map(len, labelled)])
     plain = ("old", "new", *(f"new {column}" for column in range(2, width))) if width > 1 else (ONLY_SIDE,)
     wide = [labels for labels in labelled if len(labels) > 1]
-    if len({labels[0] for labels in wide}) > 1 or any(len(set(labels)) < len(labels) for labels in wide):
+    # Tables of the same files in another order keep their labels, or a gain would be read as a loss.
+    unrelated = len({labels[0] for labels in wide}) > 1 and len(set(map(frozenset, wide))) > 1
+    if unrelated or any(len(set(labels)) < len(labels) for labels in wide):
         reading.warn("the columns' labels disagree; the first column of each table is taken as `old`")
         sides = {labels: plain if len(labels) > 1 else labels for labels in labelled}
     else:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from xlalab.formats.readers.pasted import lines_of, without_markup
 from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
+from xlalab.results.published import NO_TEST
 from xlalab.results.records import Geomean
 from xlalab.stats.unpaired import ALPHA
 
@@ -90,6 +91,8 @@ def _add(name: Name, rows: list[_Row], test: _Test | None, reading: Reading) -> 
         reading.add_summary(
             name, clock, "new", None, n=new_count, ratio=ratio, p=p, insignificant=(p or 0) > ALPHA
         )
+    if test is None:
+        reading.note(name, NO_TEST, None)
     if len(rows) == 1:
         reading.note(name, "printed with no unit: time {} to {}, CPU {} to {}".format(*rows[0].printed), None)
     else:

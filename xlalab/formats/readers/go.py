@@ -4,10 +4,11 @@ import functools
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from xlalab.formats.readers import direction
-from xlalab.formats.readers.pasted import without_markup
+from xlalab.formats.readers.pasted import is_caption, without_markup
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series
 
 _NAME = re.compile(r"Benchmark(\S*+)")
@@ -20,7 +21,6 @@ _OUTCOME = re.compile(r"--- (FAIL|SKIP): Benchmark(\S++)")
 _END_OF_RUN = re.compile(r"(?:PASS|FAIL)$|(?:ok|FAIL)\s")
 _LOG = re.compile(r"\S+\.go:\d+: (.*)")
 _CUT_UNITS = {unit[:end] for unit in ("ns/op", "MB/s", "B/op", "allocs/op") for end in range(1, len(unit))}
-
 
 _Configuration = tuple[tuple[str, str], ...]
 
@@ -53,15 +53,17 @@ def read(text: str) -> Reading | None:
     if not results and not reading.names:
         return None
     changing = _changing_keys(results)
-    runs = {(result.name, _side(result, changing), result.process) for result in results}
-    reading.warn_of_runs(max(Counter((name, side) for name, side, _ in runs).values(), default=0))
+    runs = {(result.name, result.configuration, result.process) for result in results}
+    reading.warn_of_runs(max(Counter(run[:2] for run in runs).values(), default=0))
     if changing:
         reading.as_one_side = Reading(
             names=dict(reading.names), notes=dict(reading.notes), machine=reading.machine, go_names=True
         )
         grouped = [
             result._replace(
-                name=Name(result.name.text, f"{result.name.group} {_side(result, changing)}".strip())
+                name=Name(
+                    result.name.text, f"{result.name.group} {_side(result.configuration, changing)}".strip()
+                )
             )
             for result in results
         ]
@@ -75,11 +77,13 @@ def _add(
 ) -> None:
     failures, reading.names, reading.sides = reading.names, {}, {}
     metrics: dict[str, tuple[str, float]] = {}
+    settings = {
+        configuration: (_side(configuration, changing), {k: v for k, v in configuration if k not in changing})
+        for configuration in {result.configuration for result in results}
+    }
     for result in results:
-        side = _side(result, changing)
-        if (result.name, side) not in reading.configurations:
-            kept = {key: value for key, value in result.configuration if key not in changing}
-            reading.configurations[result.name, side] = kept
+        side, kept = settings[result.configuration]
+        reading.configurations.setdefault((result.name, side), kept)
         for value, unit in zip(result.fields[::2], result.fields[1::2], strict=True):
             if unit not in metrics:
                 metrics[unit] = _declare(unit, properties, reading)
@@ -101,7 +105,7 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
     if _is_cut(lines[-1].strip(), lines[:-1]):
         reading.warn(CUT_OFF)
         lines.pop()
-    for line in map(str.strip, lines):
+    for above, line in pairwise(["", *map(str.strip, lines)]):
         if match := _NAME.match(line):
             waiting, line, log = Name(match[1], settings.get("pkg", "")), line[match.end() :].lstrip(), ""
         if waiting and waiting.text and _RESULT.fullmatch(line):
@@ -118,6 +122,8 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
             if waiting and line[:1].isdigit() and "/op" in line:
                 reading.warn(f"a line of {waiting.text[:80]!r} could not be read and is left out")
         elif _END_OF_RUN.match(line):
+            if line.startswith("FAIL"):
+                _note_failed_run(waiting, reading)
             process, waiting = process + 1, None
         elif logged := _LOG.match(line):
             log = f": {logged[1]}" if waiting else ""
@@ -126,8 +132,18 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
         elif (setting := _CONFIGURATION.fullmatch(line)) and not waiting and len(settings) < 100:
             settings[setting[1]] = setting[2] or ""
             configuration = tuple((key, value) for key, value in settings.items() if value)
+        elif not waiting and is_caption(line, above):
+            process += 1
     reading.machine = {key: settings[key] for key in ("goos", "goarch", "cpu") if settings.get(key)}
     return results, properties
+
+
+def _note_failed_run(running: Name | None, reading: Reading) -> None:
+    """A panic, a kill or a failed build prints no `--- FAIL` for a benchmark."""
+    if running and running.text:
+        reading.note(running, "failed: the run ended here, and later benchmarks are missing", kind="failed")
+    elif not any(note.kind == "failed" for _, note in reversed(reading.notes)):
+        reading.warn("the run ended in FAIL, so benchmarks may be missing", "failed")
 
 
 def _lines(text: str) -> list[str]:
@@ -159,8 +175,8 @@ def _changing_keys(results: list[_Result]) -> list[str]:
     return sorted({key for before, after in changes for key, _ in set(before) ^ set(after)})
 
 
-def _side(result: _Result, changing: list[str]) -> str:
-    return " ".join(dict(result.configuration).get(key, f"no {key}") for key in changing) or ONLY_SIDE
+def _side(configuration: _Configuration, changing: list[str]) -> str:
+    return " ".join(dict(configuration).get(key, f"no {key}") for key in changing) or ONLY_SIDE
 
 
 def _declare(printed: str, properties: dict[str, set[str]], reading: Reading) -> tuple[str, float]:

@@ -68,7 +68,8 @@ def _add_summary(name: Name, statistics: dict[str, Run], reading: Reading) -> No
         return
     if centre.problem:
         reading.note(name, centre.problem[1], kind=centre.problem[0])
-    reading.note(name, f"the file has only aggregates; the value is their {centre.statistic}")
+    needed = "a test needs the repetitions, or several files a side"
+    reading.note(name, f"the file has only aggregates; the value is their {centre.statistic}, and {needed}")
     # The printed cv is wrongly scaled in some versions.
     means, deviations = (statistics[key].values if key in statistics else {} for key in ("mean", "stddev"))
     for metric, value in centre.values.items():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from xlalab.formats.readers.google import Run, add_runs, problem
-from xlalab.formats.readers.pasted import lines_of, without_markup
+from xlalab.formats.readers.pasted import is_caption, lines_of, without_markup
 from xlalab.formats.readers.reading import CUT_OFF, Reading, seconds
 
 _NUMBER = r"\d{1,30}+(?:[.,]\d{1,30}+)?+(?:e[+-]\d{1,3})?+"
@@ -56,7 +56,7 @@ def read(text: str) -> Reading | None:
         if index == len(lines) - 1 and _is_cut(line, name, lines[index - 1] if runs else ""):
             reading.warn(CUT_OFF)
         elif not name:
-            headed |= line.startswith("#") or line.endswith(":")
+            headed |= is_caption(line, lines[index - 1])
         else:
             if headed and name in earlier:
                 process, earlier = process + 1, set()

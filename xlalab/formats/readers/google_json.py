@@ -23,11 +23,24 @@ def add(document: dict[str, Any], process: int, reading: Reading) -> None:
     rows = objects(document, "benchmarks")
     if not rows:
         raise InputError("no benchmark was run: does the filter match any?")
-    add_runs([_run(row, process) for row in rows], reading)
+    runs = [_run(row, process) for row in rows]
+    _number_namesakes(runs, rows, reading)
+    add_runs(runs, reading)
     context = mapping(document, "context")
     reading.machine |= {key: ascii(context[key]).strip("'") for key in _CONTEXT if key in context}
     if context.get("cpu_scaling_enabled") is True:
         reading.warn("CPU frequency scaling was on, which adds noise")
+
+
+def _number_namesakes(runs: list[Run], rows: list[dict[str, Any]], reading: Reading) -> None:
+    """Two source files may each register a `BM_Copy`. Their rows are not repetitions of one benchmark."""
+    families: dict[str, dict[int, int]] = {}
+    for run, row in zip(runs, rows, strict=True):
+        if type(family := row.get("family_index")) is int:
+            known = families.setdefault(run.name, {})
+            if (place := known.setdefault(family, len(known) + 1)) > 1:
+                run.name += f" ({place})"
+                reading.warn("benchmarks that share a name are kept apart, and numbered in the file's order")
 
 
 def _run(row: dict[str, Any], process: int) -> Run:

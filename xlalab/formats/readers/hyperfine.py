@@ -1,6 +1,7 @@
 """hyperfine's JSON. Alone, a file's commands are its sides; beside other files, they are its benchmarks."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from xlalab.errors import InputError
@@ -16,6 +17,7 @@ class _Command(NamedTuple):
     text: str
     parameters: _Parameters
     result: dict[str, Any]
+    memory: float | None
 
 
 def recognises(document: dict[str, Any]) -> bool:
@@ -25,12 +27,15 @@ def recognises(document: dict[str, Any]) -> bool:
 
 def add(document: dict[str, Any], process: int, reading: Reading) -> None:
     scans: dict[_Parameters, list[_Command]] = defaultdict(list)  # the commands at each setting
-    for result in objects(document, "results"):
+    results = objects(document, "results")
+    one_side = reading.as_one_side = reading.as_one_side or Reading(names_are_commands=True)
+    for result, memory in zip(results, _peaks(results, [reading, one_side]), strict=True):
         given = mapping(result, "parameters").items()
         parameters = tuple((string(key, "parameters"), string(value, "parameters")) for key, value in given)
-        scans[parameters].append(_Command(string(result.get("command"), "command"), parameters, result))
+        scans[parameters].append(
+            _Command(string(result.get("command"), "command"), parameters, result, memory)
+        )
     templates = _templates(list(scans.values()))
-    one_side = reading.as_one_side = reading.as_one_side or Reading(names_are_commands=True)
     for parameters, commands in scans.items():
         # With a single command, a parameter that is a word (`-L branch main,fix`) is what is compared.
         words = tuple(
@@ -42,6 +47,18 @@ def add(document: dict[str, Any], process: int, reading: Reading) -> None:
             side = template if len(templates) > 1 else " ".join(value for _, value in words) or ONLY_SIDE
             _add(command, _benchmark(family, sizes), side, process, reading)
             _add(command, _benchmark(template, parameters), ONLY_SIDE, process, one_side)
+
+
+def _peaks(results: list[dict[str, Any]], readings: list[Reading]) -> Iterator[float | None]:
+    """hyperfine 1.20 gives the peak of all runs so far, which is a command's own only where it changes."""
+    earlier = None
+    for result in results:
+        peak = max(numbers(result.get("memory_usage_byte") or [], "memory_usage_byte"), default=None)
+        if peak and peak == earlier:
+            for reading in readings:
+                reading.warn("memory is left out where hyperfine repeats the peak of an earlier command")
+        yield peak if peak and peak != earlier else None
+        earlier = peak
 
 
 def _templates(scans: list[list[_Command]]) -> list[str]:
@@ -78,3 +95,9 @@ def _add(command: _Command, benchmark: Benchmark, side: str, process: int, readi
     for value, code in zip(times, codes, strict=False):
         if code == 0:
             reading.add_sample(Series(name, "time", side, process), value)
+    if not failures:  # these are one figure for all runs, failed ones included
+        for key in ("user", "system"):
+            if result.get(key) is not None:
+                reading.add_summary(name, reading.metric(f"{key} time", "s"), side, number(result[key], key))
+        if command.memory:
+            reading.add_summary(name, reading.metric("memory", "B"), side, command.memory)

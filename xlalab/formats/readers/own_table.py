@@ -119,4 +119,7 @@ def _add_notes(rows: list[dict[str, Any]], reading: Reading) -> None:
             doubted = decided and directed and row["verdict"] == "inconclusive"
             for text in filter(None, (row["note"] or ("in doubt" if doubted else "")).split("; ")):
                 worded = text if text in shared else f"{row['metric']}: {text}"
-                reading.note(Name(benchmark), worded, side, "doubt" if doubted else "remark")
+                failed = text.startswith("failed") and None in (row["base_value"], row["value"])
+                reading.note(
+                    Name(benchmark), worded, side, "failed" if failed else "doubt" if doubted else "remark"
+                )

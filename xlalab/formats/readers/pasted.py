@@ -1,13 +1,16 @@
 """What pasting does to a tool's output: Markdown around it, lost line breaks, captions between runs."""
 
 import re
-from collections import defaultdict
 
-_MARKUP = re.compile(r"^(?:[ \t]*+>)++|```++(?:text|console|diff|shell)?(?!\w)|`", re.MULTILINE)
-_BEFORE = ("before", "old", "baseline", "base", "main", "master")
-_AFTER = ("after", "new", "patched", "pr", "this pr", "this change", "this branch")
+from xlalab.formats.readers.sides import AFTER, BEFORE
+
+_MARKUP = re.compile(
+    r"^(?:[ \t]*+>)++|^[ \t]*+//|^\d{4}-\d\d-\d\dT[\d:.]++Z|```++(?:text|console|diff|shell)?(?!\w)|`",
+    re.MULTILINE,
+)
+_WORDS = re.compile(r"[A-Za-z*][A-Za-z ()*-]{0,40}")
 _CAPTION = re.compile(
-    rf"^[ \t#*_=>-]*+({'|'.join(_BEFORE + _AFTER)})(?![\w./-])"
+    rf"^[ \t#*_=>-]*+({'|'.join(BEFORE + AFTER)})(?![\w./-])"
     rf"(?:[^\d\n,;\t]{{0,40}}+|[^\n]{{0,60}}:[ *_]*+)$",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -15,8 +18,8 @@ _LONGEST_NAME = 50  # words
 
 
 def without_markup(text: str) -> str:
-    """Quote marks and backticks become spaces, so that columns stay where they are."""
-    if "`" not in text and ">" not in text:
+    """Backticks and a quote's, comment's or CI log's prefix become spaces, so that columns stay in place."""
+    if not any(sign in text for sign in ("`", ">", "//", "Z ")):
         return text
     return _MARKUP.sub(lambda match: " " * len(match[0]), text)
 
@@ -50,13 +53,16 @@ def lines_of(text: str, cells: re.Pattern[str]) -> list[str]:
     return lines
 
 
-def captioned_sides(text: str) -> tuple[str, dict[str, str]] | None:
-    """For `Before:` and `After:`, the text above the first caption, and the text under each, base first."""
+def is_caption(line: str, above: str) -> bool:
+    """Whether a line that is no row announces other results: rows after it are not more repetitions."""
+    line = line.strip()
+    return line.startswith("#") or line.endswith(":") or (not above.strip() and bool(_WORDS.fullmatch(line)))
+
+
+def captioned_sides(text: str) -> tuple[str, dict[str, str]]:
+    """The text above the first caption such as `Before:` or `After:`, and the text under each."""
     lead, *pieces = _CAPTION.split(text)
-    sides = defaultdict(list)
+    sides: dict[str, list[str]] = {}
     for caption, body in zip(pieces[::2], pieces[1::2], strict=True):
-        sides[caption.lower()].append(body)
-    order = sorted(sides, key=_AFTER.__contains__)
-    if [caption in _AFTER for caption in order] != [False, True]:
-        return None
-    return lead, {caption: "".join(sides[caption]) for caption in order}
+        sides.setdefault(caption.lower(), []).append(body)
+    return lead, {caption: "".join(bodies) for caption, bodies in sides.items()}

@@ -9,6 +9,7 @@ from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Se
 
 _NAMES = ("name", "benchmark", "test", "case")
 _VARIANTS = ("variant", "version", "side", "branch", "implementation", "impl")
+_PARAMETERS = ("n", "size", "length", "elements", "rows", "columns", "cols", "threads")
 # Columns of compare.py, Google Benchmark and xlalab, whose rows are not samples even when they are damaged.
 _OTHER_FORMATS = {"time_old", "error_occurred", "base_value", "ratio_low"}
 _UNITS = {"nanoseconds": "ns", "microseconds": "us", "milliseconds": "ms", "seconds": "s", "secs": "s"}
@@ -88,14 +89,17 @@ def _samples(table: delimited.Table, reading: Reading) -> list[_Sample]:
             f"several columns could be the time: {', '.join(match[0] for _, match in times)}; keep one"
         )
     time, header = times[0]
-    used = {name, variant, metric, process, unit, time, columns.get("placement")}
+    parameters = {key: index for key, index in columns.items() if key in _PARAMETERS}
+    used = {name, variant, metric, process, unit, time, columns.get("placement"), *parameters.values()}
     if unused := [title for index, title in enumerate(table.header) if title and index not in used]:
-        reading.warn(f"rows that differ only in other columns ({', '.join(unused)}) count as repetitions")
+        reading.warn(f"not read: {', '.join(unused)}; rows that differ only there count as repetitions")
     needed = max(index for index in used if index is not None) + 1
     processes: dict[str, int] = {}
     samples = []
     for row in table.rows:
         cells = [cell.strip() for cell in row.cells]
+        if cells[0].startswith("#") and len(cells) < len(table.header):
+            continue
         if row is table.rows[-1] and (len(cells) < len(table.header) or not (table.ended or cells[time])):
             reading.warn(CUT_OFF)
         elif len(cells) < needed or any(cells[len(table.header) :]):
@@ -106,7 +110,11 @@ def _samples(table: delimited.Table, reading: Reading) -> list[_Sample]:
             reading.warn(f"line {row.line} has no name or no variant, and is left out")
         else:
             series = Series(
-                Name(cells[name]),
+                Name(
+                    "/".join(
+                        [cells[name], *(f"{key}={cells[i]}" for key, i in parameters.items() if cells[i])]
+                    )
+                ),
                 "time" if metric is None else cells[metric],
                 ONLY_SIDE if variant is None else cells[variant],
                 0 if process is None else processes.setdefault(cells[process], len(processes)),

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from xlalab.errors import InputError
 from xlalab.formats.readers import direction
-from xlalab.results.records import Benchmark, Geomean, Metric, Note, Summary
+from xlalab.results.records import Benchmark, Geomean, Metric, Note, NoteKind, Summary
 
 ONLY_SIDE = ""  # the side of a file that has just one and gives it no name
 CUT_OFF = "the file is cut off; only its complete rows were read"
@@ -70,18 +70,12 @@ class Reading:
         self._meet(name, side)
         self.summaries.append((name, Summary(name.text, side, metric, value, **printed)))
 
-    def note(
-        self,
-        name: Name,
-        text: str,
-        side: str | None = ONLY_SIDE,
-        kind: Literal["remark", "doubt", "skipped", "failed"] = "remark",
-    ) -> None:
+    def note(self, name: Name, text: str, side: str | None = ONLY_SIDE, kind: NoteKind = "remark") -> None:
         self._meet(name, side)
         self.notes[name, Note(text, name.text, side, kind)] = None
 
-    def warn(self, text: str) -> None:
-        self.notes[None, Note(text)] = None
+    def warn(self, text: str, kind: NoteKind = "remark") -> None:
+        self.notes[None, Note(text, kind=kind)] = None
 
     def warn_of_runs(self, count: int) -> None:
         if count > 1:

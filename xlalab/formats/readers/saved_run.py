@@ -45,7 +45,7 @@ def as_reading(run: Results) -> Reading:
                 reading.names.setdefault(Name(record.benchmark))
                 reading.configurations[Name(record.benchmark), ONLY_SIDE] = dict(record.config)
             case Note(benchmark=None):
-                reading.warn(record.text)
+                reading.warn(record.text, record.kind)
             case Note():
                 reading.note(Name(str(record.benchmark)), record.text, kind=record.kind)
     return reading

@@ -1,0 +1,73 @@
+"""The numbers and units in the cells of a pasted benchstat table."""
+
+import re
+from typing import NamedTuple
+
+from xlalab.formats.readers.benchstat_syntax import Cell
+from xlalab.formats.readers.go import base_unit
+
+_POWERS = {"p": -12, "n": -9, "µ": -6, "μ": -6, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12}
+_BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
+_DELTA_SLACK = 0.01  # a delta is rounded too
+
+
+class Figure(NamedTuple):
+    value: float
+    spread: float | None
+    n: int | None = None
+    ratio: float | None = None
+    p: float | None = None
+    insignificant: bool = False
+
+
+def unit_of(metric: str) -> str:
+    """`s`, `B`, `B/s`, or nothing for a count."""
+    words = re.split(r"[\W_]+", metric.partition("/")[0].lower())
+    if "speed" in words or metric.endswith("B/s") or metric == "bytes_per_second":
+        return "B/s"
+    if words[-1] in ("time", "cpu", "sec", "seconds", "ns"):
+        return "s"
+    return "B" if {"b", "mb", "bytes", "alloc"} & set(words) else ""
+
+
+def figure(cell: Cell, metric: str) -> Figure:
+    return Figure(
+        _value(cell.number, cell.prefix) * (1 if cell.unit else base_unit(metric)[1]),
+        abs(_number(cell.spread[:-1])) / 100 if cell.spread and cell.spread.endswith("%") else None,
+        int(cell.n.rpartition("+")[2]) if cell.n else None,
+        _ratio(cell.delta),
+        _number(cell.p) if cell.p else None,
+        cell.delta == "~",
+    )
+
+
+def contradicts(base: Cell, other: Cell) -> bool:
+    """Whether no rounding of the two values gives the printed delta, as in an edited or misread row."""
+    if (ratio := _ratio(other.delta)) is None:
+        return False
+    (base_low, base_high), (low, high) = _unrounded(base), _unrounded(other)
+    if min(base_low, low) <= 0:
+        return False
+    return not low / base_high - _DELTA_SLACK <= ratio <= high / base_low + _DELTA_SLACK
+
+
+def _unrounded(cell: Cell) -> tuple[float, float]:
+    places = len(cell.number.replace(",", ".").partition(".")[2])
+    value, error = _value(cell.number, cell.prefix), _value(f"0.{'0' * places}5", cell.prefix)
+    return value - error, value + error
+
+
+def _value(number: str, prefix: str) -> float:
+    digits = number.replace(",", ".")
+    return float(digits) * _BINARY[prefix] if prefix in _BINARY else float(f"{digits}e{_POWERS[prefix]}")
+
+
+def _ratio(delta: str | None) -> float | None:
+    if delta in (None, "~", "?", "+Inf%", "-Inf%"):
+        return None
+    assert delta
+    return _number(delta[:-1]) if delta.endswith("x") else round(1 + _number(delta[:-1]) / 100, 12)
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", ".").replace("−", "-"))

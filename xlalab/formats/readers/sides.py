@@ -1,0 +1,4 @@
+"""The words by which people name the two sides of a change."""
+
+BEFORE = ("before", "old", "baseline", "base", "main", "master", "original", "unpatched", "without this")
+AFTER = ("after", "new", "patched", "optimized", "pr", "this pr", "this change", "this branch", "with this")
