@@ -272,3 +272,25 @@ def test_a_file_named_twice_is_one_process(tmp_path):
     old.write_text(GO)
     new.write_text(GO)
     assert set(read(new, new, base=[old, old]).samples.process) == {0}
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_a_comma_groups_thousands_beside_decimal_points(row):
+    def times(*printed):
+        return list(
+            read_text("".join(map(row.format, printed))).samples.query("metric == 'time'").value * 1e9
+        )
+
+    assert times("1,234", "1,234,567", "12.5") == pytest.approx([1234, 1234567, 12.5])
+    assert times("1,234", "12,5") == pytest.approx([1.234, 12.5])
+
+
+def test_a_damaged_console_row_is_pointed_out():
+    assert "BM_B 30 ns 30 ns" in read_text("BM_B 30 ns 30 ns\nBM_A 10 ns 10 ns 100\n").warnings[0]
+
+
+def test_a_metric_in_two_units_is_refused():
+    header, first, second = "name,metric,value,unit\n", "a,heap,1,MB\n", "a,heap,1000,kB\n"
+    for files in ([header + first + second], [header + first, header + second]):
+        with pytest.raises(InputError, match="heap comes in both MB and kB"):
+            read_contents(zip("ab", files, strict=False))

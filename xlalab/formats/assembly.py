@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from xlalab.formats.names import describe
 from xlalab.formats.readers import direction
-from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading
+from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, check_same_unit
 from xlalab.formats.readers.sides import AFTER, BEFORE
 from xlalab.results import Results
 from xlalab.results.records import Benchmark, GoOrigin, Header, Metric, Note, Record, Sample
@@ -108,6 +108,7 @@ def _metrics(parts: Sequence[Part]) -> list[Metric]:
     metrics: dict[str, Metric] = {}
     for metric in (metric for part in parts for metric in part.reading.metrics.values()):
         first = metrics.setdefault(metric.name, metric)
+        check_same_unit(first, metric.unit)
         guess = direction.metric(metric.name, metric.name)
         told = (metric.direction_known, metric.higher_is_better) != (
             guess.direction_known,

@@ -65,3 +65,8 @@ def test_a_run_that_ends_in_fail_has_failed():
     killed = read_text(f"{done}signal: killed\n{end}")
     assert killed.failed
     assert "ended in FAIL" in killed.warnings[0]
+
+
+def test_a_package_holds_after_a_line_that_only_names_a_benchmark():
+    text = "Benchmarks:\npkg: a\nBenchmarkA 1 10 ns/op\nBenchmarkIdle\npkg: b\nBenchmarkA 1 99 ns/op\n"
+    assert list(values(read_text(text))) == ["A (a)", "A (b)"]

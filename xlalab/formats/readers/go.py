@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from xlalab.formats.readers import direction
-from xlalab.formats.readers.pasted import is_caption, without_markup
+from xlalab.formats.readers.pasted import is_caption, without_grouping, without_markup
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series
 
 _NAME = re.compile(r"Benchmark(\S*+)")
@@ -20,6 +20,7 @@ _CONFIGURATION = re.compile(r"([a-z][^\sA-Z:]*+):(?:[ \t]++(.*)|$)")
 _OUTCOME = re.compile(r"--- (FAIL|SKIP): Benchmark(\S++)")
 _END_OF_RUN = re.compile(r"(?:PASS|FAIL)$|(?:ok|FAIL)\s")
 _LOG = re.compile(r"\S+\.go:\d+: (.*)")
+_MACHINE = ("goos", "goarch", "cpu")
 _CUT_UNITS = {unit[:end] for unit in ("ns/op", "MB/s", "B/op", "allocs/op") for end in range(1, len(unit))}
 
 _Configuration = tuple[tuple[str, str], ...]
@@ -101,7 +102,7 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
     configuration: _Configuration = ()
     process, log = 0, ""
     waiting: Name | None = None  # a benchmark that prints has its numbers on a later line
-    lines = _lines(without_markup(text))
+    lines = _lines(without_grouping(without_markup(text)))
     if _is_cut(lines[-1].strip(), lines[:-1]):
         reading.warn(CUT_OFF)
         lines.pop()
@@ -129,12 +130,15 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
             log = f": {logged[1]}" if waiting else ""
         elif line.startswith("Unit ") and len(words := line.split()) > 2:
             properties[base_unit(words[1])[0]].update(words[2:])
-        elif (setting := _CONFIGURATION.fullmatch(line)) and not waiting and len(settings) < 100:
+        elif (setting := _CONFIGURATION.fullmatch(line)) and len(settings) < 100:
+            if waiting and setting[1] not in (*_MACHINE, "pkg"):
+                continue  # the running benchmark printed it
+            waiting = None
             settings[setting[1]] = setting[2] or ""
             configuration = tuple((key, value) for key, value in settings.items() if value)
         elif not waiting and is_caption(line, above):
             process += 1
-    reading.machine = {key: settings[key] for key in ("goos", "goarch", "cpu") if settings.get(key)}
+    reading.machine = {key: settings[key] for key in _MACHINE if settings.get(key)}
     return results, properties
 
 

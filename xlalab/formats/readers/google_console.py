@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from xlalab.formats.readers.google import Run, add_runs, problem
-from xlalab.formats.readers.pasted import is_caption, lines_of, without_markup
+from xlalab.formats.readers.pasted import is_caption, lines_of, without_grouping, without_markup
 from xlalab.formats.readers.reading import CUT_OFF, Reading, seconds
 
 _NUMBER = r"\d{1,30}+(?:[.,]\d{1,30}+)?+(?:e[+-]\d{1,3})?+"
@@ -18,6 +18,7 @@ _UNITLESS_CELLS = re.compile(
     rf"(?<=\s)(?P<time>{_NUMBER})(?P<time_unit>)[ \t]++(?P<cpu>{_NUMBER})(?P<cpu_unit>)"
     rf"[ \t]++(?P<iterations>\d{{1,20}}+)(?!\S)(?![ \t]++{_NUMBER}(?!\S))"
 )
+_TWO_TIMES = re.compile(r"\d [nuµm]?s[ \t]++[\d.,]++ [nuµm]?s\b")
 _PROBLEM = re.compile(r"(?<=\s)(ERROR OCCURRED|SKIPPED): '(.*)")
 _ROW, _UNITLESS_ROW = (
     re.compile(rf"{cells.pattern}|(?<=\s)(?:ERROR OCCURRED|SKIPPED): '")
@@ -41,7 +42,7 @@ def read(text: str) -> Reading | None:
     earlier: set[str] = set()  # the names of this process
     headed = False  # whether a header or a caption stands between the last row and this one
     cells_or_problem = _UNITLESS_ROW if "Time(" in text else _ROW
-    lines = lines_of(_HEADER_IN_A_LINE.sub("\n", without_markup(text)), cells_or_problem)
+    lines = lines_of(_HEADER_IN_A_LINE.sub("\n", without_grouping(without_markup(text))), cells_or_problem)
     for index, line in enumerate(lines):
         if machine := _RUN_ON.search(line):
             reading.machine["num_cpus"] = machine[1]
@@ -56,6 +57,8 @@ def read(text: str) -> Reading | None:
         if index == len(lines) - 1 and _is_cut(line, name, lines[index - 1] if runs else ""):
             reading.warn(CUT_OFF)
         elif not name:
+            if _TWO_TIMES.search(line):
+                reading.warn(f"a row could not be read and is left out: {' '.join(line.split())[:80]!r}")
             headed |= is_caption(line, lines[index - 1])
         else:
             if headed and name in earlier:

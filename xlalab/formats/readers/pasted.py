@@ -8,6 +8,8 @@ _MARKUP = re.compile(
     r"^(?:[ \t]*+>)++|^[ \t]*+//|^\d{4}-\d\d-\d\dT[\d:.]++Z|```++(?:text|console|diff|shell)?(?!\w)|`",
     re.MULTILINE,
 )
+_TIME_WITH_POINT = re.compile(r"\.\d++ [nuµm]?s(?:/op|[ \t]++\d)")
+_GROUPED_TIME = re.compile(r"(?<=\s)[1-9]\d{0,2}(?:,\d{3})++(?= [nuµm]?s\b)")
 _WORDS = re.compile(r"[A-Za-z*][A-Za-z ()*-]{0,40}")
 _CAPTION = re.compile(
     rf"^[ \t#*_=>-]*+({'|'.join(BEFORE + AFTER)})(?![\w./-])"
@@ -22,6 +24,13 @@ def without_markup(text: str) -> str:
     if not any(sign in text for sign in ("`", ">", "//", "Z ")):
         return text
     return _MARKUP.sub(lambda match: " " * len(match[0]), text)
+
+
+def without_grouping(text: str) -> str:
+    """`1,234 ns` is a thousand where other times have a decimal point. Elsewhere its comma is one."""
+    if "," not in text or not _TIME_WITH_POINT.search(text):
+        return text
+    return _GROUPED_TIME.sub(lambda match: match[0].replace(",", "").rjust(len(match[0])), text)
 
 
 def last_name(text: str) -> str:

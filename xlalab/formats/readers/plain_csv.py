@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from xlalab.errors import InputError
 from xlalab.formats.readers import delimited
-from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series, seconds
+from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series, check_same_unit, seconds
 
 _NAMES = ("name", "benchmark", "test", "case")
 _VARIANTS = ("variant", "version", "side", "branch", "implementation", "impl")
@@ -50,7 +50,8 @@ def read(text: str) -> Reading | None:
         elif series.metric in ("time", "cpu"):
             reading.add_sample(series, seconds(table.number(number, line), _UNITS.get(unit, unit or "s")))
         else:
-            reading.metric(series.metric, unit or None)
+            known = reading.metrics[reading.metric(series.metric, unit or None)]
+            check_same_unit(known, unit or series.metric)
             reading.add_sample(series, table.number(number, line))
     if len({side.casefold() for side in reading.sides}) < len(reading.sides):
         reading.warn("some variants differ only in case, and are kept apart")

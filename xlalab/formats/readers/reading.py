@@ -115,3 +115,9 @@ def seconds(value: float, unit: str) -> float:
     if unit not in _SECONDS:
         raise InputError(f"unknown time unit {unit[:40]!r}; expected ns, us, ms or s")
     return value / _SECONDS[unit]
+
+
+def check_same_unit(known: Metric, unit: str) -> None:
+    """Only times are converted. A metric whose unit was not given has its name for one."""
+    if len({known.unit, unit} - {known.name}) > 1:
+        raise InputError(f"{known.name} comes in both {known.unit} and {unit}; convert it to one unit")
