@@ -188,7 +188,7 @@ def simulated_run(study, grid=None):
 def test_a_study_is_drawn_beside_its_claim(name):
     study = studies.find(name)
     figure = study_figure(study, simulated_run(study))
-    assert ("new, published" if study.claim.table else "claimed, with no table") in words(figure)
+    assert ("new, published" if study.claim.table else "claimed, with no test") in words(figure)
     assert flaws(figure) == []
 
 

@@ -86,11 +86,12 @@ def test_the_sentences_name_the_rows_that_differ():
     assert text.startswith("Partly reproduced on Simulated CPU, 4 cores. Rows that reproduce: 3 of 4.")
     assert "BM_ShapeCount/4/8 does not reproduce: +5" in text or "4/8 does not reproduce: +49" in text
     assert "-19.2% published" in text
+    assert "reconstruction" in finding(studies.find("shapes"), results).to_markdown()
 
 
 def test_the_scorecard_lists_every_study_and_shows_a_bare_claim_as_one():
     lines = scorecard({"memory": run("memory", 0.5)}).to_markdown().splitlines()
     rows = dict(zip(studies.names(), lines[2:], strict=False))
-    assert "2.5× faster (a claim, with no table)" in rows["memory"]
+    assert "2.5× faster (a claim, with no test)" in rows["memory"]
     assert rows["memory"].endswith("**reproduced** |")
     assert "| -11.2% to -43.6% | - | - | **not measured** |" in rows["ffi"]

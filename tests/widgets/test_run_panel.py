@@ -182,6 +182,13 @@ def test_a_study_measures_its_published_cases_until_a_parameter_moves():
     assert "two variants or more" in status(panel)
 
 
+def test_a_study_panel_shows_the_question_and_the_caveat():
+    study = xlalab.study("shapes")
+    heading = html.unescape(study.panel().children[1].value)
+    assert study.question in heading
+    assert study.claim.caveat in heading
+
+
 def test_the_code_and_work_tabs_explain_the_chosen_case():
     panel = xlalab.study("shapes").panel()
     panel.explain.code_button.click()

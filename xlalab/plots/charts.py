@@ -58,7 +58,7 @@ class Charts:
 
     def ratios(self, facet: Facet) -> list[Series]:
         found: dict[tuple[str, bool], list[Point]] = defaultdict(list)
-        claims = Series("claimed, with no table", _marks("*", 11, INK))
+        claims = Series("claimed, with no test", _marks("*", 11, INK))
         unchanged = Series("published as ~ (not significant)", _marks(r"$\sim$", 9, INK))
         bases = {row.base.partition(" @ ")[0] for row in self._rows}
         for row, place, published in self._placed(facet):

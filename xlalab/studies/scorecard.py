@@ -85,7 +85,7 @@ class Score:
         if row.ratio is None or row.verdict == "inconclusive":
             return "~"
         if row.value is None and row.ratio < 1:
-            return f"{1 / row.ratio:.2g}× faster (a claim, with no table)"
+            return f"{1 / row.ratio:.2g}× faster (a claim, with no test)"
         return units.change(row.ratio)
 
     @property
@@ -162,7 +162,8 @@ class Finding:
             for score in self.scores
         ]
         table = _table(("benchmark", "published", "measured", "verdict", "outcome"), rows)
-        return f"**{headline}** {' '.join(rest)}\n\n{table}\n"
+        blocks = f"**{headline}** {' '.join(rest)}", table, escape(self.study.claim.caveat)
+        return "\n\n".join(filter(None, blocks)) + "\n"
 
     _repr_markdown_ = to_markdown
 

@@ -1,5 +1,6 @@
 """The panel that measures, for a study and for your own functions alike."""
 
+import html
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -44,6 +45,7 @@ class Subject:
     chosen: Sequence[str]
     controls: Callable[[Callable[[], None]], GridControls | StudyControls]
     experiment: Callable[[Grid | None, list[str]], Experiment]
+    heading: str = ""  # HTML
     sources: Sources | None = None
     published: Sequence[Comparison] = ()
     recordings: Mapping[str, Path] = field(default_factory=dict)  # the first is shown until there is a run
@@ -78,6 +80,7 @@ class Panel(parts.Frame):
             empty="press Run to measure",
         )
         super().__init__(
+            *([w.HTML(subject.heading)] if subject.heading else []),
             self.cases,
             parts.field("variants", self.variants, tooltip="The first that is chosen is the base"),
             parts.field("preset", self.preset, tooltip="quick: one process; thorough: several fresh ones"),
@@ -206,6 +209,7 @@ def study_panel(study: Study) -> Panel:
             chosen=(BASE, CHANGED),
             controls=lambda changed: StudyControls(study, changed),
             experiment=study.experiment,
+            heading=_heading(study),
             sources=study.sources or None,
             published=published_rows(study),
             recordings={label: path for label, path in paths.items() if path.exists()},
@@ -240,6 +244,13 @@ def panel(
     return Panel(
         Subject(list(variants), list(variants), lambda changed: own_controls(axes or {}, changed), experiment)
     )
+
+
+def _heading(study: Study) -> str:
+    """The question, which unfolds into the claim and how sure we are of having rebuilt it."""
+    claim = study.claim
+    about = parts.hint(f"{claim.summary} Source: {claim.source}. {claim.caveat}")
+    return f"<details><summary><b>{html.escape(study.question)}</b></summary>{about}</details>"
 
 
 def _describe(header: Header) -> str:
