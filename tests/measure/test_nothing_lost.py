@@ -13,8 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from xlalab import system
 from xlalab.errors import InputError
-from xlalab.measure import system, worker
+from xlalab.measure import worker
 from xlalab.measure.presets import Preset
 from xlalab.measure.run import Run
 from xlalab.measure.sweep import own_experiment

@@ -13,7 +13,8 @@ from numba import njit, types
 from numba.core.dispatcher import Dispatcher
 from numba.core.errors import TypingError
 
-from xlalab.measure import driver, system
+from xlalab import system
+from xlalab.measure import driver
 from xlalab.measure.experiment import Call
 from xlalab.measure.packing import Packs
 from xlalab.measure.placement import Placement, target_machine

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from xlalab import units
-from xlalab.measure import system
+from xlalab import system, units
 from xlalab.measure.chain import TRIPS, chain_experiment
 from xlalab.measure.host import this_host
 from xlalab.measure.progress import Progress

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from xlalab.measure import system
+from xlalab import system
 from xlalab.measure.placement import target_machine
 from xlalab.native.barriers import emit_escape
 from xlalab.native.pointers import ADDRESS, WORD

@@ -12,8 +12,8 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
+from xlalab import system
 from xlalab.errors import InputError, XlalabError
-from xlalab.measure import system
 
 _LIST = "--benchmark_list_tests"
 # A filter is a POSIX extended expression, in which escaping any other character is an error.

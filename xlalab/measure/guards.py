@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable
 
-from xlalab import units
-from xlalab.measure import system
+from xlalab import system, units
 from xlalab.measure.activity import Stage
 from xlalab.measure.experiment import Case
 from xlalab.measure.worker import Worker, WorkerError

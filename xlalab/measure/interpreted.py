@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from xlalab.measure import system
+from xlalab import system
 from xlalab.measure.compiled import Timer
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call

@@ -54,7 +54,7 @@ class Run:
             raise InputError(f"{'resume' if resume else 'overwrite'} needs the file's name as out")
         self.experiment = experiment
         self.preset = presets.find(preset)
-        code = Fingerprint(experiment)
+        code = Fingerprint(replace(experiment, timeout=0))  # A run may be resumed with more patience.
         refuse_stale(code)
         self._pickled = pickled(replace(experiment, cases=()))
         header = Header(

@@ -7,8 +7,9 @@ import pickle
 import sys
 from pathlib import Path
 
+from xlalab import system
 from xlalab.errors import InputError, describe
-from xlalab.measure import activity, system, transport
+from xlalab.measure import activity, transport
 from xlalab.measure.freshness import loaded_user_files
 
 

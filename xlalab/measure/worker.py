@@ -15,8 +15,9 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self
 
+from xlalab import system
 from xlalab.errors import InputError, XlalabError
-from xlalab.measure import activity, system, transport
+from xlalab.measure import activity, transport
 from xlalab.measure.fingerprint import file_hash
 from xlalab.measure.turns import take_turn
 

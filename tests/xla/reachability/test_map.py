@@ -1,6 +1,5 @@
 import dataclasses
 import random
-from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -257,6 +256,6 @@ def test_a_map_gives_its_memory_back(variant):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_map_that_does_not_fit_is_refused(monkeypatch, variant):
-    monkeypatch.setattr(storage.psutil, "virtual_memory", lambda: SimpleNamespace(available=2**20))
+    monkeypatch.setattr(storage.system, "free_memory", lambda: 2**20)
     with pytest.raises(XlalabError, match=r"8,192 nodes needs .*1 MiB"):
         reachability.build(families.generate("random", 8192), variant)

@@ -2,13 +2,13 @@
 
 import abc
 import ctypes
+import sys
 import weakref
 from typing import Any
 
 import numpy as np
-import psutil
 
-from xlalab import units
+from xlalab import system, units
 from xlalab.errors import XlalabError, unknown
 from xlalab.xla.reachability import bit_matrix, compressed, swiss_table
 from xlalab.xla.reachability.graph import Graph
@@ -16,6 +16,7 @@ from xlalab.xla.reachability.ordering import Adjacency
 
 VARIANTS = ("old", "new", "best")
 _GRAPH = ctypes.POINTER(Adjacency)
+_ALWAYS_FITS = 2**20
 _BUILD_MATRIX = ctypes.CFUNCTYPE(ctypes.POINTER(bit_matrix.Matrix), _GRAPH)
 _BUILD_COMPRESSED = ctypes.CFUNCTYPE(
     ctypes.POINTER(compressed.Compressed), _GRAPH, ctypes.c_int64, ctypes.c_int64
@@ -59,9 +60,14 @@ class Storage(abc.ABC):
         return np.unpackbits(octets, count=len(self.row_of), bitorder="little").view(np.bool_)
 
 
+def _room(graph: Graph) -> int:
+    """The bytes that a map may take. Asking the system costs more than building a small one."""
+    return system.free_memory() if matrix_bytes(len(graph)) > _ALWAYS_FITS else sys.maxsize
+
+
 class MatrixStorage(Storage):
     def __init__(self, graph: Graph, build: Any) -> None:
-        needed, free = matrix_bytes(len(graph)), psutil.virtual_memory().available
+        needed, free = matrix_bytes(len(graph)), _room(graph)
         if needed > free:
             raise XlalabError(
                 f"a bit matrix of {len(graph):,} nodes needs {units.size(needed)}, and {units.size(free)} "
@@ -81,7 +87,7 @@ class MatrixStorage(Storage):
 
 class CompressedStorage(Storage):
     def __init__(self, graph: Graph, max_bounds: int) -> None:
-        free = psutil.virtual_memory().available
+        free = _room(graph)
         built = _BUILD_COMPRESSED(compressed.build_best.address)(graph.adjacency(), max_bounds, free)
         if not built:
             raise XlalabError(

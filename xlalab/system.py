@@ -4,6 +4,8 @@ import contextlib
 import ctypes
 import functools
 import os
+import platform
+import re
 import signal
 import sys
 import threading
@@ -114,3 +116,28 @@ def cause_of_death(exit_code: int) -> str:
     if -exit_code == getattr(signal, "SIGKILL", None):
         return "killed, perhaps for lack of memory"
     return (signal.strsignal(-exit_code) or f"signal {-exit_code}").lower()
+
+
+def cpu_name() -> str:
+    model = re.search(r"^model name\s*: (.+)$", _text("/proc/cpuinfo"), re.MULTILINE)
+    return re.sub(r"\((R|TM)\)", "", model[1]) if model else platform.processor() or "unknown CPU"
+
+
+def identity() -> str:
+    return _text("/etc/machine-id").strip() or platform.node()
+
+
+def data_caches() -> dict[str, int]:
+    sizes = {}
+    for cache in sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*")):
+        level, kind, size = (_text(cache / name).strip() for name in ("level", "type", "size"))
+        if kind != "Instruction" and re.fullmatch(r"\d+K", size):
+            sizes[f"cache_l{level}"] = int(size[:-1]) * 1024
+    return sizes
+
+
+def _text(path: str | Path) -> str:
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
