@@ -8,7 +8,6 @@ dependencies:
   - cloudpickle>=3.0
   - filelock>=3.13
   - ipywidgets>=8.1
-  - jinja2>=3.1
   - jupyterlab>=4.4
   - markdown-it-py>=3.0
   - matplotlib-base>=3.9

@@ -59,7 +59,7 @@ def _compare(
         blank = Comparison(
             benchmark,
             metric,
-            "measured" if header.preset or seen.batches else "imported",
+            "measured" if header.preset or header.machine or seen.batches else "imported",
             base,
             variant,
             header.margin,
