@@ -139,7 +139,7 @@ def _against_new() -> Iterator[Line]:
     usual, tenfold = _study_rows(["new", "best"], [USUAL, TENFOLD])
     yield speedup("The published add at 1024², against `new`", usual, 15)
     yield speedup("The same at ten times the elements", tenfold)
-    for row in _study_rows(["best-one-thread", "best-all-threads"], [128, 256, 448, USUAL]):
+    for row in _study_rows(["best-one-thread", "best-all-threads"], [256, 384, USUAL]):
         yield speedup(f"What threads are worth to add at {row.benchmark.params['n']}²", row)
 
 

@@ -21,7 +21,8 @@ _GRAIN = 64  # elements: partitions start on cache lines of their own
 
 # Work is counted in bytes moved, and an op as the bytes that could be moved in its time. A thread pays
 # for its waking from this much work on; benchmarks/components/evaluator.py measures both sides of it.
-WORK_PER_THREAD = 1 << 20
+WORK_PER_THREAD = 768 << 10
+_LONG_LOOP = 1 << 20
 _CHEAP_OP, _VECTOR_MATH, _LIBRARY_CALL = 0.25, 3, 30  # for each byte of the result
 _CALLS_LIBRARY = {
     *("sine", "cosine", "tan", "sinh", "cosh", "asin", "acos", "asinh", "acosh", "atanh", "atan2", "cbrt"),
@@ -62,7 +63,7 @@ def plan_walk(chain: Chain, arrays: Sequence[np.ndarray], threads: int) -> tuple
         strides=tuple(step for steps in strides for step in steps),
     )
     # A core runs slowly while it powers up its 512-bit units, which only a long loop earns back.
-    return walk, row_loop(chain, accesses, work >= WORK_PER_THREAD)
+    return walk, row_loop(chain, accesses, work >= _LONG_LOOP)
 
 
 def _merged_dimensions(arrays: Sequence[np.ndarray]) -> tuple[list[int], list[list[int]]]:
