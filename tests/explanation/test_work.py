@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import threading
 
 import numba
 import numpy as np
@@ -175,3 +176,17 @@ def test_bad_input():
         work_sweep("ffi")
     with pytest.raises(InputError, match="its own cases"):
         work_sweep(own_experiment({"a": abs, "b": abs}), {"n": [1]})
+
+
+def test_a_free_from_inside_a_hook_does_not_deadlock():
+    class Interrupted(CountingHeap):
+        def _took(self, block, size):
+            ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.symbols["free"])(block)  # as a finaliser would
+            return block
+
+    counting_heap = Interrupted()
+    malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(counting_heap.symbols["malloc"])
+    thread = threading.Thread(target=malloc, args=(8,), daemon=True)
+    thread.start()
+    thread.join(30)
+    assert not thread.is_alive()

@@ -22,7 +22,8 @@ class CountingHeap:
     """Passes every request on to the real allocator, so that a block may be freed by either."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        # A hook is Python, so the collector may run inside it and free a numba array through another hook.
+        self._lock = threading.RLock()
         self._hooks: dict[str, Any] = {}
         self._reset()
         for name in ("malloc", "PyMem_RawMalloc"):

@@ -57,7 +57,9 @@ def test_what_the_handler_reads_is_really_read():
 
 
 def test_work_is_counted_in_the_decoder():
-    work = explanation.work_sweep(STUDY, {"operands": ["buffer", "struct"], "n": 4}).by_case
+    sweep = explanation.work_sweep(STUDY, {"operands": ["buffer", "struct"], "n": 4})
+    assert sweep.notes == []  # says why, should a variant be missing
+    work = sweep.by_case
 
     def counted(case, counter):
         return [work[case][variant].get(counter, 0) for variant in STUDY.variants]
