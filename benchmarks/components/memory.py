@@ -54,7 +54,7 @@ def _map_pytree(shape: shapes.Shape) -> Call:
 def measure() -> Iterator[Line]:
     study = xlalab.study("memory")
     shared, own = study.run(USUAL, variants=["new", "best", "best-own-table"]).comparisons
-    yield speedup("build and destroy a 4/8 tree", shared, TARGET)
+    yield speedup("build and destroy a 4/8 tree, its shared index table built beforehand", shared, TARGET)
     yield speedup("the same, with the index table built each time", own)
     for what, grid in {
         "a 4/15 tree, ten times the size": TENFOLD,

@@ -86,6 +86,7 @@ def _querying(variant: str, graph: Graph) -> Call:
 
 def _queries() -> Iterator[Line]:
     points = [("mlp", 0), ("transformer2", 0), ("random", 2048), ("dense", 1024), ("transformer96", 0)]
+    points += [("chain", 32_768), ("layered", 8192)]
     cases = [STUDY.case(graph=graph, n=n) for graph, n in points]
     variants = {variant: functools.partial(_querying, variant) for variant in PAIR}
     for row in (

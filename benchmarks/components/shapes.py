@@ -19,6 +19,7 @@ from xlalab.xla.shapes import kernels
 
 TARGET = 2.5
 USUAL, TENFOLD = [(4, 8), (1, 1000)], [(4, 15), (1, 10_000)]
+VARIED_LEAVES = 10_000
 
 
 def as_pytree(shape: shapes.Shape, leaf: Any = 0) -> Any:
@@ -98,6 +99,11 @@ def _printing(parse: Callable[[str], Any]) -> Callable[..., Call]:
     return lambda shape: Call(functools.partial(str, parse(str(shape))))
 
 
+def _varied(job: Callable[..., Call]) -> Callable[..., Call]:
+    """4/8 has one leaf, which we parse or print once. These are more than the parser remembers."""
+    return lambda _: job(shapes.tuple_of(shapes.Shape("f32", (n, 64), (1, 0)) for n in range(VARIED_LEAVES)))
+
+
 def _peers() -> Iterator[Line]:
     paths = {"jax.tree_util": _pytree_paths}
     jobs = {
@@ -110,12 +116,15 @@ def _peers() -> Iterator[Line]:
         "sum the leaves' indices, numba visitor": from_python(_walking(_add_index), **paths),
         "the same on a new shape, laying it out included": from_python(_first_walk, **paths),
         "the same in plain Python": from_python(_python_walk, **paths),
-        "parse": from_python(_parsing(shapes.parse), jaxlib=_parsing(_jaxlib_shape)),
-        "print": from_python(_printing(shapes.parse), jaxlib=_printing(_jaxlib_shape)),
+        "parse, all leaves alike": from_python(_parsing(shapes.parse), jaxlib=_parsing(_jaxlib_shape)),
+        "print, all leaves alike": from_python(_printing(shapes.parse), jaxlib=_printing(_jaxlib_shape)),
     }
     for job, rows in jobs.items():
         for peer, row in rows.items():
             yield speedup(f"4/8 from Python against {peer}: {job}", row, at_least=1, target="ahead")
+    for job, doing in {"parse": _parsing, "print": _printing}.items():
+        row = from_python(_varied(doing(shapes.parse)), jaxlib=_varied(doing(_jaxlib_shape)))["jaxlib"]
+        yield speedup(f"{VARIED_LEAVES:,} different leaves against jaxlib: {job}", row, 1, "ahead")
 
 
 def _memory(depth: int, fan_out: int, variant: str) -> str:
