@@ -118,3 +118,22 @@ except XlalabError as error:
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
     assert "pip install 'xlalab[jax]'" in printed
+
+
+@pytest.mark.parametrize("name", ["u1", "u2", "u4"])
+def test_xlas_narrow_types_are_not_taken_for_numpys_wide_ones(name):
+    with pytest.raises(InputError, match="no element type"):
+        ffi.Buffer(name)
+
+
+def test_a_jax_array_is_not_split_into_one_argument_a_row():
+    import jax
+
+    with pytest.raises(InputError, match="put a single array in a list"):
+        ffi.CallFrame(jax.numpy.ones((2, 3)))
+
+
+@pytest.mark.parametrize("given", [{"args": 3}, {"rets": None}, {"attrs": np.ones(2)}, {"attrs": 0}])
+def test_a_frame_refuses_what_is_no_list_or_mapping(given):
+    with pytest.raises(InputError, match=r"lists of arrays|must be a mapping"):
+        ffi.CallFrame(**given)

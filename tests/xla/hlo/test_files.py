@@ -1,4 +1,6 @@
+import copy
 import gzip
+import pickle
 
 import pytest
 
@@ -44,3 +46,17 @@ def test_what_is_no_file(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             hlo.load(path)
+
+
+@pytest.mark.parametrize("path", [None, b"dump.hlo", "a\0b", "~no-such-user/dump.hlo"])
+def test_what_is_no_path_is_refused(path):
+    with pytest.raises(InputError, match=r"path of a file|no such home"):
+        hlo.load(path)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda module: pickle.loads(pickle.dumps(module))])
+def test_a_module_can_be_copied_and_pickled(duplicate):
+    module = hlo.parse(TEXT)
+    entry = duplicate(module).entry
+    assert entry.root is not module.entry.root
+    assert (entry.root.operands, entry.root.attributes) == (entry.parameters, {"k": "v"})

@@ -98,3 +98,9 @@ def test_bad_sizes(allocator, size, message):
     with pytest.raises(XlalabError, match=message):
         allocator.allocate(size)
     assert allocator.allocations == 0
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, pickle.dumps])
+def test_an_allocator_has_no_copy_that_would_miscount(duplicate):
+    with pytest.raises(OwnershipError, match="cannot be copied"):
+        duplicate(Allocator())

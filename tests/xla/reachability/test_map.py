@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 import random
 from unittest import mock
@@ -259,3 +260,26 @@ def test_a_map_that_does_not_fit_is_refused(monkeypatch, variant):
     monkeypatch.setattr(storage.system, "free_memory", lambda: 2**20)
     with pytest.raises(XlalabError, match=r"8,192 nodes needs .*1 MiB"):
         reachability.build(families.generate("random", 8192), variant)
+
+
+def test_the_index_of_another_node_is_no_new_name():
+    reaches = reachability.build([("a", "b")])
+    with pytest.raises(InputError, match="already has a node 1"):
+        reaches.replace("a", 1)
+    assert reaches.nodes == ("a", "b")
+
+
+@pytest.mark.parametrize("inputs", [5, lambda instruction: None, lambda instruction: "x"])
+def test_a_restriction_must_give_a_list(inputs):
+    with pytest.raises(InputError, match="inputs="):
+        reachability.build(hlo.parse(TEXT).entry, inputs=inputs)
+
+
+def test_a_module_is_no_computation():
+    with pytest.raises(InputError, match=r"module\.entry"):
+        Graph.from_computation(hlo.parse(TEXT))
+
+
+def test_a_map_has_no_copy_that_would_share_its_edits():
+    with pytest.raises(XlalabError, match="cannot be copied"):
+        copy.copy(reachability.identity(2))

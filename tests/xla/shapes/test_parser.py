@@ -61,11 +61,6 @@ def test_spaces_and_comments_are_ignored(text, plain):
     assert shapes.parse(text) == shapes.parse(plain)
 
 
-@pytest.mark.parametrize("rest", [" {\n  ROOT x = f32[] add()\n}", " add(a, b)", ", more)"])
-def test_scan_stops_at_the_end_of_the_shape(rest):
-    assert shapes.scan("x = f32[2]" + rest, 3) == (Shape("f32", (2,)), 10)
-
-
 @pytest.mark.parametrize(
     ("text", "message", "position"),
     [

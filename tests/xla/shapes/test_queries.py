@@ -104,3 +104,25 @@ def test_edits_of_leaves_are_not_entered():
     assert str(wrapped) == "((f32[2]), ((s32[]), ()), (token[]))"
     with pytest.raises(InputError, match="nest more than"):
         shapes.rewrite(SHAPE, lambda subshape, index: shapes.tuple_of([subshape]))
+
+
+def test_a_shape_made_from_lists_is_the_parsed_one():
+    made = Shape("tuple", children=[Shape("f32", np.array([2, 3]), [0, 1])])
+    assert {made} == {shapes.parse("(f32[2,3]{0,1})")}
+    assert shapes.subshape_count(made, "old") == 2
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Shape("f32", 3), "dimensions must be a sequence of whole numbers"),
+        (lambda: Shape("f32", (-2,)), "cannot have the dimensions"),
+        (lambda: Shape("token", (2,)), "cannot have the dimensions"),
+        (lambda: Shape("f32", children=(SHAPE,)), "only a tuple has children"),
+        (lambda: shapes.tuple_of(SHAPE), "not from one Shape"),
+        (lambda: shapes.nested(1.5, 2), "whole numbers"),
+    ],
+)
+def test_what_is_no_shape_is_refused(make, message):
+    with pytest.raises(InputError, match=message):
+        make()

@@ -15,6 +15,7 @@ from xlalab.xla import ffi
 from xlalab.xla.ffi import attributes, buffers, designs, layout, runtime
 from xlalab.xla.ffi.emitting import each
 from xlalab.xla.ffi.handlers import entry_point
+from xlalab.xla.variants import VARIANTS
 
 MOST = 64
 FAMILIES = {"buffer": "BM_BufferArg", "any": "BM_AnyBufferArg", "struct": "BM_TupleOfI32Attrs"}
@@ -24,7 +25,7 @@ ABLATIONS = {
     "fixed-positions": replace(designs.NEW, find_member=attributes.verify_in_place),
     "best-but-eager": replace(designs.BEST, keep=buffers.copy_fields),
 }
-DESIGNS = designs.VARIANTS | ABLATIONS
+DESIGNS = designs.DESIGNS | ABLATIONS
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,7 @@ STUDY = Study(
     ],
     case=case,
     setup=setup,
-    variants={name: functools.partial(prepare, name) for name in designs.VARIANTS},
+    variants={name: functools.partial(prepare, name) for name in VARIANTS},
     ablations={name: functools.partial(prepare, name) for name in ABLATIONS},
     sources={
         "old": [buffers.copy_fields, buffers.check_in_turn, attributes.search_by_name],

@@ -9,6 +9,7 @@ from xlalab.studies.parameter import Choice, Size
 from xlalab.studies.study import Study
 from xlalab.xla import shapes
 from xlalab.xla.memory import cells, packed, records, stores, trees
+from xlalab.xla.variants import VARIANTS
 
 _BYTES_PER_SUBSHAPE = 700  # the shape, its shared table, and the tree that is checked
 _BYTES_PER_NODE = 400  # a node and an entry, in vectors that double and are copied
@@ -80,7 +81,7 @@ STUDY = Study(
     published_cases=[{"subject": "object"}],
     case=case,
     setup=setup,
-    variants={name: functools.partial(_prepare, name) for name in ("old", "new", "best")},
+    variants={name: functools.partial(_prepare, name) for name in VARIANTS},
     ablations={
         name: functools.partial(_prepare, name)
         for name in ("old-free-called", "new-free-called", "best-own-table")

@@ -11,6 +11,7 @@ from xlalab.studies.parameter import Choice, Size
 from xlalab.studies.study import Study
 from xlalab.xla import shapes
 from xlalab.xla.shapes import Shape, ablations, flat, kernels, walks
+from xlalab.xla.variants import VARIANTS
 
 _VISITORS = {"count": kernels.count, "checksum": kernels.checksum}
 _VISITOR = Choice("visitor", "what is done at each subshape", "count", list(_VISITORS))
@@ -79,7 +80,7 @@ STUDY = Study(
     published_cases=[{"depth": depth, "fan_out": fan_out} for depth, fan_out in _PUBLISHED],
     case=case,
     setup=setup,
-    variants={name: functools.partial(_walk, name) for name in ("old", "new", "best")},
+    variants={name: functools.partial(_walk, name) for name in VARIANTS},
     ablations={name: functools.partial(_walk, name) for name in kernels.ABLATIONS}
     | {"stored-count": _stored_count},
     sources={

@@ -1,6 +1,5 @@
 """Broadcasting numpy arrays: the checks, and the way into each variant."""
 
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,8 +13,9 @@ from xlalab.xla.evaluator.loops import Chain
 from xlalab.xla.evaluator.pool import pool_of
 from xlalab.xla.evaluator.views import spreading
 from xlalab.xla.evaluator.walk import Walk, plan_walk, run_walk
+from xlalab.xla.shapes.shape import whole_numbers
+from xlalab.xla.variants import require_variant
 
-_VARIANTS = ("old", "new", "best")
 _DTYPES = tuple(element.dtype for element in ELEMENT_TYPES.values())
 
 
@@ -31,10 +31,9 @@ def broadcast(
 
     The others repeat it. The result is row-major unless `minor_to_major` gives its layout.
     """
-    if variant not in _VARIANTS:
-        raise unknown("variant", variant, _VARIANTS)
+    require_variant(variant)
     source = _source(array)
-    sizes, positions = _whole_numbers("shape", shape), _whole_numbers("dimensions", dimensions)
+    sizes, positions = _non_negative("shape", shape), _non_negative("dimensions", dimensions)
     _check_fit(source.shape, sizes, positions)
     layout = _layout(minor_to_major, len(sizes))
     try:
@@ -71,11 +70,8 @@ def _source(array: Any) -> np.ndarray:
     return source
 
 
-def _whole_numbers(name: str, given: Iterable[int]) -> tuple[int, ...]:
-    try:
-        numbers = tuple(map(operator.index, given))
-    except TypeError:
-        raise InputError(f"{name} must be a sequence of whole numbers, not {given!r}") from None
+def _non_negative(name: str, given: Iterable[int]) -> tuple[int, ...]:
+    numbers = whole_numbers(name, given)
     if min(numbers, default=0) < 0:
         raise InputError(f"{name} must hold no negative number, but is {numbers}")
     return numbers
@@ -95,7 +91,7 @@ def _check_fit(source: tuple[int, ...], sizes: tuple[int, ...], positions: tuple
 def _layout(minor_to_major: Iterable[int] | None, rank: int) -> tuple[int, ...]:
     if minor_to_major is None:
         return tuple(reversed(range(rank)))
-    layout = _whole_numbers("minor_to_major", minor_to_major)
+    layout = _non_negative("minor_to_major", minor_to_major)
     if sorted(layout) != list(range(rank)):
         raise InputError(f"minor_to_major must name each of the {rank} dimensions once, not {layout}")
     return layout

@@ -10,12 +10,12 @@ from numba import types
 
 from xlalab import native
 from xlalab.errors import InputError
+from xlalab.xla.array_views import array_over
 from xlalab.xla.ffi import strings
 from xlalab.xla.ffi.diagnostics import Problem, Site, note
 from xlalab.xla.ffi.dtypes import DataType, data_type, name_of, numba_scalar
 from xlalab.xla.ffi.emitting import Step, same_bytes, unrolled
 from xlalab.xla.ffi.layout import ArrayRecord, AttributeKind, Attributes, ByteSpan, ScalarRecord
-from xlalab.xla.ffi.views import array_over
 
 _BYTES = types.Array(types.uint8, 1, "C", readonly=True)
 

@@ -4,15 +4,16 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from xlalab.errors import InputError, unknown
+from xlalab.errors import InputError
 from xlalab.xla.ffi import runtime
 from xlalab.xla.ffi.attributes import Record, attribute_type
 from xlalab.xla.ffi.buffers import Buffer
-from xlalab.xla.ffi.designs import VARIANTS
+from xlalab.xla.ffi.designs import DESIGNS
 from xlalab.xla.ffi.frames import CallFrame, encoded
 from xlalab.xla.ffi.functions import as_numba, callable_from_handler, check_callable
 from xlalab.xla.ffi.handlers import entry_point, value_types
 from xlalab.xla.ffi.operands import AttributeOperand, BufferOperand, Operand, Part, names
+from xlalab.xla.variants import require_variant
 
 MAX_OPERANDS = 256  # the decoder is unrolled, so compile time grows with each
 
@@ -33,7 +34,7 @@ class Handler:
     @functools.cached_property
     def address(self) -> int:
         """The C function, of type `XLA_FFI_Handler`. It is valid while this object lives."""
-        design = VARIANTS[self._variant]
+        design = DESIGNS[self._variant]
         check_callable(self._function, value_types(self._operands, design))
         self._entry = entry_point(self._operands, callable_from_handler(self._function), design)
         return int(self._entry.address)
@@ -85,9 +86,7 @@ class Binding:
 
     def to(self, function: Any, variant: str = "best") -> Handler:
         """Bind a numba function, which takes one parameter for each declared here and returns nothing."""
-        if variant not in VARIANTS:
-            raise unknown("variant", variant, VARIANTS)
-        return Handler(self.operands, as_numba(function), variant)
+        return Handler(self.operands, as_numba(function), require_variant(variant))
 
     def _with_buffer(self, part: Part, buffer: Buffer | None, remaining: bool) -> "Binding":
         if not isinstance(buffer, Buffer | None):

@@ -24,4 +24,4 @@ class Design:
 OLD = Design(keep=copy_fields)
 NEW = Design(keep=point_at_record)
 BEST = replace(NEW, check=check_fused, find_member=verify_in_place, optimistic=True)
-VARIANTS = {"old": OLD, "new": NEW, "best": BEST}
+DESIGNS = {"old": OLD, "new": NEW, "best": BEST}

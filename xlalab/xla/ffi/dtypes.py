@@ -1,5 +1,6 @@
 """Element types: XLA's codes, and their numpy and numba counterparts."""
 
+import contextlib
 from enum import IntEnum
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numba import from_dtype
 
 from xlalab.errors import InputError
+from xlalab.xla.shapes.type_codes import CODES
 
 
 class DataType(IntEnum):
@@ -73,11 +75,11 @@ def data_type(given: Any) -> DataType:
     # XLA's names come first: its "u8" has 8 bits, and numpy's has 8 bytes.
     if isinstance(given, str) and given.upper() in DataType.__members__:
         return DataType[given.upper()]
-    try:
-        return _CODES[np.dtype(given)]
-    except (TypeError, ValueError, KeyError):
-        names = ", ".join(name_of(code) for code in _CODES.values())
-        raise InputError(f"the FFI has no element type {given!r}; choose from {names}") from None
+    if not (isinstance(given, str) and given in CODES):
+        with contextlib.suppress(TypeError, ValueError, KeyError):
+            return _CODES[np.dtype(given)]
+    names = ", ".join(name_of(code) for code in _CODES.values())
+    raise InputError(f"the FFI has no element type {given!r}; choose from {names}")
 
 
 def name_of(code: int) -> str:

@@ -24,7 +24,7 @@ class CallFrame:
     def __init__(
         self, args: Iterable[Any] = (), rets: Iterable[Any] = (), attrs: Mapping[str, Any] | None = None
     ) -> None:
-        if isinstance(args, np.ndarray) or isinstance(rets, np.ndarray):
+        if any(hasattr(given, "shape") or not isinstance(given, Iterable) for given in (args, rets)):
             raise InputError("args and rets are lists of arrays; put a single array in a list")
         self._owned: list[Any] = []
         self.record = _sized(
@@ -33,7 +33,7 @@ class CallFrame:
             stage=layout.Stage.EXECUTE,
             args=self._buffers([None if arg is None else _dense(arg) for arg in args]),
             rets=self._buffers([None if ret is None else _destination(ret) for ret in rets]),
-            attrs=self._attributes(attrs or {}),
+            attrs=self._attributes({} if attrs is None else attrs),
         )
         # The record is what compiled code is given, so it must keep the memory alive by itself.
         self.record.owned = self._owned

@@ -13,7 +13,7 @@ from xlalab import native
 from xlalab.errors import InputError, XlalabError, unknown
 from xlalab.xla.ffi.binding import Handler
 from xlalab.xla.ffi.buffers import Buffer
-from xlalab.xla.ffi.designs import VARIANTS
+from xlalab.xla.ffi.designs import DESIGNS
 from xlalab.xla.ffi.dtypes import name_of, numba_scalar
 from xlalab.xla.ffi.emitting import each
 from xlalab.xla.ffi.functions import as_numba, callable_from_handler, check_callable
@@ -21,6 +21,7 @@ from xlalab.xla.ffi.handlers import value_types
 from xlalab.xla.ffi.jax_attributes import Constant, constant
 from xlalab.xla.ffi.operands import AttributeOperand, BufferOperand, Operand, Part
 from xlalab.xla.ffi.views import View, array_type
+from xlalab.xla.variants import require_variant
 
 VMAP_METHODS = ("sequential", "broadcast_all", "expand_dims")
 
@@ -38,8 +39,7 @@ def jax_kernel(kernel: Any = None, *, vmap_method: str = "sequential", variant: 
     """
     if vmap_method not in VMAP_METHODS:
         raise unknown("vmap_method", vmap_method, VMAP_METHODS)
-    if variant not in VARIANTS:
-        raise unknown("variant", variant, VARIANTS)
+    require_variant(variant)
     if kernel is None:
         return functools.partial(jax_kernel, vmap_method=vmap_method, variant=variant)
     return JaxKernel(as_numba(kernel), vmap_method, variant)
@@ -142,7 +142,7 @@ class JaxKernel:
 
     def _register(self, operands: tuple[Operand, ...]) -> str:
         kernel = callable_from_handler(self._kernel)
-        values = value_types(operands, VARIANTS[self._variant])
+        values = value_types(operands, DESIGNS[self._variant])
         check_callable(
             self._kernel, tuple(array_type(value) if isinstance(value, View) else value for value in values)
         )

@@ -18,9 +18,9 @@ from numba.extending import (
     overload_attribute,
     register_model,
 )
-from numba.np.arrayobj import populate_array
 
 from xlalab import native
+from xlalab.xla.array_views import READ_ONLY_INTEGERS, array_over
 from xlalab.xla.ffi.dtypes import DataType, byte_widths, name_of, numba_scalar
 
 # Not strict, since numba would count a missing annotation as a different parameter.
@@ -71,32 +71,6 @@ def wrap(typingctx: Any, like: Any, fields: Any) -> Any:
     return wrapper(like, fields), codegen
 
 
-@intrinsic
-def array_over(typingctx: Any, array_type: Any, data: Any, extent: Any) -> Any:
-    """An array that borrows `data`. `extent` points to its dimensions, or is the length of a flat one."""
-    kind = array_type.instance_type
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = context.get_value_type(types.int64)
-        if isinstance(extent, types.Integer):
-            shape = [args[2]]
-        else:
-            dims = builder.bitcast(args[2], word.as_pointer())
-            shape = [builder.load(builder.gep(dims, [word(axis)])) for axis in range(kind.ndim)]
-        element = context.get_data_type(kind.dtype)
-        itemsize = stride = word(context.get_abi_sizeof(element))
-        strides: list[Any] = []
-        for size in reversed(shape):
-            strides.insert(0, stride)
-            stride = builder.mul(stride, size)
-        array = context.make_array(kind)(context, builder)
-        start = builder.bitcast(args[1], element.as_pointer())
-        populate_array(array, data=start, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
-        return array._getvalue()
-
-    return kind(array_type, data, extent), codegen
-
-
 def _element(view: View) -> Any:
     scalar = None if view.known.dtype is None else numba_scalar(view.known.dtype)
     if scalar is None:
@@ -126,8 +100,7 @@ def _rank(view: Any) -> Any:
 
 @overload_attribute(View, "dimensions", **_INLINED)
 def _dimensions(view: Any) -> Any:
-    dimensions = types.Array(types.int64, 1, "C", readonly=True)
-    return lambda view: array_over(dimensions, view.fields.dims, view.rank)
+    return lambda view: array_over(READ_ONLY_INTEGERS, view.fields.dims, view.rank)
 
 
 @overload_attribute(View, "element_count", **_INLINED)

@@ -17,8 +17,10 @@ _GZIP_MAGIC = b"\x1f\x8b"
 
 def load(path: str | os.PathLike[str]) -> Module:
     """Read a module from a file of HLO text, which may be gzipped."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"load takes the path of a file, not {type(path).__name__}")
     name = os.fspath(path)
-    if "\n" in name:
+    if "\n" in name or "\0" in name:
         raise InputError("load takes the path of a file; use parse for HLO text")
     try:
         with Path(name).expanduser().open("rb") as file:
@@ -27,6 +29,8 @@ def load(path: str | os.PathLike[str]) -> Module:
             content = file.read(parser.MAX_SIZE + 1)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from None
+    except RuntimeError:
+        raise InputError(f"{name}: no such home folder") from None
     return parse_bytes(content, name)
 
 

@@ -1,10 +1,30 @@
 """A module, its computations and their instructions. Each is equal only to itself."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from xlalab.errors import InputError
 from xlalab.xla.shapes import Shape
+
+
+class ReadOnly(Mapping[str, Any]):
+    """A mapping that instructions can share. Unlike a MappingProxyType, it can be copied and pickled."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self._values = values
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
 
 
 @dataclass(eq=False, repr=False, slots=True)

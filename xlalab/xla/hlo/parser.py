@@ -2,14 +2,13 @@
 
 import graphlib
 from collections.abc import Iterable, Mapping
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from xlalab.errors import InputError
 from xlalab.xla import shapes
 from xlalab.xla.hlo import diagnosis, grammar
 from xlalab.xla.hlo.grammar import compiled
-from xlalab.xla.hlo.module import Computation, Instruction, Module
+from xlalab.xla.hlo.module import Computation, Instruction, Module, ReadOnly
 from xlalab.xla.hlo.source import ParseError, Source, excerpt
 
 MAX_SIZE = 256 * 2**20
@@ -28,7 +27,7 @@ _CALLEE_ATTRIBUTES = frozenset(
         "true_computation",
     }
 )
-_NOTHING: Mapping[str, Any] = MappingProxyType({})
+_NOTHING = ReadOnly({})
 _CYCLE_SHOWN = 6
 
 
@@ -171,7 +170,7 @@ class _Parser:
             repeated = next(name for name, _ in pairs if values.pop(name, None) is None)
             raise self.source.error(at, f"attribute {repeated} is given twice")
         has_callees = not _CALLEE_ATTRIBUTES.isdisjoint(values)
-        self.attributes[text] = _Attributes(MappingProxyType(values), has_callees, _CONTROL in values)
+        self.attributes[text] = _Attributes(ReadOnly(values), has_callees, _CONTROL in values)
         return self.attributes[text]
 
     def _parameter_number(self, text: str, at: int) -> int:

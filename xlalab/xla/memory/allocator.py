@@ -146,6 +146,10 @@ class Allocator:
         if self._deallocate(self._ledger, as_record(memory, owned=False).memory) != OK:
             raise OwnershipError("another thread has just freed this buffer")
 
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        # A copy would share the count of frees, and not that of allocations.
+        raise OwnershipError("an Allocator cannot be copied or pickled")
+
     def __repr__(self) -> str:
         return (
             f"<Allocator: {self.allocations} allocated, {self.frees} freed, {self.live_bytes:,} bytes live>"

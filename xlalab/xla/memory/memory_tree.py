@@ -6,8 +6,9 @@ from xlalab.errors import InputError
 from xlalab.xla.memory.allocator import DeviceMemory, MoveOnly, OwnershipError
 from xlalab.xla.memory.maybe_owning import Assignable, MaybeOwningMemory, element_of
 from xlalab.xla.memory.shape_tree import EMPTY_TUPLE, ShapeTree
-from xlalab.xla.memory.stores import NodeStore, PackedStore, require_variant, tree_store
+from xlalab.xla.memory.stores import NodeStore, PackedStore, tree_store
 from xlalab.xla.shapes import Shape, ShapeIndex
+from xlalab.xla.variants import require_variant
 
 
 class MemoryTree(MoveOnly, ShapeTree):

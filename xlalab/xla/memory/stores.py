@@ -4,14 +4,12 @@ import ctypes
 import weakref
 from typing import Any
 
-from xlalab.errors import unknown
 from xlalab.xla.memory import cells, index_table, packed, records, trees
 from xlalab.xla.memory.allocator import NULL, DeviceMemory, OwnershipError, as_record, set_owned
 from xlalab.xla.memory.records import from_python
 from xlalab.xla.shapes import Shape, ShapeIndex
 from xlalab.xla.shapes import records as shape_records
 from xlalab.xla.shapes.small_vector import elements
-from xlalab.xla.shapes.visiting import VARIANTS
 
 
 class Store:
@@ -148,9 +146,3 @@ def tree_recipe(shape: Shape, variant: str) -> tuple[trees.TreeType, Any, Any]:
 
 def tree_store(shape: Shape, variant: str) -> NodeStore | PackedStore:
     return NodeStore(shape, variant) if variant in cells.CELL_TYPES else PackedStore(shape, variant)
-
-
-def require_variant(variant: str) -> str:
-    if variant not in VARIANTS:
-        raise unknown("variant", variant, VARIANTS)
-    return variant

@@ -80,6 +80,8 @@ class Graph:
 
         With `channels`, collectives that share a channel id also take in each other's inputs.
         """
+        if not isinstance(computation, Computation):
+            raise InputError(f"expected a computation, like module.entry, not {type(computation).__name__}")
         known = Nodes([instruction.name for instruction in computation.instructions])
         inputs_of = input_rule(computation, inputs, channels)
         listed = [inputs_of(instruction) for instruction in computation.instructions]
@@ -100,17 +102,23 @@ def input_rule(
     computation: Computation, restriction: Restriction | None, channels: bool
 ) -> Callable[[Instruction], list[Instruction | str]]:
     """The function that lists an instruction's inputs as they are when it is called."""
+    if not (restriction is None or callable(restriction)):
+        raise InputError(f"inputs= is a function of an instruction, not {type(restriction).__name__}")
     groups = defaultdict(list)
     for instruction in computation.instructions if channels else ():
         if instruction.opcode in _COLLECTIVES and "channel_id" in instruction.attributes:
             groups[instruction.attributes["channel_id"]].append(instruction)
     group_of = {member: group for group in groups.values() for member in group}
 
+    def own_inputs(instruction: Instruction) -> Iterable[Instruction | str]:
+        inputs = restriction(instruction) if restriction else instruction.inputs
+        if isinstance(inputs, str) or not hasattr(inputs, "__iter__"):
+            raise InputError(f"inputs= must give a list, but gave {inputs!r:.60} for {instruction.name}")
+        return inputs
+
     def inputs_of(instruction: Instruction) -> list[Instruction | str]:
         members = group_of.get(instruction, (instruction,))
-        return [
-            each for member in members for each in (restriction(member) if restriction else member.inputs)
-        ]
+        return [each for member in members for each in own_inputs(member)]
 
     return inputs_of
 

@@ -53,7 +53,7 @@ class Nodes:
 
     def rename(self, index: int, node: Any) -> None:
         new = _key(node)
-        if new in self._index:
+        if new in self:
             raise InputError(f"the graph already has a node {new!r:.80}")
         assert isinstance(self.values, list)
         old = self.values[index]

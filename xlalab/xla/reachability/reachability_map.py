@@ -4,12 +4,12 @@ import functools
 import itertools
 from collections import deque
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from xlalab import units
-from xlalab.errors import InputError
+from xlalab.errors import InputError, XlalabError
 from xlalab.xla.hlo import Computation, Instruction, Module
 from xlalab.xla.reachability.edges import Edges
 from xlalab.xla.reachability.graph import Graph, Restriction, input_rule
@@ -74,6 +74,10 @@ class ReachabilityMap:
 
     def __repr__(self) -> str:
         return f"<reachability map of {len(self):,} nodes in {units.size(self.nbytes)} ({self.variant})>"
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        # A shallow copy would share its rows, and so its edits.
+        raise XlalabError("a reachability map cannot be copied or pickled; build another")
 
     @property
     def nodes(self) -> tuple[Hashable, ...]:

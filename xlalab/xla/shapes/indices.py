@@ -8,7 +8,7 @@ from typing import Any
 
 from xlalab.errors import InputError
 from xlalab.xla.shapes.queries import require_shape
-from xlalab.xla.shapes.shape import UNBOUNDED, Shape, abridged
+from xlalab.xla.shapes.shape import UNBOUNDED, Shape, abridged, whole_numbers
 from xlalab.xla.shapes.visiting import Visitor, goes_on, is_compiled
 
 PerDimension = Sequence[int] | None
@@ -125,7 +125,7 @@ def _ranges(shape: Shape, base: PerDimension, count: PerDimension, step: PerDime
 def _per_dimension(name: str, given: Any, default: list[int], least: int) -> list[int]:
     if given is None:
         return default
-    sized = hasattr(given, "__len__") and len(given) == len(default)
-    if not (sized and all(isinstance(value, numbers.Integral) and int(value) >= least for value in given)):
+    values = whole_numbers(name, given)
+    if len(values) != len(default) or min(values, default=least) < least:
         raise InputError(f"{name} must be {len(default)} whole numbers of {least} or more, not {given!r}")
-    return [int(value) for value in given]
+    return list(values)

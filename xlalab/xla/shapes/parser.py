@@ -35,14 +35,15 @@ def parse(text: str) -> Shape:
     """The shape that `text` spells, such as `(f32[8,<=4]{1,0:T(8,128)}, token[])`."""
     if not isinstance(text, str):
         raise InputError(f"a shape's text must be a string, not {type(text).__name__}")
-    shape, end = scan(text)
+    shape, end = _scan(text)
     if _skip(text, end) < len(text):
         raise _expected("nothing after the shape", text, end)
     return shape
 
 
-def scan(text: str, position: int = 0) -> tuple[Shape, int]:
-    """The shape that starts at `position` of a longer text, and the position just after it."""
+def _scan(text: str) -> tuple[Shape, int]:
+    """The shape that the text starts with, and the position just after it."""
+    position = 0
     open_tuples: list[list[Shape]] = []
     while True:
         element = _ELEMENT.match(text, position)
@@ -120,6 +121,7 @@ def _items(text: str) -> list[str]:
     return text.split(",") if text.strip() else []
 
 
+@functools.lru_cache(maxsize=4096)
 def _dimension(text: str) -> tuple[int, bool]:
     """A dimension's size, and whether it is dynamic."""
     dimension = _DIMENSION.fullmatch(text)
@@ -130,6 +132,7 @@ def _dimension(text: str) -> tuple[int, bool]:
     return int(dimension["size"]), bool(dimension["bounded"])
 
 
+@functools.lru_cache(maxsize=4096)
 def _permutation(text: str, rank: int) -> tuple[int, ...]:
     order = [_SKIP.sub("", item) for item in _items(text)]
     if sorted(order) != sorted(map(str, range(rank))):

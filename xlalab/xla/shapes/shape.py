@@ -1,6 +1,7 @@
 """XLA's shapes as immutable Python values, and how they print."""
 
 import math
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -24,6 +25,17 @@ class Shape:
     dynamic_dimensions: tuple[int, ...] = ()  # the positions of the dimensions written `<=8` or `?`
     layout_details: str = ""  # what follows the layout's colon, such as "T(8,128)S(1)"
     held: "Shape | None" = None  # the array in a buffer, `b(f32[8])`
+
+    def __post_init__(self) -> None:
+        # Compiled walks trust these fields, and a list would make the shape mutable.
+        for field in ("dimensions", "minor_to_major", "dynamic_dimensions"):
+            if (given := getattr(self, field)) is not None:
+                object.__setattr__(self, field, whole_numbers(field, given))
+        object.__setattr__(self, "children", _shapes(self.children))
+        if self.children and not self.is_tuple:
+            raise InputError(f"only a tuple has children, not {self.element_type}")
+        if self.dimensions and (not self.is_array or min(self.dimensions) < UNBOUNDED):
+            raise InputError(f"{self.element_type} cannot have the dimensions {self.dimensions}")
 
     @property
     def is_tuple(self) -> bool:
@@ -78,15 +90,29 @@ class Shape:
 
 
 def tuple_of(children: Iterable[Shape]) -> Shape:
-    children = tuple(children)
-    for child in children:
-        if not isinstance(child, Shape):
-            raise InputError(f"a tuple holds Shapes, not {type(child).__name__}")
-    return Shape("tuple", children=children)
+    return Shape("tuple", children=_shapes(children))
+
+
+def _shapes(given: Iterable[Shape]) -> tuple[Shape, ...]:
+    if not hasattr(given, "__iter__"):
+        raise InputError(f"a tuple is made from a list of Shapes, not from one {type(given).__name__}")
+    children = tuple(given)
+    for kind in set(map(type, children)):
+        if not issubclass(kind, Shape):
+            raise InputError(f"a tuple holds Shapes, not {kind.__name__}")
+    return children
+
+
+def whole_numbers(name: str, given: Iterable[int]) -> tuple[int, ...]:
+    try:
+        return tuple(map(operator.index, given))
+    except TypeError:
+        raise InputError(f"{name} must be a sequence of whole numbers, not {given!r:.60}") from None
 
 
 def nested(depth: int, fan_out: int) -> Shape:
     """The shape of XLA's benchmarks: an array, wrapped `depth` times in a tuple of `fan_out` copies."""
+    depth, fan_out = whole_numbers("(depth, fan_out)", (depth, fan_out))
     if not 0 <= depth <= MAX_NESTING or fan_out < 0:
         raise InputError(f"depth must be 0 to {MAX_NESTING} and fan-out 0 or more, not {depth} and {fan_out}")
     shape = Shape("f32", (32, 64, 128), (2, 1, 0))

@@ -6,8 +6,7 @@ from typing import Any
 from xlalab.errors import InputError, unknown
 from xlalab.xla.shapes.queries import ORDERS, census, subshapes
 from xlalab.xla.shapes.shape import Shape
-
-VARIANTS = ("old", "new", "best")
+from xlalab.xla.variants import require_variant
 
 Visitor = Callable[..., Any]
 
@@ -32,8 +31,7 @@ def for_each_subshape(
     """
     if order not in ORDERS:
         raise unknown("order", order, ORDERS)
-    if variant not in VARIANTS:
-        raise unknown("variant", variant, VARIANTS)
+    require_variant(variant)
     if not is_compiled(visitor):
         return all(goes_on(visitor(node, index, *state)) for index, node in subshapes(shape, order))
     from xlalab.xla.shapes import visitors
@@ -43,8 +41,7 @@ def for_each_subshape(
 
 def subshape_count(shape: Shape, variant: str = "best") -> int:
     """How many tuples and leaves a shape has, itself included. `old` and `new` walk; `best` remembers."""
-    if variant not in VARIANTS:
-        raise unknown("variant", variant, VARIANTS)
+    require_variant(variant)
     if variant == "best":
         return census(shape).subshapes
     from xlalab.xla.shapes import kernels

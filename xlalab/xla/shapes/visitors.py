@@ -11,6 +11,7 @@ from numba.extending import intrinsic, overload
 
 from xlalab import native
 from xlalab.errors import InputError, XlalabError
+from xlalab.xla.array_views import READ_ONLY_INTEGERS, array_over
 from xlalab.xla.shapes import flat, kernels, records
 from xlalab.xla.shapes.shape import UNBOUNDED, Shape
 from xlalab.xla.shapes.small_vector import data, length
@@ -28,23 +29,6 @@ class Subshape(NamedTuple):
     rank: int
     dimensions: Any  # a read-only array
     element_count: int  # 0 unless it is an array of bounded size
-
-
-@intrinsic
-def _read_only(typingctx: Any, start: Any, size: Any) -> Any:
-    """An array over integers that the visitor must not change."""
-    view = types.Array(types.int64, 1, "C", readonly=True)
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = context.make_array(view)(context, builder)
-        stride = context.get_constant(types.intp, np.dtype(np.int64).itemsize)
-        first = builder.bitcast(args[0], array.data.type)
-        context.populate_array(
-            array, data=first, shape=[args[1]], strides=[stride], itemsize=stride, meminfo=None
-        )
-        return array._getvalue()
-
-    return view(start, types.int64), codegen
 
 
 @intrinsic
@@ -83,9 +67,8 @@ def _describe(code: int, child_count: int, sizes: Any, rank: int) -> Subshape:
     elements = 1 if is_array else 0
     for i in range(rank):
         elements *= 0 if sizes[i] == UNBOUNDED else sizes[i]
-    return Subshape(
-        types.int64(code), code == TUPLE, is_array, child_count, rank, _read_only(sizes, rank), elements
-    )
+    dimensions = array_over(READ_ONLY_INTEGERS, sizes, rank)
+    return Subshape(types.int64(code), code == TUPLE, is_array, child_count, rank, dimensions, elements)
 
 
 def _walk_for_state(visitor: Any, state_type: Any, order: str, variant: str) -> Any:
@@ -97,7 +80,8 @@ def _walk_for_state(visitor: Any, state_type: Any, order: str, variant: str) -> 
         if leaves_only and shape.type_code == TUPLE:
             return OK
         subshape = _describe(shape.type_code, *contents(shape))
-        result = visitor(subshape, _read_only(data(index), length(index)), *load_state(context))
+        shown = array_over(READ_ONLY_INTEGERS, data(index), length(index))
+        result = visitor(subshape, shown, *load_state(context))
         return OK if _goes_on(result) else STOPPED
 
     @native.inline
@@ -150,7 +134,7 @@ def _index_kernel(visitor: Any, may_stop: bool) -> Any:
     @native.kernel
     def walk(minor_to_major: Any, base: Any, limit: Any, step: Any, state: Any) -> bool:
         index = base.copy()
-        shown = _read_only(native.cast(index, types.int64), len(index))
+        shown = array_over(READ_ONLY_INTEGERS, native.cast(index, types.int64), len(index))
         while True:
             if not _goes_on(visitor(shown, *state)) and may_stop:
                 return False

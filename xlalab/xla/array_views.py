@@ -1,0 +1,37 @@
+"""numba arrays over raw memory, for the functions of users that the components call."""
+
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+__all__: list[str] = []  # for the components, not for users
+
+READ_ONLY_INTEGERS = types.Array(types.int64, 1, "C", readonly=True)
+
+
+@intrinsic
+def array_over(typingctx: Any, array_type: Any, data: Any, extent: Any) -> Any:
+    """An array that borrows `data`. `extent` points to its dimensions, or is the length of a flat one."""
+    kind = array_type.instance_type
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = context.get_value_type(types.int64)
+        if isinstance(extent, types.Integer):
+            shape = [args[2]]
+        else:
+            dims = builder.bitcast(args[2], word.as_pointer())
+            shape = [builder.load(builder.gep(dims, [word(axis)])) for axis in range(kind.ndim)]
+        element = context.get_data_type(kind.dtype)
+        itemsize = stride = word(context.get_abi_sizeof(element))
+        strides: list[Any] = []
+        for size in reversed(shape):
+            strides.insert(0, stride)
+            stride = builder.mul(stride, size)
+        array = context.make_array(kind)(context, builder)
+        start = builder.bitcast(args[1], element.as_pointer())
+        populate_array(array, data=start, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
+        return array._getvalue()
+
+    return kind(array_type, data, extent), codegen

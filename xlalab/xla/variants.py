@@ -1,0 +1,13 @@
+"""The three designs that every component offers."""
+
+from xlalab.errors import unknown
+
+__all__: list[str] = []  # for the components, not for users
+
+VARIANTS = ("old", "new", "best")
+
+
+def require_variant(variant: str) -> str:
+    if variant not in VARIANTS:
+        raise unknown("variant", variant, VARIANTS)
+    return variant
