@@ -226,3 +226,19 @@ assert "image/png" in simulated(benchmarks("f", n=[1, 2])).plot()._repr_mimebund
 assert dict(dict.items(matplotlib.rcParams)) == before and "matplotlib.pyplot" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_significant_change_of_unknown_direction_is_drawn_where_it_lies():
+    table = "name  old hits  new hits  delta\nA  100 ± 0%  150 ± 0%  +50.00%  (p=0.000 n=10+10)\n"
+    figure = read_text(table).plot(view="ratio")
+    assert "not significant" not in words(figure)
+    assert list(figure.axes[0].lines[0].get_xdata()) == [1.5]
+
+
+def test_a_heat_map_of_unknown_direction_shades_both_ways_alike():
+    cases, hits = benchmarks("f", n=[1, 2], k=[1, 2]), Metric("hits", "hits", direction_known=False)
+    new = {"old": 1, "new": lambda case: 2 if case.params["n"] == 1 else 0.5}
+    figure = simulated(cases, new, noise=1e-9, metrics=["hits"], extra=[hits]).plot(view="heat map")
+    (mesh,) = figure.axes[0].collections
+    assert len({tuple(shade.round(2)) for shade in mesh.to_rgba(mesh.get_array().ravel())}) == 1
+    assert "better" not in words(figure)

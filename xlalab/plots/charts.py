@@ -64,7 +64,7 @@ class Charts:
         for row, place, published in self._placed(facet):
             if row.variant is None or (published and bases and row.base not in bases):
                 continue
-            if row.source == "published" and row.p is not None and row.verdict == "inconclusive":
+            if _printed_as_not_significant(row):
                 unchanged.points.append(Point(place, 1.0, None))
             elif row.ratio is not None and 0 < row.ratio < math.inf:
                 points = claims.points if published and row.value is None else found[row.variant, published]
@@ -115,6 +115,11 @@ def extent(series: Series) -> list[float]:
     """What an axis must show. A wild interval runs off the chart and does not flatten the rest."""
     ends = [(point.value, end) for point in series.points for end in point.band or (point.value,)]
     return [min(max(end, value / 1.5), value * 1.5) if value > 0 else value for value, end in ends]
+
+
+def _printed_as_not_significant(row: Comparison) -> bool:
+    """By the printed figures: a doubt or an unknown direction makes a significant row inconclusive too."""
+    return row.source == "published" and row.p is not None and row.bare_verdict == "inconclusive"
 
 
 def _marks(marker: str, size: float, colour: str) -> dict[str, Any]:

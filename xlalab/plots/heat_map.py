@@ -19,6 +19,8 @@ from xlalab.results.records import Value
 _MOST_MAPS = 6
 _MOST_LABELLED = 16  # columns; past that, the cells have no room for text
 _SHADES = LinearSegmentedColormap.from_list("change", ["#0b5d94", "#8fc1e3", "#f7f7f5", "#f3b183", "#b8420a"])
+# Where nothing says which way is better, one hue shows the size of a change, and its label the sign.
+_NEUTRAL = LinearSegmentedColormap.from_list("size", ["#4b5563", "#b4bac2", "#f7f7f5", "#b4bac2", "#4b5563"])
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def heat_maps(rows: Sequence[Comparison], x: str | None = None) -> list[HeatMap]
 def heat_map_figure(maps: Sequence[HeatMap], title: str, caption: str) -> Figure:
     shown = spread(maps, _MOST_MAPS)
     known = maps[0].rows[0].metric.direction_known
-    caption += " Blue is better, orange is worse;" if known else " Blue is lower, orange is higher;"
+    caption += " Blue is better, orange is worse;" if known else " Darker is a larger change, either way;"
     caption += " ? marks an inconclusive cell, – one without a ratio."
     if len(shown) < len(maps):
         caption += f" Showing {len(shown)} of {len(maps)} maps."
@@ -95,7 +97,8 @@ def _draw(axes: Axes, heat_map: HeatMap, deepest: float) -> None:
             ink = "white" if abs(shades[line, column]) > 0.72 * deepest else INK
             axes.text(column, line, text, ha="center", va="center", size=9 if len(xs) < 12 else 7, color=ink)
     edges = np.arange(len(xs) + 1) - 0.5, np.arange(len(ys) + 1) - 0.5
-    axes.pcolormesh(*edges, shades, cmap=_SHADES, vmin=-deepest, vmax=deepest, edgecolor="white", linewidth=1)
+    palette = _SHADES if heat_map.rows[0].metric.direction_known else _NEUTRAL
+    axes.pcolormesh(*edges, shades, cmap=palette, vmin=-deepest, vmax=deepest, edgecolor="white", linewidth=1)
     tidy(axes, shortened(heat_map.title, 90), shortened(heat_map.x, 40), shortened(heat_map.y, 16))
     axes.grid(False)
     axes.spines[:].set_visible(False)
