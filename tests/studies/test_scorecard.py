@@ -95,3 +95,8 @@ def test_the_scorecard_lists_every_study_and_shows_a_bare_claim_as_one():
     assert "2.5× faster (a claim, with no test)" in rows["memory"]
     assert rows["memory"].endswith("**reproduced** |")
     assert "| -11.2% to -43.6% | - | - | **not measured** |" in rows["ffi"]
+
+
+def test_a_stopped_run_says_how_many_rows_it_lacks():
+    results = simulated(studies.find("shapes").experiment().benchmarks()[1:2])
+    assert "| 1 of 1, 3 not measured |" in scorecard({"shapes": results}).to_markdown()

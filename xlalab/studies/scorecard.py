@@ -241,6 +241,9 @@ def _summary(found: Finding) -> tuple[str, ...]:
     tally = f"{reproduced} of {judged}" if judged else "-"
     if undecided := sum(score.outcome == "undecided" for score in found.scores):
         tally += f", {undecided} undecided"
+    missing = sum(s.outcome == "not measured" and (s.control or s.claims_change) for s in found.scores)
+    if judged and missing:
+        tally += f", {missing} not measured"
     return f"`{found.study.name}`, {source}", published, measured, tally, f"**{found.outcome}**"
 
 
