@@ -16,6 +16,7 @@ from PIL import Image
 
 from xlalab import paths, studies
 from xlalab.studies.study import Study
+from xlalab.widgets.parts import SAVED_CLASS
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
@@ -23,7 +24,7 @@ KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language":
 
 def record(study: Study, preset: str) -> None:
     """A recording is replaced only by a run in which nothing failed."""
-    for part, options in {None: {"preset": preset}, **study.recordings}.items():
+    for part, options in [(None, {"preset": preset}), *study.recordings.items()]:
         target = study.recording_path(part)
         print(f"recording {target.name}", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
@@ -54,6 +55,11 @@ def execute(path: Path) -> NotebookNode:
 def for_shipping(notebook: NotebookNode, folders: list[str]) -> NotebookNode:
     """Without widgets, which would read "model not found", and without this machine's `folders`."""
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
+    for cell in notebook.cells:
+        if "outputs" in cell:
+            cell.outputs = [
+                o for o in cell.outputs if SAVED_CLASS not in o.get("data", {}).get("text/html", "")
+            ]
     for output in outputs(notebook):
         content = output.get("data", output)
         content.pop(WIDGET_VIEW, None)

@@ -59,6 +59,7 @@ def test_slider_run_stop_and_restart_in_the_tour(lab):
         panel = live_panel(page)
         status, figure = panel.locator(".xlalab-status"), panel.locator("img").first
         expect(figure).to_be_visible()
+        expect(page.locator(".xlalab-saved").first).to_be_hidden()
         recorded = figure.get_attribute("src")
         expect(status).to_contain_text("Ready")
         published = status.inner_text()
@@ -81,6 +82,15 @@ def test_slider_run_stop_and_restart_in_the_tour(lab):
         browser.restart_kernel(page)
         psutil.wait_procs(running, timeout=5)
         assert list(filter(alive, running)) == []
+        expect(panel.get_by_role("button", name="Stop")).to_have_css("pointer-events", "none")
+        browser.command(page, "docmanager:save")
+
+    with lab.open() as page:
+        saved = page.locator(".xlalab-saved").first
+        expect(saved.locator("img")).to_be_visible()
+        expect(saved).to_contain_text("BM_HloReachabilityBuild")
+        expect(page.get_by_text("model not found").first).to_be_attached()
+        expect(page.get_by_text("model not found").first).to_be_hidden()
 
 
 def test_paste_upload_and_download_in_the_review(lab):

@@ -11,6 +11,7 @@ from PIL import Image
 from scripts import record
 from tests.matrix import sampled
 from xlalab import paths, studies
+from xlalab.widgets import review_panel
 
 NOTEBOOKS = sorted(paths.NOTEBOOKS.glob("*.ipynb"))
 
@@ -48,6 +49,7 @@ def test_shipping_drops_widgets_and_paths_and_keeps_pictures():
     Image.new("RGBA", (3, 2), "#0072b2").save(buffer, "png")
     data = {record.WIDGET_VIEW: {"model_id": "1"}, "image/png": base64.b64encode(buffer.getvalue()).decode()}
     shown = [new_output("display_data", data), new_output("stream", text="in /home/me/lab/runs/a.jsonl")]
+    shown.append(new_output("display_data", review_panel()._saved_output()))
     notebook = new_notebook(cells=[new_code_cell(outputs=shown)], metadata={"widgets": {}})
     picture, stream = record.outputs(record.for_shipping(notebook, ["/home/me", "/home/me/lab"]))
     assert ("widgets" in notebook.metadata, kinds(notebook)) == (False, {"image/png"})

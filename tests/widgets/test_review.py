@@ -73,3 +73,9 @@ def test_a_saved_run_gets_right_ratios_against_another_base(tmp_path):
     upload(panel, ("run.jsonl", (tmp_path / "run.jsonl").read_bytes()))
     panel.base.value = "new"
     assert ratios(panel) == pytest.approx([2, 0.5], rel=0.02)
+
+
+def test_a_metric_of_unknown_direction_gets_no_cost_model():
+    rows = "".join(f"A/{n}  {n}00 ± 0%  {n}0 ± 0%  -90.00%  (p=0.000 n=10+10)\n" for n in (1, 2, 4))
+    page = review_panel(f"name  old hits  new hits  delta\n{rows}").viewer.tabs.select("Cost model")
+    assert "nothing says that hits is a cost" in page.text.value

@@ -9,6 +9,8 @@ import pytest
 import xlalab
 from xlalab.errors import InputError
 from xlalab.results import load
+from xlalab.studies.catalog.reachability import on_graphs
+from xlalab.studies.catalog.shapes import on_shapes
 from xlalab.widgets import scorecard_panel
 
 SORTS = {"numpy": np.sort, "stable": lambda x: np.sort(x, kind="stable")}
@@ -96,7 +98,7 @@ def test_an_earlier_run_is_laid_over_the_new_one(measured):
     alone = panel.viewer.picture()
     panel.overlay.value = measured.results.path
     assert panel.viewer.picture() not in (alone, b"")
-    variants = ("numpy @ now", "stable @ now", "numpy @ earlier", "stable @ earlier")
+    variants = ("numpy @ latest", "stable @ latest", "numpy @ earlier", "stable @ earlier")
     assert panel.viewer.shown.header.variants == variants
     assert names(panel.results) == ["n=8"]
 
@@ -225,3 +227,28 @@ def test_one_click_runs_the_doctor():
     tabs = panel.viewer.tabs
     assert tabs.titles[tabs.selected_index] == "Doctor", status(panel)
     assert "floor" in tabs.pages["Doctor"].text.value.lower()
+
+
+def test_the_folded_heading_says_that_broadcast_is_built_from_a_description():
+    heading = xlalab.study("broadcast").panel().children[1].value
+    assert "built from a description" in heading.partition("</summary>")[0]
+
+
+@pytest.mark.parametrize("study", [on_graphs({"mine": [("a", "b")]}), on_shapes("(f32[], ())")], ids=repr)
+def test_a_study_on_your_own_input_opens_without_the_shipped_figures(study):
+    panel = study.panel()
+    assert panel.viewer.shown is None
+    assert "Press Run" in panel.viewer.tabs.pages["Overview"].text.value
+    assert [label for label, _ in panel.overlay.options if "recorded" in label] == []
+    assert (panel.cases.mode.value, status(panel)) == ("given", "Ready: 1 case, new against old.")
+
+
+def test_nothing_is_drawn_before_the_first_case_and_its_row_precedes_its_figure():
+    panel, events = sorting_panel([8, 64]), []
+    page = panel.viewer.tabs.pages["Overview"]
+    after_first_case(panel, lambda: events.append("case"))
+    page.text.observe(lambda _: events.append("table"), "value")
+    page.image.observe(lambda _: events.append("figure"), "value")
+    panel.run()
+    panel.wait()
+    assert events[:3] == ["case", "table", "figure"]

@@ -78,12 +78,15 @@ def plain(text: object) -> str:
     return f"\N{ZERO WIDTH SPACE}{shown}" if shown.startswith("_") else shown
 
 
-def png(figure: Figure) -> bytes:
+def png(figure: Figure, *, quickly: bool = False) -> bytes:
+    """`quickly` gives the same pixels in a larger file."""
     # savefig would draw twice, and a live panel waits for this.
     buffer, dpi = io.BytesIO(), figure.get_dpi()
     figure.set_dpi(DRAWN_DPI)
     try:
-        FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None})
+        FigureCanvasAgg(figure).print_png(
+            buffer, metadata={"Software": None}, pil_kwargs={"compress_level": 1 if quickly else 6}
+        )
     finally:
         figure.set_dpi(dpi)
     return buffer.getvalue()

@@ -93,12 +93,12 @@ def own_controls(grid: Grid, changed: Callable[[], None]) -> GridControls:
 
 
 class StudyControls(w.VBox):
-    """The published cases, until a parameter is moved."""
+    """The study's own cases, which are `called` so, until a parameter is moved."""
 
-    def __init__(self, study: Study, changed: Callable[[], None]) -> None:
+    def __init__(self, study: Study, changed: Callable[[], None], called: str = "published") -> None:
         self._changed = changed
-        self.mode = w.ToggleButtons(options=["published", "sweep"])
-        self.mode.tooltips = ["The cases of the published table", "Every combination of the values below"]
+        self.mode = w.ToggleButtons(options=[called, "sweep"])
+        self.mode.tooltips = [f"The {called} cases", "Every combination of the values below"]
         self.parameters = GridControls(
             {each.name: _control(each, self._moved) for each in study.parameters},
             {each.name: f"{each.description} ({each.valid})" for each in study.parameters},

@@ -1,5 +1,6 @@
 """Tabs whose pages are drawn only when they are looked at."""
 
+import base64
 import threading
 from collections.abc import Callable, Iterable, Mapping
 
@@ -8,6 +9,7 @@ from matplotlib.figure import Figure
 
 from xlalab.errors import InputError
 from xlalab.plots.style import png, shown_width
+from xlalab.results.collector import without_collection
 from xlalab.widgets.parts import Message, hint, report, set_visible
 
 # Panels draw on their own threads and the kernel's, and matplotlib's text layout is not thread-safe.
@@ -25,19 +27,27 @@ class Page(w.VBox):
 
     def refresh(self) -> None:
         picture, text = b"", ""
-        with _drawing:
+        with _drawing, without_collection():  # a full collection can double the time of a draw
             self.problem.value = ""
             with self.problem.catching():
                 try:
                     for part in self._content():
                         if isinstance(part, Figure):
-                            picture, self.image.width = png(part), shown_width(part)
+                            if text:  # a table need not wait for its figure
+                                self.text.value = text
+                            picture, self.image.width = png(part, quickly=True), shown_width(part)
                         else:
                             text += part
                 except InputError as error:  # this view does not apply to these results
                     text += hint(f"Nothing to show: {error}.")
             set_visible(self.image, bool(picture))
             self.image.value, self.text.value = picture, text
+
+    def as_html(self) -> str:
+        source = f"data:image/png;base64,{base64.b64encode(self.image.value).decode()}"
+        return (
+            f'<img src="{source}" width="{self.image.width}">' if self.image.value else ""
+        ) + self.text.value
 
 
 class Tabs(w.Tab):
@@ -55,8 +65,12 @@ class Tabs(w.Tab):
         self._stale = set(self.pages)
         self._draw_open_page()
 
-    def _draw_open_page(self) -> None:
-        title = list(self.pages)[self.selected_index or 0]
+    def drawn(self, title: str) -> Page:
+        """The page, up to date whether it is open or not."""
         if title in self._stale:
             self._stale.discard(title)
             self.pages[title].refresh()
+        return self.pages[title]
+
+    def _draw_open_page(self) -> None:
+        self.drawn(list(self.pages)[self.selected_index or 0])

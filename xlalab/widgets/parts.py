@@ -8,17 +8,25 @@ from importlib import resources
 from typing import Any
 
 import ipywidgets as w
+from IPython.display import display, update_display
 from markdown_it import MarkdownIt
 
 from xlalab.errors import XlalabError
 
-_STYLE = resources.files(__package__).joinpath("panel.css").read_text(encoding="utf-8")
+_STYLE, _SAVED_STYLE = (
+    resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+    for name in ("panel.css", "saved.css")
+)
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 _NOT_LIVE = "> A live panel appears here once the notebook runs: **Run ▸ Run All Cells**."
+_NO_KERNEL = "This panel's kernel is gone. Run the cell again for its controls."
+SAVED_CLASS = "xlalab-saved"
 
 
 class Frame(w.VBox):
     """The outside of a panel."""
+
+    _displayed = False
 
     def __init__(self, *children: w.Widget) -> None:
         super().__init__([w.HTML(f"<style>{_STYLE}</style>", layout={"display": "none"}), *children])
@@ -35,6 +43,24 @@ class Frame(w.VBox):
         still = self.still()
         fallback = {"image/png": base64.b64encode(still).decode()} if still else {"text/markdown": _NOT_LIVE}
         return super()._repr_mimebundle_(**options) | fallback
+
+    def _ipython_display_(self) -> None:
+        """A saved widget reads "model not found", so a hidden output follows that then takes its place."""
+        display(self._repr_mimebundle_(), raw=True)
+        display(self._saved_output(), raw=True, display_id=self.model_id)
+        self._displayed = True
+
+    def _outcome(self) -> str:
+        """What a notebook that is saved now should keep of the panel, as HTML."""
+        return ""
+
+    def _keep_outcome(self) -> None:
+        if self._displayed:
+            update_display(self._saved_output(), raw=True, display_id=self.model_id)
+
+    def _saved_output(self) -> dict[str, str]:
+        content = f"<style>{_SAVED_STYLE}</style><blockquote>{_NO_KERNEL}</blockquote>{self._outcome()}"
+        return {"text/html": f'<div class="{SAVED_CLASS}" hidden>{content}</div>'}
 
 
 class Message(w.HTML):

@@ -61,6 +61,10 @@ class ProgramPanel(parts.Frame):
         labels = [f"{each.name} ({len(each.instructions):,} instructions)" for each in by_size]
         self.computations.options = list(zip(labels, by_size, strict=True))
         self.computations.value = module.entry
+        self._keep_outcome()
+
+    def _outcome(self) -> str:
+        return self.summary.value
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         bundle = super()._repr_mimebundle_(**options)

@@ -40,6 +40,9 @@ class ReviewPanel(parts.Frame):
     def still(self) -> bytes:
         return self.viewer.picture()
 
+    def _outcome(self) -> str:
+        return self.viewer.as_html()
+
     def clear(self) -> None:
         self._files.clear()
         self.paste.value = ""
@@ -98,6 +101,7 @@ class ReviewPanel(parts.Frame):
             with self.message.catching():
                 shown = formats.with_base(self._read, self.base.value)
         self.viewer.show(shown)
+        self._keep_outcome()
 
 
 def review_panel(text: str = "") -> ReviewPanel:

@@ -3,7 +3,7 @@
 import html
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -128,6 +128,9 @@ class Panel(parts.Frame):
         worker.warm_up()
         return super()._repr_mimebundle_(**options)
 
+    def _outcome(self) -> str:
+        return self.viewer.as_html() if self._latest else ""
+
     def _experiment(self) -> Experiment:
         if len(variants := self.variants.chosen()) < 2:
             raise InputError("choose two variants or more")
@@ -157,6 +160,9 @@ class Panel(parts.Frame):
             self.activity.message.say(ending)  # before the redraw, so that Stop answers at once
             self._list_earlier_runs()
             self._show()
+            self._keep_outcome()
+            if run.stopped:  # stopping within a case ends the worker
+                worker.warm_up()
             return ending
 
         self.activity.start(job, "Starting…")
@@ -174,7 +180,7 @@ class Panel(parts.Frame):
             self._show()
 
     def _show(self) -> None:
-        results, label, title = self._latest, "now", None
+        results, label, title = self._latest, "latest", None
         if results is None and self._subject.recordings:
             results, label = load(next(iter(self._subject.recordings.values()))), "recorded"
             title = f"{self._name}: the recorded run, until you press Run"
@@ -200,17 +206,25 @@ class Panel(parts.Frame):
 
 
 def study_panel(study: Study) -> Panel:
-    """The panel of a shipped study."""
+    """The panel of a study: as it ships, or on the user's own inputs."""
+    subject = Subject(
+        variants=[*study.variants, *study.ablations],
+        chosen=(BASE, CHANGED),
+        controls=lambda changed: StudyControls(study, changed, "given"),
+        experiment=study.experiment,
+        heading=f"<b>{html.escape(study.question)}</b>",
+        sources=study.sources or None,
+    )
+    # On other inputs a study keeps its name, but the claim and the recordings are not about them.
+    if study.name not in studies.names() or study.case is not studies.find(study.name).case:
+        return Panel(subject)
     parts_recorded = {"recorded": None} | {f"recorded: {part}": part for part in study.recordings}
     paths = {label: study.recording_path(part) for label, part in parts_recorded.items()}
     return Panel(
-        Subject(
-            variants=[*study.variants, *study.ablations],
-            chosen=(BASE, CHANGED),
+        replace(
+            subject,
             controls=lambda changed: StudyControls(study, changed),
-            experiment=study.experiment,
             heading=_heading(study),
-            sources=study.sources or None,
             published=published_rows(study),
             recordings={label: path for label, path in paths.items() if path.exists()},
         )

@@ -10,7 +10,7 @@ from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
 from xlalab.plots import scorecard_figure
 from xlalab.results import Results
-from xlalab.studies.scorecard import BASE, CHANGED, scorecard
+from xlalab.studies.scorecard import BASE, CHANGED, Scorecard, scorecard
 from xlalab.widgets import parts
 from xlalab.widgets.activity import Activity
 from xlalab.widgets.controls import Several
@@ -47,16 +47,21 @@ class ScorecardPanel(parts.Frame):
                 self.results[name] = self.activity.measure(run, prefix=prefix)
                 self.table.refresh()
                 self.figure.refresh()
+                self._keep_outcome()
                 self.activity.watch()
             return "Finished." if names else "Choose a study first."
 
         self.activity.start(job, "Starting…")
 
+    def _outcome(self) -> str:
+        return self.table.as_html() + self.figure.as_html()
+
     def _table(self) -> Iterator[str]:
         yield parts.rendered(scorecard(self.results).to_markdown())
 
     def _figure(self) -> Iterator[Figure]:
-        yield scorecard_figure(scorecard(self.results))
+        findings = scorecard(self.results).findings
+        yield scorecard_figure(Scorecard([found for found in findings if found.study.name in self.results]))
 
 
 def scorecard_panel() -> ScorecardPanel:

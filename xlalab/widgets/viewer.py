@@ -65,6 +65,9 @@ class Viewer(w.VBox):
     def picture(self) -> bytes:
         return bytes(self.tabs.pages["Overview"].image.value)
 
+    def as_html(self) -> str:
+        return self.tabs.drawn("Overview").as_html() if self.shown else ""
+
     def _chosen(self) -> None:
         with self._changing:
             if self._filling:
@@ -123,13 +126,16 @@ class Viewer(w.VBox):
 
     def _overview(self) -> Iterator[Figure | str]:
         if self.shown is None:
-            yield hint(f"{self._empty.capitalize()}.")
+            yield hint(f"{self._empty[0].upper()}{self._empty[1:]}.")
             return
         if self.shown.comparisons or self.shown.warnings:
             yield to_html(self._narrowed(), most_rows=_MOST_ROWS)
         yield from self._figure("overview")
 
     def _cost(self) -> Iterator[Figure | str]:
-        model = explanation.cost_model(self._narrowed(), self.metric.value, self.along.value)
+        results = self._narrowed()
+        if not all(row.metric.direction_known for row in results.comparisons):
+            raise InputError(f"nothing says that {self.metric.value} is a cost")
+        model = explanation.cost_model(results, self.metric.value, self.along.value)
         yield model._repr_html_()
         yield explanation_plots.cost(model)
