@@ -1,5 +1,7 @@
+import gc
 import random
 import re
+import weakref
 
 import numba
 import numpy as np
@@ -139,3 +141,19 @@ def test_removed_work_is_seen_in_the_code(function, does_nothing, has_no_loop):
 )
 def test_both_sides_get_one_iteration_count(call_seconds, iterations):
     assert schedule.iterations_for(call_seconds) == iterations
+
+
+def test_a_few_rounds_in_another_spell_are_not_a_batch_of_their_own():
+    assert schedule.by_state(range(8), ["slow"] * 2 + ["fast"] * 6) == {"fast": list(range(8))}
+    assert schedule.by_state(range(11), ["slow"] * 5 + ["fast"] * 6)["slow"] == list(range(5))
+
+
+def test_the_garbage_collector_may_free_a_placement():
+    for seed in range(10):
+        cycle = [placement.Placement("define i64 @f() {\n ret i64 1\n}\n", random.Random(seed), {})]
+        cycle.append(cycle)
+        gone = weakref.ref(cycle[0])
+        del cycle
+        gc.collect(1)
+    gc.collect()
+    assert gone() is None

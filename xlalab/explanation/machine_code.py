@@ -69,6 +69,6 @@ def _without_clock(functions: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 
 def _code_size(ir: str) -> int:
-    emitted = target_machine().emit_object(llvm.parse_assembly(ir, llvm.create_context()))
+    emitted = target_machine().emit_object(llvm.parse_assembly(ir))
     file = llvm.ObjectFileRef.from_data(emitted)
     return sum(section.size() for section in file.sections() if section.is_text())

@@ -96,7 +96,7 @@ class CompiledLoop:
         return self._program.place_seconds
 
     def assembly(self) -> str:
-        return str(target_machine().emit_assembly(llvm.parse_assembly(self.ir, llvm.create_context())))
+        return str(target_machine().emit_assembly(llvm.parse_assembly(self.ir)))
 
     def place(self, seed: Hashable, symbols: Mapping[str, int] | None = None) -> Timer:
         """The copy of the code that this seed names. `symbols` gives external functions other addresses."""

@@ -44,8 +44,8 @@ PROTOTYPE = ctypes.CFUNCTYPE(
 
 def build(compiled: Any) -> str:
     """The module of the loop and all that it calls, from numba's result for one signature."""
-    module = llvm.parse_assembly(compiled.library.get_llvm_str(), llvm.create_context())
-    module.link_in(llvm.parse_assembly(str(_loop_module(compiled)), module._context))
+    module = llvm.parse_assembly(compiled.library.get_llvm_str())
+    module.link_in(llvm.parse_assembly(str(_loop_module(compiled))))
     for value in (*module.functions, *module.global_variables):
         if not (
             value.is_declaration or value.name == NAME or value.name.startswith(("llvm.", ENVIRONMENT_PREFIX))

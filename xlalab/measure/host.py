@@ -18,6 +18,8 @@ from xlalab.stats import paired
 
 _SENTINEL_TRIPS = 2000
 
+State = Literal["fast", "slow"]
+
 
 @native.kernel
 def _wide() -> None:
@@ -50,7 +52,7 @@ class Host:
     def crowding(self) -> float:
         return self._wide(1)[0] / max(self._narrow(1)[0], 1e-9)
 
-    def states(self, crowding: Sequence[float]) -> list[Literal["fast", "slow"]]:
+    def states(self, crowding: Sequence[float]) -> list[State]:
         """Each reading's state, against the calmest that this process has seen."""
         smoothed = paired.window_medians(crowding)
         self._calmest = min(self._calmest, float(np.quantile(smoothed, 0.05)))

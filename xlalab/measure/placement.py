@@ -42,7 +42,8 @@ class Placement:
     """One copy, in an engine of its own. `symbols` gives external functions other addresses."""
 
     def __init__(self, module_ir: str, rng: random.Random, symbols: Mapping[str, int]) -> None:
-        module = llvm.parse_assembly(shifted(module_ir, rng), llvm.create_context())
+        # In LLVM's global context: the garbage collector could free one of its own before the engine.
+        module = llvm.parse_assembly(shifted(module_ir, rng))
         self._engine = llvm.create_mcjit_compiler(
             module, target_machine(), use_lmm=config.USE_LLVMLITE_MEMORY_MANAGER
         )

@@ -1,22 +1,20 @@
 """Short blocks of every variant in random order, over resampled placements, summarised as batches."""
 
 import gc
-import itertools
 import math
 import os
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from xlalab.measure.activity import Stage, announce
 from xlalab.measure.compiled import CompiledLoop, Timer
 from xlalab.measure.copies import clone, footprint
-from xlalab.measure.host import this_host
+from xlalab.measure.host import State, this_host
 from xlalab.measure.interpreted import PythonLoop
 from xlalab.measure.presets import Preset
 from xlalab.results.records import Batch
@@ -33,6 +31,7 @@ MIN_VISITS = 2
 ROUNDS_A_VISIT = 2
 PLACING_SECONDS = 1.0  # for one side; a large kernel gets fewer placements, down to the minimum
 PAIR_GROUPS = 16
+MIN_BATCH = 5
 FRESH_COPIES, FRESH_BYTES = 64, 2**18
 _METRICS = ("time", "cpu")
 _process_salt = os.urandom(8)
@@ -97,7 +96,7 @@ def measure(
     names = [side.name for side in sides]
     return [
         Batch(benchmark, metric, process, placement, state, len(group), *_summary(names, group, metric))
-        for (placement, _, state), group in _grouped(rounds).items()
+        for placement, state, group in _grouped(rounds)
         for metric in metrics
     ]
 
@@ -162,14 +161,23 @@ def _visits(placements: int, sides: int, rng: random.Random) -> Iterator[tuple[i
             yield placement, order[::-1]
 
 
-def _grouped(rounds: Sequence[_Round]) -> dict[tuple[Any, int, Any], list[_Round]]:
+def _grouped(rounds: Sequence[_Round]) -> Iterator[tuple[int | None, State, list[_Round]]]:
     """By placement and host state. Without placements, stretches of consecutive rounds take their place."""
-    groups = defaultdict(list)
+    units: defaultdict[tuple[int | None, int], list[int]] = defaultdict(list)
+    for i, one in enumerate(rounds):
+        units[one.placement, i * PAIR_GROUPS // len(rounds) if one.placement is None else 0].append(i)
     states = this_host().states([one.crowding for one in rounds])
-    for i, one, state in zip(itertools.count(), rounds, states, strict=False):
-        stretch = i * PAIR_GROUPS // len(rounds) if one.placement is None else 0
-        groups[one.placement, stretch, state].append(one)
-    return groups
+    for (placement, _), members in units.items():
+        for state, chosen in by_state(members, states).items():
+            yield placement, state, [rounds[i] for i in chosen]
+
+
+def by_state(members: Sequence[int], states: Sequence[State]) -> dict[State, list[int]]:
+    """A few rounds stay with the rest, since their own median could not withstand one interruption."""
+    (usual, _), *others = Counter(states[i] for i in members).most_common()
+    if not others or others[0][1] < MIN_BATCH:
+        return {usual: list(members)}
+    return {state: [i for i in members if states[i] == state] for state in (usual, others[0][0])}
 
 
 def _summary(

@@ -16,7 +16,7 @@ _NO_LOOP_INSIDE = re.compile(r"NRT_|llvm\.(?!mem)|numba_(gil|do_raise|unpickle)|
 
 class KernelCode:
     def __init__(self, compiled: Any) -> None:
-        self._module = llvm.parse_assembly(compiled.library.get_llvm_str(), llvm.create_context())
+        self._module = llvm.parse_assembly(compiled.library.get_llvm_str())
         self._kernel = self._module.get_function(compiled.fndesc.llvm_func_name)
 
     def does_nothing(self) -> bool:

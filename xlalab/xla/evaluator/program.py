@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from xlalab.errors import InputError, XlalabError, unknown
+from xlalab.errors import InputError, XlalabError
 from xlalab.xla.evaluator import steps
 from xlalab.xla.evaluator.graph import Graph, Tree, leaves, map_tree, shape_tree
 from xlalab.xla.evaluator.literal import empty
 from xlalab.xla.evaluator.nodes import Node, layout_of
 from xlalab.xla.evaluator.pool import checked_threads
 from xlalab.xla.hlo import Computation, Module
+from xlalab.xla.variants import require_variant
 
-VARIANTS = ("old", "new", "best")
 # The kinds of numpy type, as inferred from a Python number, that each kind of element accepts.
 _ACCEPTS = {"pred": "b", "signed": "iu", "unsigned": "iu", "float": "iuf", "complex": "iufc"}
 
@@ -26,8 +26,7 @@ class Evaluator:
     ) -> None:
         if not isinstance(module, Module | Computation):
             raise InputError(f"expected a module from hlo.parse or hlo.load, not {type(module).__name__}")
-        if variant not in VARIANTS:
-            raise unknown("variant", variant, VARIANTS)
+        require_variant(variant)
         computation = module.entry if isinstance(module, Module) else module
         self._name = computation.name
         self._graph = graph = Graph(computation)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from xlalab import system, units
-from xlalab.errors import XlalabError, unknown
+from xlalab.errors import XlalabError
 from xlalab.xla.reachability import bit_matrix, compressed, swiss_table
 from xlalab.xla.reachability.graph import Graph
 from xlalab.xla.reachability.ordering import Adjacency
+from xlalab.xla.variants import require_variant
 
-VARIANTS = ("old", "new", "best")
 _GRAPH = ctypes.POINTER(Adjacency)
 _ALWAYS_FITS = 2**20
 _BUILD_MATRIX = ctypes.CFUNCTYPE(ctypes.POINTER(bit_matrix.Matrix), _GRAPH)
@@ -103,8 +103,7 @@ class CompressedStorage(Storage):
 
 
 def store(graph: Graph, variant: str) -> Storage:
-    if variant not in VARIANTS:
-        raise unknown("variant", variant, VARIANTS)
+    require_variant(variant)
     if variant == "best":
         return CompressedStorage(graph, compressed.max_bounds_for(len(graph)))
     return MatrixStorage(graph, bit_matrix.build_old if variant == "old" else bit_matrix.build_new)
