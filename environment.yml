@@ -7,6 +7,7 @@ dependencies:
   - pip
   - cloudpickle>=3.0
   - filelock>=3.13
+  - ipython>=8.20
   - ipywidgets>=8.1
   - jupyterlab>=4.4
   - markdown-it-py>=3.0

@@ -24,7 +24,9 @@ def served_names() -> set[str]:
         port = probe.getsockname()[1]
     flags = ["--no-browser", f"--port={port}", f"--IdentityProvider.token={TOKEN}"]
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with subprocess.Popen([sys.executable, "-m", "xlalab", "lab", FOLDER, *flags], stderr=subprocess.DEVNULL) as lab:
+    with subprocess.Popen(
+        [sys.executable, "-m", "xlalab", "lab", FOLDER, *flags], stderr=subprocess.DEVNULL
+    ) as lab:
         try:
             for _ in range(120):
                 try:

@@ -96,6 +96,8 @@ def _rows_by_benchmark(results: Results, name: str | None) -> dict[str, list[Com
     name = name or min(metrics, key=lambda n: (n != "time", metrics[n].higher_is_better))
     if name not in metrics:
         raise unknown("metric", name, metrics)
+    if not metrics[name].direction_known:
+        raise InputError(f"nothing says that {name} is a cost")
     if metrics[name].higher_is_better:
         raise InputError(f"{name} is a rate; a cost model needs a metric of which less is better")
     rows = defaultdict(list)

@@ -11,6 +11,7 @@ from xlalab.results import Results
 
 # An underscore inside a word is no markup, and most names have one.
 _MARKUP = re.compile(r"[\\`*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])")
+_SMALL_P = re.compile(r"&lt;(?=0\.\d+$)")  # a p-value opens no tag, and stays readable in the source
 _BLOCK_START = re.compile(r"^(\d+(?=[.)]\s)|(?=[#+-]+\s|--))")
 # GitHub and MathJax look for formulas, mentions, references and emoji after Markdown's escapes are gone.
 _FOUND_LATER = re.compile(r"\\\$|(?<!\w)@(?=\w)|(?<![\w&])#(?=\d)|(?<![\w:]):(?=\w+:)|:(?=//)")
@@ -33,7 +34,7 @@ def to_markdown(results: Results, *, ascii: bool = False) -> str:
 
 def escape(text: str) -> str:
     """Text that GitHub and JupyterLab show as it is."""
-    escaped = _MARKUP.sub(_escape_mark, html.escape(printable(text), quote=False))
+    escaped = _MARKUP.sub(_escape_mark, _SMALL_P.sub("<", html.escape(printable(text), quote=False)))
     return _FOUND_LATER.sub(r"<span>\g<0></span>", _BLOCK_START.sub(r"\1\\", escaped))
 
 

@@ -178,9 +178,9 @@ class Run:
         return [(case, process) for case, process in steps if (case.name, process) not in finished]
 
     def _seconds_left(self, left: Sequence[tuple[Case, int]]) -> float | None:
-        if not self._durations:
+        # The first case also paid for starting the worker, so the later ones are the better guide.
+        if sum(map(len, self._durations.values())) < 2:
             return None
-        # The first case also paid for starting the worker, so the latest ones are the better guide.
         latest = [durations[-1] for durations in self._durations.values()][-3:]
         usual = sorted(latest)[(len(latest) - 1) // 2]
         return sum(self._durations.get(case.name, [usual])[-1] for case, _ in left)

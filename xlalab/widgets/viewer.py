@@ -134,8 +134,6 @@ class Viewer(w.VBox):
 
     def _cost(self) -> Iterator[Figure | str]:
         results = self._narrowed()
-        if not all(row.metric.direction_known for row in results.comparisons):
-            raise InputError(f"nothing says that {self.metric.value} is a cost")
         model = explanation.cost_model(results, self.metric.value, self.along.value)
         yield model._repr_html_()
         yield explanation_plots.cost(model)
