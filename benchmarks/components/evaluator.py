@@ -7,6 +7,7 @@ import functools
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numexpr
@@ -16,12 +17,15 @@ import xlalab
 from benchmarks.components.report import Line, speedup
 from xlalab import units
 from xlalab.measure.experiment import Call, Case, Experiment
+from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
 from xlalab.measure.worker import Worker
 from xlalab.results.comparison import Comparison
 from xlalab.xla import evaluator, hlo
 
 USUAL, TENFOLD = 1024, 3238  # sides; the second array has ten times the elements
+# Peers with thread pools of their own scatter widely.
+_PATIENT = replace(PRESETS["quick"], seconds=2, long_seconds=2)
 
 # Each step is an opcode, numpy's name for it, and its operands. "_" is the step before.
 PROGRAMS = {
@@ -127,7 +131,7 @@ def _folding(given: Input) -> Call:
 def _race(variants: dict[str, Any], programs: Any, n: int = USUAL, check: Any = 1e-6) -> list[Comparison]:
     cases = [Case(program, {"program": program, "n": n}) for program in programs]
     experiment = Experiment("evaluator-peers", cases, _setup, variants, check=check, writes_arguments=True)
-    return list(Run(experiment).execute().comparisons)
+    return list(Run(experiment, _PATIENT).execute().comparisons)
 
 
 def _study_rows(variants: list[str], sizes: list[int]) -> list[Comparison]:
@@ -147,7 +151,8 @@ def _against_peers() -> Iterator[Line]:
     one_thread = functools.partial(_best, threads=1)
     for row in _race({"numpy": _numpy, "best": _best, "best, one thread": one_thread}, PROGRAMS):
         target = WITHIN_NUMPY.get(row.benchmark.name, ()) if row.variant == "best" else ()
-        yield speedup(f"{row.benchmark.name} at 1024², preallocated, against numpy", row, *target)
+        threads = "" if row.variant == "best" else ", on one thread"
+        yield speedup(f"{row.benchmark.name} at 1024², preallocated, against numpy{threads}", row, *target)
     for peer, prepare, ours, how, programs in (
         ("numexpr", _numexpr, _best, "preallocated", NUMEXPR),
         ("XLA's jit", _jit, _allocating, "allocating", ("add", "exp", "chain")),

@@ -11,25 +11,28 @@ class Line:
     what: str
     measured: str
     target: str = ""
-    met: bool | None = None  # None where there is no target
+    met: bool | None = None  # None where there is no target, or the interval holds it
 
 
 def speedup(what: str, row: Comparison, at_least: float | None = None, target: str | None = None) -> Line:
     """How many times as fast the row's variant is as its base. `at_least=1 / 1.25` means within 1.25×."""
     if row.ratio is None or row.value is None or row.base_value is None:
         raise RuntimeError(f"{what} was not measured: {'; '.join(row.notes)}")
-    interval = f" ({1 / row.interval[1]:.3g} to {1 / row.interval[0]:.3g})" if row.interval else ""
-    times = f"{row.variant} {units.duration(row.value)}, {row.base} {units.duration(row.base_value)}"
     factor = 1 / row.ratio
-    measured = (
-        f"{f'{factor:,.0f}' if factor >= 1000 else f'{factor:.3g}'}×{interval * (factor < 1000)}: {times}"
-    )
+    low, high = (1 / end for end in reversed(row.interval or (row.ratio, row.ratio)))
+    times = f"{row.variant} {units.duration(row.value)}, {row.base} {units.duration(row.base_value)}"
+    measured = f"{_factor(factor)}× ({_factor(low)} to {_factor(high)}): {times}"
     if at_least is None:
         return Line(what, measured)
-    return Line(what, measured, target or f"at least {at_least:.3g}×", factor >= at_least)
+    met = None if low < at_least <= high else low >= at_least
+    return Line(what, measured, target or f"at least {at_least:.3g}×", met)
+
+
+def _factor(value: float) -> str:
+    return f"{value:,.0f}" if value >= 999.5 else f"{value:.3g}"
 
 
 def markdown(lines: list[Line]) -> str:
-    outcome = {True: "met", False: "**missed**", None: ""}
-    rows = [f"| {line.what} | {line.measured} | {line.target} | {outcome[line.met]} |" for line in lines]
+    outcome = {True: "met", False: "**missed**", None: "**undecided**"}
+    rows = [f"| {x.what} | {x.measured} | {x.target} | {x.target and outcome[x.met]} |" for x in lines]
     return "\n".join(["| | Measured | Target | |", "|---|---|---|---|", *rows])

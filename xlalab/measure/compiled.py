@@ -49,7 +49,7 @@ class _Program:
     def _place(self, seed: Hashable, symbols: frozenset[tuple[str, int]]) -> Placement:
         start = time.process_time()
         placement = Placement(self.ir, random.Random(repr(seed)), dict(symbols))
-        self.place_seconds = time.process_time() - start
+        self.place_seconds = self.place_seconds or time.process_time() - start
         return placement
 
 
@@ -92,7 +92,7 @@ class CompiledLoop:
 
     @property
     def place_seconds(self) -> float:
-        """What the latest new placement cost."""
+        """What the first placement cost. It never changes, so a rerun asks for the same copies."""
         return self._program.place_seconds
 
     def assembly(self) -> str:
