@@ -1,5 +1,7 @@
 """%timeit, perfplot and pytest-benchmark on the calibration's chain. This file is also what pytest runs."""
 
+import contextlib
+import io
 import json
 import os
 import subprocess
@@ -27,12 +29,14 @@ def ratios(old: int, new: int, count: int, seconds: float) -> dict[str, list[flo
     """`count` ratios of new over old from each tool, given `seconds` a side."""
     chain(STATE, 1.0, old)
     by_timeit = [(_timeit(old, seconds), _timeit(new, seconds)) for _ in range(count)]
+    with contextlib.redirect_stdout(io.StringIO()):  # It prints an empty line even with no progress bar.
+        by_perfplot = [_perfplot(old, new, seconds) for _ in range(count)]
     stats = _pytest_benchmark([old, new] * count, seconds)
     by_pytest = list(zip(stats[::2], stats[1::2], strict=True))
     return {
         "%timeit, mean": [b.average / a.average for a, b in by_timeit],
         "%timeit, best": [b.best / a.best for a, b in by_timeit],
-        "perfplot": [_perfplot(old, new, seconds) for _ in range(count)],
+        "perfplot": by_perfplot,
         "pytest-benchmark, median": [b["median"] / a["median"] for a, b in by_pytest],
         "pytest-benchmark, min": [b["min"] / a["min"] for a, b in by_pytest],
     }
