@@ -78,3 +78,9 @@ def test_steady_run_is_the_longest(values):
     runs = [range(i, j) for i in range(len(values)) for j in range(i + 1, len(values) + 1)]
     steady = [r for r in runs if 0 < max(values[r.start : r.stop]) <= 1.5 * min(values[r.start : r.stop])]
     assert steady_run(values, 1.5) == max(steady, key=len, default=range(0))
+
+
+def test_a_small_rise_at_the_largest_sizes_is_not_called_quadratic():
+    sizes = [1024 * 4**i for i in range(6)]
+    growth = fit_growth(sizes, [n * cost for n, cost in zip(sizes, [8, 8, 8, 8.05, 8.3, 9.2], strict=True)])
+    assert (growth.law, growth.candidates) == (None, ("n", "n + n²"))

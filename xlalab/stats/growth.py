@@ -116,6 +116,10 @@ def fit_growth(sizes: Sequence[float], values: Sequence[float]) -> Growth:
         return Growth(None, simplest[0], candidates)
     if simplest[0].scatter > MAX_SCATTER:  # the simple law fits too badly, and the fuller one is not proven
         return Growth(None, closest, (*candidates, closest.law))
+    terms = simplest[0].coefficients
+    if simplest[0].law == "n + n²" and terms["n²"] * max(sizes) < terms["n"]:
+        # Less than a doubling over the linear cost is what a cache or a slow spell gives, too.
+        return Growth(None, simplest[0], ("n", *candidates))
     return Growth(simplest[0].law, simplest[0], candidates)
 
 
