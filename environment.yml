@@ -32,3 +32,5 @@ dependencies:
   - pytest
   - pytest-timeout
   - pyyaml
+  - pip:
+      - playwright

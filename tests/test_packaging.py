@@ -11,7 +11,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 
 
 def test_environment_yml_and_pyproject_agree():
-    conda = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    *conda, through_pip = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    conda += through_pip["pip"]
     project = PROJECT["project"]
     needed = {
         *project["dependencies"],

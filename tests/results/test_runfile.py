@@ -48,6 +48,11 @@ def test_a_damaged_line_is_named(lines, line, change, said):
         runfile.parse("\n".join(map(json.dumps, lines)), "run")
 
 
+def test_the_order_of_keys_does_not_matter(lines):
+    text = "\n".join(json.dumps(line, sort_keys=True) for line in lines)
+    assert Results(*runfile.parse(text, "run")).comparisons == RUN.comparisons
+
+
 def test_only_the_last_line_may_be_torn(lines):
     text = [json.dumps(line) for line in lines]
     text[2] = text[2][:30]

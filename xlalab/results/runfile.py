@@ -116,9 +116,7 @@ def _record(fields: Any) -> Record:
         raise ValueError(f"unknown record {tag!r}")
     record = build(_KINDS[tag], fields)
     if isinstance(record, Batch) and not _is_sound(record):
-        raise ValueError(
-            "a batch needs pairs, positive times and a finite ratio for each variant after the first"
-        )
+        raise ValueError("a batch needs pairs, positive times and a finite ratio for each variant but one")
     return record
 
 
@@ -127,7 +125,8 @@ def _is_sound(batch: Batch) -> bool:
         0 < batch.pairs < 2**53
         and 0 <= batch.resolution < 1e100
         and all(1e-100 < value < 1e100 for value in batch.values.values())
-        and list(batch.log_ratios) == list(batch.values)[1:]
+        and batch.log_ratios.keys() < batch.values.keys()
+        and len(batch.log_ratios) == len(batch.values) - 1
         and all(abs(value) < 100 for value in batch.log_ratios.values())
     )
 
