@@ -19,8 +19,13 @@ def unknown(kind: str, given: object, choices: Iterable[object]) -> InputError:
     return InputError(f"unknown {kind} {given!r}; choose from {', '.join(map(str, choices))}")
 
 
+def message_of(error: BaseException) -> str:
+    """Without the colour codes that numba adds wherever colorama is installed."""
+    return re.sub(r"\x1b\[[\d;]*m", "", str(error))
+
+
 def describe(error: BaseException) -> str:
     """An error on one line. numba's typing errors run to pages, of which the first lines say most."""
-    text = re.sub(r"\x1b\[[\d;]*m|Failed in nopython mode pipeline \(.*?\)", "", str(error))
+    text = re.sub(r"Failed in nopython mode pipeline \(.*?\)", "", message_of(error))
     text = " ".join(re.split(r"\n\s*(?:During:|There are \d+ candidate)", text)[0].split())[:_MESSAGE_LENGTH]
     return text if isinstance(error, XlalabError) else f"{type(error).__name__}: {text}".removesuffix(": ")

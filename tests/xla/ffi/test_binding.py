@@ -9,6 +9,7 @@ import pytest
 
 from xlalab.errors import InputError
 from xlalab.xla import ffi
+from xlalab.xla.ffi.functions import _cause
 
 EMPTY = ffi.Binding()
 VECTOR = ffi.Buffer(np.float32, 1)
@@ -137,3 +138,8 @@ def test_a_jax_array_is_not_split_into_one_argument_a_row():
 def test_a_frame_refuses_what_is_no_list_or_mapping(given):
     with pytest.raises(InputError, match=r"lists of arrays|must be a mapping"):
         ffi.CallFrame(**given)
+
+
+def test_numbas_colour_codes_do_not_hide_the_cause():
+    report = "Failed in nopython mode\n\x1b[1mNo implementation:\n  TypingError: use its `bytes`\x1b[0m\n"
+    assert _cause(Exception(report)) == "use its `bytes`"

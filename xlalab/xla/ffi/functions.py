@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.extending import intrinsic, is_jitted
 
-from xlalab.errors import InputError
+from xlalab.errors import InputError, message_of
 
 
 def as_numba(function: Any) -> Any:
@@ -92,7 +92,7 @@ def _raises_in_parallel(compiled: Any) -> bool:
 
 def _cause(error: Exception) -> str:
     """The line or two of numba's report that say what is wrong. The whole report stays in the traceback."""
-    lines = [line.strip() for line in str(error).splitlines()]
+    lines = [line.strip() for line in message_of(error).splitlines()]
     telling = [line for line in lines if line and not line.startswith("Failed in ")]
     if ours := [line for line in telling if line.endswith("use its `bytes`")]:
         return ours[0].removeprefix("TypingError: ")
