@@ -19,7 +19,7 @@ from xlalab import units
 from xlalab.measure.experiment import Call, Case, Experiment
 from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
-from xlalab.measure.worker import Worker
+from xlalab.measure.worker.process import Worker
 from xlalab.results.comparison import Comparison
 from xlalab.xla import evaluator, hlo
 

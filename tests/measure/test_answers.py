@@ -8,7 +8,7 @@ import pytest
 from numba import typed, typeof
 from scipy import sparse
 
-from xlalab.measure.answers import EXACT, IncomparableError, Tolerance, difference
+from xlalab.measure.checks.answers import EXACT, IncomparableError, Tolerance, difference
 from xlalab.measure.copies import clone
 
 

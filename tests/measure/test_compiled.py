@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from xlalab import native
-from xlalab.measure import driver, placement, schedule
-from xlalab.measure.compiled import CompiledLoop
+from xlalab.jit import driver, placement
+from xlalab.measure.checks.dead_code import KernelCode
 from xlalab.measure.experiment import Call
-from xlalab.measure.vanished import KernelCode
+from xlalab.measure.schedule import rounds as schedule
+from xlalab.measure.timers.compiled import CompiledLoop
 
 
 @numba.njit

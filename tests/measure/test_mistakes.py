@@ -16,10 +16,10 @@ import pytest
 
 import xlalab
 from xlalab.errors import InputError
-from xlalab.measure.fingerprint import Fingerprint
-from xlalab.measure.freshness import following
 from xlalab.measure.grid import as_values
 from xlalab.measure.presets import Preset
+from xlalab.measure.shipping.fingerprint import Fingerprint
+from xlalab.measure.shipping.stale import following
 
 BRIEF = Preset("quick", processes=1, placements=2, seconds=0.01, long_seconds=0.01)
 
@@ -163,7 +163,7 @@ def test_the_probe_for_dispatch_cannot_hang_or_fail_a_variant():
 
 
 def test_jax_results_are_awaited():
-    from xlalab.measure.interpreted import awaited
+    from xlalab.measure.timers.interpreted import awaited
 
     jax = import_jax()
     x = jax.numpy.ones((600, 600))

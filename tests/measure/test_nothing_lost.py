@@ -15,11 +15,11 @@ import pytest
 
 from xlalab import system
 from xlalab.errors import InputError
-from xlalab.measure import worker
 from xlalab.measure.presets import Preset
 from xlalab.measure.run import Run
 from xlalab.measure.sweep import own_experiment
-from xlalab.measure.turns import take_turn
+from xlalab.measure.worker import process as worker
+from xlalab.measure.worker.lock import take_turn
 from xlalab.results import load, machine
 
 BRIEF = Preset("quick", processes=1, placements=2, seconds=0.01, long_seconds=0.01)

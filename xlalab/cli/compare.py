@@ -32,7 +32,7 @@ def compare(
     """Judge benchmark results from any tool: what changed, what is noise and what matters."""
     from xlalab import formats
     from xlalab.formats.decoding import MAX_BYTES
-    from xlalab.results.collector import without_collection
+    from xlalab.results.gc_pause import without_collection
 
     if _STANDARD_INPUT in (*files, *(base or ())) and (base or len(files) > 1):
         raise InputError("- must be the only file; beside others, name standard input as /dev/stdin")

@@ -11,8 +11,8 @@ from xlalab.explanation.jobs import Watch, examine
 from xlalab.explanation.machine_code import COMPILE_TIME, MachineCode, read_code
 from xlalab.explanation.normalise import assembly_key, ir_key
 from xlalab.measure.experiment import Case, Experiment
-from xlalab.measure.turns import take_turn
-from xlalab.measure.worker import warm_worker
+from xlalab.measure.worker.lock import take_turn
+from xlalab.measure.worker.process import warm_worker
 
 if TYPE_CHECKING:
     import pandas as pd

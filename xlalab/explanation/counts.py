@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from xlalab.explanation import imports
 from xlalab.explanation.heap import CountingHeap
-from xlalab.measure.activity import Stage, announce
-from xlalab.measure.compiled import CompiledLoop, is_compiled
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call, Experiment
-from xlalab.measure.interpreted import awaited
+from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
+from xlalab.measure.timers.interpreted import awaited
+from xlalab.measure.worker.activity import Stage, announce
 from xlalab.native.counting import take_counts
 
 TRACED_PEAK = "traced peak bytes"

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from xlalab.errors import describe
-from xlalab.measure.activity import Stage, announce
 from xlalab.measure.experiment import Call, Case, Experiment
-from xlalab.measure.fingerprint import Fingerprint
-from xlalab.measure.freshness import refuse_stale
-from xlalab.measure.guards import memory_shortage, watchdog
-from xlalab.measure.worker import Worker, WorkerError
+from xlalab.measure.shipping.fingerprint import Fingerprint
+from xlalab.measure.shipping.stale import refuse_stale
+from xlalab.measure.worker.activity import Stage, announce
+from xlalab.measure.worker.process import Worker, WorkerError
+from xlalab.measure.worker.watchdog import memory_shortage, watchdog
 
 _T = TypeVar("_T")
 Task = Callable[[Call, Experiment], _T]

@@ -8,10 +8,10 @@ import llvmlite.binding as llvm
 
 from xlalab.errors import XlalabError
 from xlalab.explanation.normalise import assembly_functions, ir_functions
-from xlalab.measure.compiled import CompiledLoop, is_compiled
-from xlalab.measure.driver import NAME as TIMED_LOOP
+from xlalab.jit.driver import NAME as TIMED_LOOP
+from xlalab.jit.placement import target_machine
 from xlalab.measure.experiment import Call, Experiment
-from xlalab.measure.placement import target_machine
+from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
 
 CODE_SIZE, COMPILE_TIME = "code size (bytes)", "compile time (s)"
 

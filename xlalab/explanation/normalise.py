@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping
 
-from xlalab.measure.driver import NAME as TIMED_LOOP
+from xlalab.jit.driver import NAME as TIMED_LOOP
 
 _NAME = r'(?:"[^"\n]*"|[-\w.$]+)'
 _GLOBAL = re.compile(rf"@({_NAME})")

@@ -12,8 +12,8 @@ from xlalab.explanation.heap import HEAP_COUNTERS
 from xlalab.explanation.jobs import Watch, examine
 from xlalab.measure.experiment import Experiment
 from xlalab.measure.grid import Grid
-from xlalab.measure.turns import take_turn
-from xlalab.measure.worker import Worker
+from xlalab.measure.worker.lock import take_turn
+from xlalab.measure.worker.process import Worker
 from xlalab.native.counting import INSTRUMENTED
 from xlalab.results.records import Benchmark
 from xlalab.studies.study import Study

@@ -8,8 +8,8 @@ from xlalab.formats.ascii import printable
 from xlalab.formats.benchstat_tables import Entry, Table, tables
 from xlalab.formats.columns import Cell, align
 from xlalab.results import Results
-from xlalab.results.collector import without_collection
 from xlalab.results.comparison import Comparison
+from xlalab.results.gc_pause import without_collection
 from xlalab.stats.benchstat import geomean
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")

@@ -14,7 +14,7 @@ from xlalab.formats.detection import detect
 from xlalab.formats.readers import saved_run
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.results import Results
-from xlalab.results.collector import without_collection
+from xlalab.results.gc_pause import without_collection
 from xlalab.results.library import side_by_side
 from xlalab.results.records import DEFAULT_MARGIN, Record, Sample
 from xlalab.results.results import check_margin

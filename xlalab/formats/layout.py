@@ -9,8 +9,8 @@ from statistics import fmean
 from xlalab import units
 from xlalab.results import Results, machine
 from xlalab.results.changes import change, interval
-from xlalab.results.collector import without_collection
 from xlalab.results.comparison import Comparison
+from xlalab.results.gc_pause import without_collection
 from xlalab.results.records import Geomean, Metric
 
 _SOURCES = {"measured": "measured", "imported": "imported samples", "published": "published figures"}

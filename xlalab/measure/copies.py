@@ -8,7 +8,7 @@ import numpy as np
 from numba import typed
 from numpy.lib.array_utils import byte_bounds
 
-from xlalab.measure import instances
+from xlalab.jit import instances
 
 
 def clone(value: Any, seen: dict[int, Any] | None = None) -> Any:

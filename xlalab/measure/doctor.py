@@ -9,10 +9,10 @@ import numpy as np
 
 from xlalab import system, units
 from xlalab.measure.chain import TRIPS, chain_experiment
-from xlalab.measure.host import this_host
 from xlalab.measure.progress import Progress
 from xlalab.measure.run import Run
-from xlalab.measure.worker import shared_worker
+from xlalab.measure.schedule.host import this_host
+from xlalab.measure.worker.process import shared_worker
 from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
 from xlalab.results.records import Batch

@@ -12,9 +12,9 @@ from pathlib import Path
 from xlalab.errors import InputError
 from xlalab.formats import google_benchmark_records
 from xlalab.formats.names import describe
-from xlalab.measure.executable import Executable, ProcessFailed
 from xlalab.measure.progress import Progress
-from xlalab.measure.turns import take_turn
+from xlalab.measure.timers.executable import Executable, ProcessFailed
+from xlalab.measure.worker.lock import take_turn
 from xlalab.results import Results, library, machine, runfile
 from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Header, Metric, Note, Record, Sample, Summary
 from xlalab.results.results import check_margin

@@ -7,14 +7,15 @@ from typing import Any, Literal
 
 from xlalab import units
 from xlalab.errors import XlalabError, describe
-from xlalab.measure import schedule, trial, vanished
-from xlalab.measure.activity import Stage, announce
-from xlalab.measure.compiled import CompiledLoop, is_compiled
+from xlalab.measure.checks import dead_code, trial
 from xlalab.measure.experiment import Call, Case, Experiment
-from xlalab.measure.host import this_host
-from xlalab.measure.interpreted import PythonLoop
 from xlalab.measure.presets import Preset
-from xlalab.measure.schedule import Side
+from xlalab.measure.schedule import rounds as schedule
+from xlalab.measure.schedule.host import this_host
+from xlalab.measure.schedule.rounds import Side
+from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
+from xlalab.measure.timers.interpreted import PythonLoop
+from xlalab.measure.worker.activity import Stage, announce
 from xlalab.results.records import Finished, Note, Record
 
 DISPATCH_SHARE = 1 / 3
@@ -114,12 +115,12 @@ class _Job:
             yield self._note(text, None, "doubt")
 
     def _code_notes(self, name: str, loop: CompiledLoop) -> Iterator[Note]:
-        code = vanished.KernelCode(loop.compiled)
+        code = dead_code.KernelCode(loop.compiled)
         kernel: Any = loop.call.kernel
         if code.does_nothing():
             text = f"the compiler removed all the work of {name}: return what it computes, from its arguments"
             yield self._note(text, name, "doubt")
-        elif not loop.call.answer and vanished.source_has_loop(kernel.py_func) and code.has_no_loop():
+        elif not loop.call.answer and dead_code.source_has_loop(kernel.py_func) and code.has_no_loop():
             text = (
                 f"the loop of {name} is gone: the compiler removed it, unrolled it whole or found a formula"
             )

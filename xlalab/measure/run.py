@@ -11,15 +11,24 @@ from pathlib import Path
 from typing import Any
 
 from xlalab.errors import InputError
-from xlalab.measure import activity, presets, surroundings
+from xlalab.measure import presets
 from xlalab.measure.experiment import Case, Experiment
-from xlalab.measure.fingerprint import Fingerprint, instrument_hash
-from xlalab.measure.freshness import refuse_stale
-from xlalab.measure.guards import StuckError, memory_shortage, watchdog
 from xlalab.measure.journal import Journal
 from xlalab.measure.progress import Progress
-from xlalab.measure.turns import take_turn
-from xlalab.measure.worker import StartError, Worker, WorkerDiedError, WorkerError, pickled, warm_worker
+from xlalab.measure.shipping import settings
+from xlalab.measure.shipping.fingerprint import Fingerprint, instrument_hash
+from xlalab.measure.shipping.stale import refuse_stale
+from xlalab.measure.worker import activity
+from xlalab.measure.worker.lock import take_turn
+from xlalab.measure.worker.process import (
+    StartError,
+    Worker,
+    WorkerDiedError,
+    WorkerError,
+    pickled,
+    warm_worker,
+)
+from xlalab.measure.worker.watchdog import StuckError, memory_shortage, watchdog
 from xlalab.results import Results, machine
 from xlalab.results.records import DEFAULT_MARGIN, Finished, Header, Note, Record
 from xlalab.results.results import check_margin
@@ -65,7 +74,7 @@ class Run:
             datetime.now(UTC).isoformat(timespec="seconds"),
             machine.describe(),
             machine.versions(),
-            Fingerprint((code.hex, instrument_hash(), surroundings.settings())).hex,
+            Fingerprint((code.hex, instrument_hash(), settings.current())).hex,
         )
         path = None if out is None else Path(out).expanduser()
         self._journal = Journal(header, experiment.benchmarks(), path, resume=resume, overwrite=overwrite)

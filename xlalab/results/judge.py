@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from xlalab.results.collector import without_collection
 from xlalab.results.comparison import Comparison
+from xlalab.results.gc_pause import without_collection
 from xlalab.results.paired import compare_paired
 from xlalab.results.published import with_notes
 from xlalab.results.records import Batch, Benchmark, Header, Metric, Note, Record, Sample, Summary

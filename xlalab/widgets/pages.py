@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from xlalab.errors import InputError
 from xlalab.plots.style import png, shown_width
-from xlalab.results.collector import without_collection
+from xlalab.results.gc_pause import without_collection
 from xlalab.widgets.parts import Message, hint, report, set_visible
 
 # Panels draw on their own threads and the kernel's, and matplotlib's text layout is not thread-safe.

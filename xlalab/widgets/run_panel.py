@@ -13,13 +13,14 @@ import ipywidgets as w
 from xlalab import studies
 from xlalab.errors import InputError
 from xlalab.explanation.source import Sources
-from xlalab.measure import doctor, worker
+from xlalab.measure import doctor
 from xlalab.measure.experiment import DEFAULT_TIMEOUT, Check, Experiment
-from xlalab.measure.freshness import following
 from xlalab.measure.grid import Grid, as_values
 from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
+from xlalab.measure.shipping.stale import following
 from xlalab.measure.sweep import own_experiment
+from xlalab.measure.worker import process as worker
 from xlalab.results import Results, load
 from xlalab.results.comparison import Comparison
 from xlalab.results.library import saved_runs, side_by_side

@@ -5,8 +5,8 @@ import pytest
 
 import xlalab
 from tests.matrix import WHOLE
-from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.grid import combinations
+from xlalab.measure.timers.compiled import CompiledLoop
 
 STUDY = xlalab.study("evaluator")
 DESIGNS = {**STUDY.variants, **STUDY.ablations}

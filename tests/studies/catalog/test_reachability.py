@@ -7,7 +7,7 @@ import xlalab
 from tests.xla.reachability import reference
 from xlalab import explanation, paths
 from xlalab.errors import InputError
-from xlalab.measure.compiled import CompiledLoop
+from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.studies.catalog.reachability import on_graphs
 from xlalab.xla import hlo
 from xlalab.xla.reachability import families

@@ -11,10 +11,10 @@ from numba import _helperlib
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from xlalab.errors import InputError
-from xlalab.measure import answers
+from xlalab.measure.checks import answers
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call, Check, Experiment
-from xlalab.measure.interpreted import awaited, holds_jax_arrays
+from xlalab.measure.timers.interpreted import awaited, holds_jax_arrays
 
 
 @dataclass

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from xlalab.measure.origins import user_file
+from xlalab.measure.shipping.origins import user_file
 
 ModuleValues = Mapping[str, Mapping[str, Any]]  # by module, then by name
 Overload = tuple[Callable[..., Any], dict[str, Any]]  # what `@overload` decorated, and its options
@@ -19,7 +19,7 @@ _JAX_OPTIONS = {
 }
 
 
-def settings() -> dict[str, Any]:
+def current() -> dict[str, Any]:
     """The options of JAX and numba that this process has set."""
     found: dict[str, Any] = {}
     if jax := sys.modules.get("jax"):
@@ -35,13 +35,13 @@ def settings() -> dict[str, Any]:
 
 def apply_settings(wanted: Mapping[str, Any]) -> None:
     """Also undoes those of an earlier run."""
-    current = settings()
+    before = current()
     for name, default in _JAX_OPTIONS.items():
-        if wanted.get(name) != current.get(name):
+        if wanted.get(name) != before.get(name):
             import jax
 
             jax.config.update(name, wanted.get(name, default))
-    if wanted.get("threads") != current.get("threads"):
+    if wanted.get("threads") != before.get("threads"):
         import numba
 
         numba.set_num_threads(wanted.get("threads") or vars(numba.config)["NUMBA_NUM_THREADS"])

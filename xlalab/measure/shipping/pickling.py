@@ -4,17 +4,15 @@ import functools
 import inspect
 import io
 import pickle
-import struct
 import sys
 from typing import IO, Any
 
 import cloudpickle
 
-from xlalab.measure import surroundings
-from xlalab.measure.fingerprint import Fingerprint, is_jitclass
-from xlalab.measure.origins import is_installed
+from xlalab.measure.shipping import settings
+from xlalab.measure.shipping.fingerprint import Fingerprint, is_jitclass
+from xlalab.measure.shipping.origins import is_installed
 
-_LENGTH = struct.Struct("Q")
 _jitclasses: dict[str, Any] = {}  # by fingerprint, so that compiled kernels still take their instances
 
 
@@ -110,31 +108,15 @@ class Surrounded:
 
     def __reduce__(self) -> tuple[Any, ...]:
         reached = Fingerprint(self._value)
-        overloaded = [(f, found) for f in reached.functions if (found := surroundings.overloads(f))]
-        return _load_in, (surroundings.settings(), reached.module_values, dumps((self._value, overloaded)))
+        overloaded = [(f, found) for f in reached.functions if (found := settings.overloads(f))]
+        return _load_in, (settings.current(), reached.module_values, dumps((self._value, overloaded)))
 
 
-def _load_in(settings: dict[str, Any], module_values: surroundings.ModuleValues, pickled: bytes) -> Any:
-    surroundings.apply_settings(settings)
-    surroundings.forget_modules_unlike(module_values)
+def _load_in(wanted: dict[str, Any], module_values: settings.ModuleValues, pickled: bytes) -> Any:
+    settings.apply_settings(wanted)
+    settings.forget_modules_unlike(module_values)
     value, overloaded = pickle.loads(pickled)
-    surroundings.set_module_values(module_values)
+    settings.set_module_values(module_values)
     for function, overloads in overloaded:
-        surroundings.register_overloads(function, overloads)
+        settings.register_overloads(function, overloads)
     return value
-
-
-def send(stream: IO[bytes], message: bytes) -> None:
-    stream.write(_LENGTH.pack(len(message)))
-    stream.write(message)
-    stream.flush()
-
-
-def receive(stream: IO[bytes]) -> bytes | None:
-    """The next message, or None once the other side is gone."""
-    header = stream.read(_LENGTH.size)
-    if len(header) < _LENGTH.size:
-        return None
-    (length,) = _LENGTH.unpack(header)
-    message = stream.read(length)
-    return message if len(message) == length else None

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from xlalab.measure.origins import is_installed, user_file
-from xlalab.measure.surroundings import ModuleValues, overloads
+from xlalab.measure.shipping.origins import is_installed, user_file
+from xlalab.measure.shipping.settings import ModuleValues, overloads
 
 
 class Fingerprint:
@@ -188,8 +188,8 @@ def file_hash(path: Path) -> str:
 @functools.cache
 def instrument_hash() -> str:
     """xlalab's own share of the measured code: the studies, the components and the timing loop."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     files = sorted(
-        f for part in ("native", "xla", "measure", "studies") for f in (package / part).rglob("*.py")
+        f for part in ("jit", "native", "xla", "measure", "studies") for f in (package / part).rglob("*.py")
     )
     return Fingerprint([file_hash(file) for file in files]).hex

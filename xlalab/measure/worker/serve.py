@@ -9,8 +9,9 @@ from pathlib import Path
 
 from xlalab import system
 from xlalab.errors import InputError, describe
-from xlalab.measure import activity, transport
-from xlalab.measure.freshness import loaded_user_files
+from xlalab.measure.shipping import pickling
+from xlalab.measure.shipping.stale import loaded_user_files
+from xlalab.measure.worker import activity, messages
 
 
 def main() -> None:
@@ -23,7 +24,7 @@ def main() -> None:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
 
-    while (request := transport.receive(requests)) is not None:
+    while (request := messages.receive(requests)) is not None:
         sys.path[:], folder, job = pickle.loads(request)
         with contextlib.suppress(OSError):
             os.chdir(folder)
@@ -32,9 +33,9 @@ def main() -> None:
         try:
             function, arguments = pickle.loads(job)
             for item in function(*arguments):
-                transport.send(replies, transport.dumps(("item", item)))
+                messages.send(replies, pickling.dumps(("item", item)))
         except (Exception, SystemExit) as error:
             failure = (describe(error), isinstance(error, InputError))
         activity.announce(activity.Stage.IDLE)
-        transport.send(replies, transport.dumps(("end", (failure, loaded_user_files()))))
+        messages.send(replies, pickling.dumps(("end", (failure, loaded_user_files()))))
     os._exit(0)

@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 
 from xlalab import native
-from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.experiment import Call
+from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.stats import paired
 
 _SENTINEL_TRIPS = 2000

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xlalab.measure.activity import Stage, announce
-from xlalab.measure.compiled import CompiledLoop, Timer
 from xlalab.measure.copies import clone, footprint
-from xlalab.measure.host import State, this_host
-from xlalab.measure.interpreted import PythonLoop
 from xlalab.measure.presets import Preset
+from xlalab.measure.schedule.host import State, this_host
+from xlalab.measure.timers.compiled import CompiledLoop, Timer
+from xlalab.measure.timers.interpreted import PythonLoop
+from xlalab.measure.worker.activity import Stage, announce
 from xlalab.results.records import Batch
 
 BLOCK_SECONDS = 100e-6

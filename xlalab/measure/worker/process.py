@@ -17,13 +17,14 @@ from typing import Any, Self
 
 from xlalab import system
 from xlalab.errors import InputError, XlalabError
-from xlalab.measure import activity, transport
-from xlalab.measure.fingerprint import file_hash
-from xlalab.measure.turns import take_turn
+from xlalab.measure.shipping import pickling
+from xlalab.measure.shipping.fingerprint import file_hash
+from xlalab.measure.worker import activity, messages
+from xlalab.measure.worker.lock import take_turn
 
 _POLL_SECONDS = 0.05
-_PACKAGE_PARENT = str(Path(__file__).parents[2])
-_START = "import sys; sys.path.append(sys.argv.pop(1)); from xlalab.measure.serve import main; main()"
+_PACKAGE_PARENT = str(Path(__file__).parents[3])
+_START = "import sys; sys.path.append(sys.argv.pop(1)); from xlalab.measure.worker.serve import main; main()"
 
 
 class WorkerError(XlalabError):
@@ -126,14 +127,14 @@ class Worker:
         started.set_result(process)
         assert process.stdout
         with contextlib.suppress(OSError), process:
-            while (reply := transport.receive(process.stdout)) is not None:
+            while (reply := messages.receive(process.stdout)) is not None:
                 self._replies.put(reply)
         self._replies.put(None)
 
     def _send(self, request: bytes) -> None:
         assert self._process.stdin
         with contextlib.suppress(OSError, ValueError):  # The reader reports a worker that is gone.
-            transport.send(self._process.stdin, request)
+            messages.send(self._process.stdin, request)
 
     def _next_reply(self, watch: Callable[[], None]) -> tuple[str, Any]:
         while True:
@@ -157,7 +158,7 @@ class Worker:
 
 def pickled(value: Any) -> bytes:
     try:
-        return transport.dumps(transport.Surrounded(value))
+        return pickling.dumps(pickling.Surrounded(value))
     except Exception as error:
         raise InputError(
             f"cannot send this code to the worker: {error}; make such objects inside setup, or in a module"
@@ -194,7 +195,7 @@ def warm_up() -> None:
 
 
 def _warm_host() -> Iterator[None]:
-    from xlalab.measure.host import this_host
+    from xlalab.measure.schedule.host import this_host
 
     this_host()
     yield None

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from xlalab import system
-from xlalab.measure.compiled import Timer
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call
+from xlalab.measure.timers.compiled import Timer
 
 _PROBE_SECONDS = 0.2
 

@@ -12,7 +12,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from xlalab.measure import instances
+from xlalab.jit import instances
 
 _SHOWN = 60
 _SCALARS = (int, float, str, bool)

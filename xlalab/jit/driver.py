@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 
 from xlalab import system
-from xlalab.measure.placement import target_machine
+from xlalab.jit.placement import target_machine
 from xlalab.native.barriers import emit_escape
 from xlalab.native.pointers import ADDRESS, WORD
 

@@ -9,8 +9,8 @@ from typing import Any
 import psutil
 
 from xlalab.errors import InputError
-from xlalab.measure.fingerprint import Fingerprint, code_parts, file_hash
-from xlalab.measure.origins import user_file
+from xlalab.measure.shipping.fingerprint import Fingerprint, code_parts, file_hash
+from xlalab.measure.shipping.origins import user_file
 
 # Each module's spec, which a reload replaces, and its file's hash when we first met that spec.
 _first_seen: dict[str, tuple[Any, str]] = {}

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 
 from xlalab import system, units
-from xlalab.measure.activity import Stage
 from xlalab.measure.experiment import Case
-from xlalab.measure.worker import Worker, WorkerError
+from xlalab.measure.worker.activity import Stage
+from xlalab.measure.worker.process import Worker, WorkerError
 
 # Compiling and setting up may take this many times the limit of one call, and at least a minute.
 PATIENCE = 15

@@ -3,57 +3,22 @@
 import ctypes
 import functools
 import inspect
-import random
-import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-import llvmlite.binding as llvm
-from numba import njit, types
-from numba.core.dispatcher import Dispatcher
-from numba.core.errors import TypingError
+from numba import njit
 
 from xlalab import system
-from xlalab.measure import driver
+from xlalab.jit import driver
+from xlalab.jit.packing import Packs
+from xlalab.jit.program import is_compiled as is_compiled
+from xlalab.jit.program import program_for
 from xlalab.measure.experiment import Call
-from xlalab.measure.packing import Packs
-from xlalab.measure.placement import Placement, target_machine
 
 # Runs a block of iterations and gives its wall and CPU seconds. A list gives each its own arguments.
 Timer = Callable[..., tuple[float, float]]
 
 _CACHED_PROGRAMS = 128
-_CACHED_PLACEMENTS = 128
-
-
-def is_compiled(kernel: Any) -> bool:
-    return isinstance(kernel, Dispatcher) and not kernel.targetoptions.get("forceobj")
-
-
-class _Program:
-    """The loop around one kernel for one set of argument types, and its placed copies."""
-
-    def __init__(self, kernel: Any, argument_types: tuple[Any, ...]) -> None:
-        start = time.perf_counter()
-        signature = kernel.typingctx.resolve_function_type(types.Dispatcher(kernel), argument_types, {})
-        if signature is None:
-            raise TypingError(f"no signature of {kernel.__name__} takes {argument_types}")
-        self.compiled = kernel.overloads[signature.args]
-        # A kernel that was compiled earlier has its time on record.
-        on_record = (self.compiled.metadata or {}).get("timers", {}).get("compiler_lock", 0.0)
-        self.compile_seconds = max(time.perf_counter() - start, on_record)
-        self.ir = driver.build(self.compiled)
-        self.placed = functools.lru_cache(_CACHED_PLACEMENTS)(self._place)
-        self.place_seconds = 0.0
-
-    def _place(self, seed: Hashable, symbols: frozenset[tuple[str, int]]) -> Placement:
-        start = time.process_time()
-        placement = Placement(self.ir, random.Random(repr(seed)), dict(symbols))
-        self.place_seconds = self.place_seconds or time.process_time() - start
-        return placement
-
-
-_program = functools.lru_cache(_CACHED_PROGRAMS)(_Program)
 
 
 @functools.lru_cache(_CACHED_PROGRAMS)
@@ -73,7 +38,7 @@ class CompiledLoop:
             p.kind == p.VAR_POSITIONAL for p in parameters
         )
         entry = _spreader(kernel) if self._spread else kernel
-        self._program = _program(entry, tuple(map(entry.typeof_pyval, self._as_passed(call.args))))
+        self._program = program_for(entry, self._as_passed(call.args))
         self._shared = self._pack([call.args])
 
     @property
@@ -96,7 +61,7 @@ class CompiledLoop:
         return self._program.place_seconds
 
     def assembly(self) -> str:
-        return str(target_machine().emit_assembly(llvm.parse_assembly(self.ir)))
+        return self._program.assembly()
 
     def place(self, seed: Hashable, symbols: Mapping[str, int] | None = None) -> Timer:
         """The copy of the code that this seed names. `symbols` gives external functions other addresses."""
@@ -122,5 +87,5 @@ class CompiledLoop:
 
     def _pack(self, argument_sets: Sequence[tuple[Any, ...]]) -> Packs:
         return Packs(
-            self.compiled.signature.args, [self._as_passed(arguments) for arguments in argument_sets]
+            self._program.argument_types, [self._as_passed(arguments) for arguments in argument_sets]
         )

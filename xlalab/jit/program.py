@@ -1,0 +1,56 @@
+"""A kernel compiled into the timing loop."""
+
+import functools
+import random
+import time
+from collections.abc import Hashable
+from typing import Any
+
+import llvmlite.binding as llvm
+from numba import types
+from numba.core.dispatcher import Dispatcher
+from numba.core.errors import TypingError
+
+from xlalab.jit import driver
+from xlalab.jit.placement import Placement, target_machine
+
+_CACHED_PROGRAMS = 128
+_CACHED_PLACEMENTS = 128
+
+
+def is_compiled(kernel: Any) -> bool:
+    return isinstance(kernel, Dispatcher) and not kernel.targetoptions.get("forceobj")
+
+
+class Program:
+    """The loop around one kernel for one set of argument types, and its placed copies."""
+
+    def __init__(self, kernel: Any, argument_types: tuple[Any, ...]) -> None:
+        start = time.perf_counter()
+        signature = kernel.typingctx.resolve_function_type(types.Dispatcher(kernel), argument_types, {})
+        if signature is None:
+            raise TypingError(f"no signature of {kernel.__name__} takes {argument_types}")
+        self.compiled = kernel.overloads[signature.args]
+        # A kernel that was compiled earlier has its time on record.
+        on_record = (self.compiled.metadata or {}).get("timers", {}).get("compiler_lock", 0.0)
+        self.compile_seconds = max(time.perf_counter() - start, on_record)
+        self.argument_types = self.compiled.signature.args
+        self.ir = driver.build(self.compiled)
+        self.placed = functools.lru_cache(_CACHED_PLACEMENTS)(self._place)
+        self.place_seconds = 0.0
+
+    def assembly(self) -> str:
+        return str(target_machine().emit_assembly(llvm.parse_assembly(self.ir)))
+
+    def _place(self, seed: Hashable, symbols: frozenset[tuple[str, int]]) -> Placement:
+        start = time.process_time()
+        placement = Placement(self.ir, random.Random(repr(seed)), dict(symbols))
+        self.place_seconds = self.place_seconds or time.process_time() - start
+        return placement
+
+
+_program = functools.lru_cache(_CACHED_PROGRAMS)(Program)
+
+
+def program_for(kernel: Any, arguments: tuple[Any, ...]) -> Program:
+    return _program(kernel, tuple(map(kernel.typeof_pyval, arguments)))

@@ -1,0 +1,1 @@
+"""Getting the user's code to the worker as it is now."""

@@ -1,0 +1,1 @@
+"""The process that runs kernels, its messages, its watchdog and the lock."""
