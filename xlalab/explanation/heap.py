@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterator
 from ctypes import c_int, c_long, c_size_t, c_void_p
 from typing import Any
 
-from numba import _helperlib
-from numba.core.runtime import _nrt_python
-
 from xlalab.explanation.imports import redirected
+from xlalab.jit import runtime
 
 ALLOCATIONS, BYTES_ALLOCATED, PEAK_BYTES = "allocations", "bytes allocated", "peak bytes"
 HEAP_COUNTERS = (ALLOCATIONS, BYTES_ALLOCATED, PEAK_BYTES)
@@ -48,14 +46,13 @@ class CountingHeap:
         """Count from zero, in numba's runtime and typed containers too. The counts are final on leaving."""
         self._reset()
         try:
-            with (
-                redirected(_helperlib.__file__, self.symbols),
-                redirected(_nrt_python.__file__, self.symbols),
-            ):
-                _nrt_python.memsys_use_cpython_allocator()  # reads the addresses anew
+            with contextlib.ExitStack() as stack:
+                for library in runtime.ALLOCATING_LIBRARIES:
+                    stack.enter_context(redirected(library, self.symbols))
+                runtime.reload_allocator()
                 yield self._counts
         finally:
-            _nrt_python.memsys_use_cpython_allocator()
+            runtime.reload_allocator()
             self._reset()
 
     def _reset(self) -> None:

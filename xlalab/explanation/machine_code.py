@@ -10,6 +10,7 @@ from xlalab.errors import XlalabError
 from xlalab.explanation.normalise import assembly_functions, ir_functions
 from xlalab.jit.driver import NAME as TIMED_LOOP
 from xlalab.jit.placement import target_machine
+from xlalab.jit.symbols import REFERENCE_COUNTING
 from xlalab.measure.experiment import Call, Experiment
 from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
 
@@ -46,7 +47,7 @@ def count_operations(ir: str) -> dict[str, float]:
     """Read from the IR: numba's machine code makes even a direct call through a register."""
     callees = _CALLEE.findall(ir)
     indirect = sum(callee.startswith("%") for callee in callees)
-    references = sum(callee in ("@NRT_incref", "@NRT_decref") for callee in callees)
+    references = sum(callee.removeprefix("@") in REFERENCE_COUNTING for callee in callees)
     intrinsics = [callee for callee in callees if callee.startswith("@llvm.")]
     widths = (int(lanes) * (_BITS.get(kind) or int(kind[1:])) for lanes, kind in _VECTOR.findall(ir))
     return {

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from xlalab.jit.driver import NAME as TIMED_LOOP
+from xlalab.jit.symbols import REFERENCE_COUNTING
 
 _NAME = r'(?:"[^"\n]*"|[-\w.$]+)'
 _GLOBAL = re.compile(rf"@({_NAME})")
@@ -23,7 +24,7 @@ _HINTS = re.compile(
 )
 _ASSEMBLY_LABEL = re.compile(r"\.?\bL(BB|CPI|JTI)\d+_\d+\b")
 _ASSEMBLY_WORD = re.compile(r'"[^"\n]*"|[\w.][\w.$]*')
-_RUNTIME = ("NRT_incref", "NRT_decref")  # the same in every module; their calls are what matters
+_RUNTIME = REFERENCE_COUNTING  # the same in every module; their calls are what matters
 
 
 def ir_functions(module: str) -> dict[str, str]:

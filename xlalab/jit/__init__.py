@@ -1,1 +1,8 @@
-"""Every use of the private parts of numba and llvmlite."""
+"""Every use of the private parts of numba and llvmlite.
+
+Importing this package, `decorated` or `symbols` does not import numba.
+"""
+
+from xlalab.jit.parts import check
+
+__all__ = ["check"]

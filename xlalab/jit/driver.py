@@ -12,15 +12,14 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from xlalab import system
+from xlalab.jit.dispatchers import optimised_ir
+from xlalab.jit.lowering import ADDRESS, WORD, emit_escape, is_null, unpack_tuple
 from xlalab.jit.placement import target_machine
-from xlalab.native.barriers import emit_escape
-from xlalab.native.pointers import ADDRESS, WORD
+from xlalab.jit.symbols import ENVIRONMENT_PREFIX
 
 NAME = "timed_loop"
-ENVIRONMENT_PREFIX = "_ZN08NumbaEnv"
 _INT = ir.IntType(32)
 _CLOCK = ir.FunctionType(_INT, [_INT, ADDRESS])
 
@@ -44,7 +43,7 @@ PROTOTYPE = ctypes.CFUNCTYPE(
 
 def build(compiled: Any) -> str:
     """The module of the loop and all that it calls, from numba's result for one signature."""
-    module = llvm.parse_assembly(compiled.library.get_llvm_str())
+    module = llvm.parse_assembly(optimised_ir(compiled))
     module.link_in(llvm.parse_assembly(str(_loop_module(compiled))))
     for value in (*module.functions, *module.global_variables):
         if not (
@@ -85,7 +84,7 @@ def _loop_module(compiled: Any) -> ir.Module:
     shared = builder.alloca(pack_type, name="arguments")
     builder.store(builder.load(builder.bitcast(packs, pack_type.as_pointer())), shared)
     emit_escape(builder, shared)
-    first = builder.select(cgutils.is_null(builder, stride), builder.bitcast(shared, ADDRESS), packs)
+    first = builder.select(is_null(builder, stride), builder.bitcast(shared, ADDRESS), packs)
     read_clock(system.CPU_CLOCK, Readings.cpu_start)
     read_clock(system.WALL_CLOCK, Readings.wall_start)
 
@@ -94,15 +93,13 @@ def _loop_module(compiled: Any) -> ir.Module:
     builder.position_at_end(trip)
     left, pack = builder.phi(WORD, "left"), builder.phi(ADDRESS, "pack")
     arguments = builder.load(builder.bitcast(pack, pack_type.as_pointer()))
-    _call_kernel(
-        compiled, builder, cgutils.unpack_tuple(builder, arguments, len(signature.args)), result_slot
-    )
+    _call_kernel(compiled, builder, unpack_tuple(builder, arguments, len(signature.args)), result_slot)
     remaining = builder.sub(left, WORD(1))
     for phi, start, step in ((left, iterations, remaining), (pack, first, builder.gep(pack, [stride]))):
         phi.add_incoming(start, entry)
         phi.add_incoming(step, builder.block)
     done = function.append_basic_block("done")
-    builder.cbranch(cgutils.is_null(builder, remaining), done, trip)
+    builder.cbranch(is_null(builder, remaining), done, trip)
 
     builder.position_at_end(done)
     read_clock(system.WALL_CLOCK, Readings.wall_end)

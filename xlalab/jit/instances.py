@@ -3,17 +3,17 @@
 import functools
 from typing import Any
 
-from numba import njit, types
-from numba.experimental.jitclass.base import imp_dtor
+from numba import njit, typeof, types
 from numba.extending import intrinsic
+
+from xlalab.jit.internals import Box, imp_dtor
 
 
 def fields(value: Any) -> dict[str, Any] | None:
     """The fields of such an instance, or None for any other value."""
-    kind = getattr(type(value), "_numba_type_", None)
-    if not isinstance(kind, types.ClassInstanceType):
+    if not isinstance(value, Box):
         return None
-    return {name: getattr(value, name) for name in kind.struct}
+    return {name: getattr(value, name) for name in typeof(value).struct}
 
 
 def blank_like(instance: Any) -> Any:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from numba import njit, types
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
+
+from xlalab.jit.internals import cpu_target
 
 
 @intrinsic

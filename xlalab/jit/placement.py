@@ -11,9 +11,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import config
-from numba.core.codegen import RuntimeLinker
-from numba.core.registry import cpu_target
+
+from xlalab.jit.internals import RuntimeLinker, config, cpu_target
 
 PAGE = 4096
 # Compilers align a function to this, so an offset between two steps would be no real placement.

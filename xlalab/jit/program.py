@@ -7,11 +7,10 @@ from collections.abc import Hashable
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba import types
-from numba.core.dispatcher import Dispatcher
-from numba.core.errors import TypingError
+from numba import TypingError, types
 
 from xlalab.jit import driver
+from xlalab.jit.internals import Dispatcher
 from xlalab.jit.placement import Placement, target_machine
 
 _CACHED_PROGRAMS = 128

@@ -6,14 +6,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from xlalab.jit.lowering import emit_escape
 from xlalab.native.pointers import Pointer
-
-
-def emit_escape(builder: Any, address: Any) -> None:
-    """Make the memory at `address` count as read and written here."""
-    builder.asm(
-        ir.FunctionType(ir.VoidType(), [address.type]), "", "r,~{memory}", [address], side_effect=True
-    )
 
 
 def _spill(builder: Any, value: Any) -> Any:

@@ -10,12 +10,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
-from numba.core import cgutils, compiler
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate
 from numba.extending import intrinsic, models, register_model, typeof_impl
 
+from xlalab.jit import lowering, templates
+from xlalab.jit.c_functions import CFunction, c_prototype
 from xlalab.native.pointers import ADDRESS, Pointer
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -49,9 +47,7 @@ class Prototype(types.Dummy):
         return self.signature
 
     def llvm_type(self, context: Any) -> ir.FunctionType:
-        returns = self.signature.return_type
-        result = ir.VoidType() if returns == types.none else context.get_value_type(returns)
-        return ir.FunctionType(result, [context.get_value_type(arg) for arg in self.signature.args])
+        return c_prototype(context, self.signature)
 
     def emit_call(self, context: Any, builder: Any, function: Any, args: Any) -> Any:
         result = builder.call(function, args)
@@ -70,78 +66,22 @@ class OutOfLine:
         self.py_func = function
         self.prototype = prototype
         self.symbol = f"{function.__name__}.{next(_serial)}"
-        self._library: Any = None
-        self._compiling = False
+        self._code = CFunction(function, prototype.signature, self.symbol, _OPTIONS)
 
     @functools.cached_property
     def numba_type(self) -> Any:
-        signature = self.prototype.signature
-
         def call(context: Any, builder: Any, _: Any, args: Any) -> Any:
             return self.prototype.emit_call(context, builder, self.declare(context, builder), args)
 
-        class Typing(AbstractTemplate):
-            key = self
-
-            def generic(self, args: Any, kws: Any) -> Any:
-                return self.context.resolve_overload(self.key, [signature], args, kws)
-
-        cpu_target.target_context.insert_func_defn([(call, self, signature.args)])
-        return types.Function(Typing)
+        return templates.function_type(self, self.prototype.signature, call)
 
     @property
     def address(self) -> int:
         """The function's address, for Python to store in a struct."""
-        with global_compiler_lock:
-            return int(self._compiled().get_pointer_to_function(self.symbol))
+        return self._code.address()
 
     def declare(self, context: Any, builder: Any) -> ir.Function:
-        if not self._compiling:
-            context.active_code_library.add_linking_library(self._compiled())
-        return cgutils.get_or_insert_function(builder.module, self.prototype.llvm_type(context), self.symbol)
-
-    def _compiled(self) -> Any:
-        if self._library is None:
-            self._compiling = True
-            try:
-                self._library = self._compile()
-            finally:
-                self._compiling = False
-        return self._library
-
-    def _compile(self) -> Any:
-        context, signature = cpu_target.target_context, self.prototype.signature
-        flags = compiler.Flags()
-        cpu_target.options.parse_as_flags(
-            flags, {"nopython": True, "no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
-        )
-        flags.no_compile = True
-        library = context.codegen().create_library(self.symbol)
-        body = compiler.compile_extra(
-            cpu_target.typing_context,
-            context,
-            self.py_func,
-            signature.args,
-            signature.return_type,
-            flags,
-            locals={},
-            library=library,
-        )
-        module = library.create_ir_module(self.symbol)
-        shell = ir.Function(module, self.prototype.llvm_type(context), self.symbol)
-        shell.attributes.add("noinline")
-        builder = ir.IRBuilder(shell.append_basic_block())
-        callee = context.declare_function(module, body.fndesc)
-        _, result = context.call_conv.call_function(
-            builder, callee, signature.return_type, signature.args, shell.args
-        )
-        if signature.return_type == types.none:
-            builder.ret_void()
-        else:
-            builder.ret(result)
-        library.add_ir_module(module)
-        library.finalize()
-        return library
+        return self._code.declare(context, builder)
 
 
 register_model(Prototype)(models.OpaqueModel)
@@ -159,7 +99,7 @@ def address_of(typingctx: Any, function: Any) -> Any:
     """An out-of-line function's address, as a byte pointer. It moves with each new placement."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(function.typing_key.declare(context, builder), ADDRESS)
+        return builder.bitcast(templates.function_of(function).declare(context, builder), ADDRESS)
 
     return Pointer(types.uint8)(function), codegen
 
@@ -169,7 +109,7 @@ def call_indirect(typingctx: Any, prototype: Any, target: Any, *args: Any) -> An
     """Call the C function at `target`."""
 
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        given = zip(cgutils.unpack_tuple(builder, values[2]), args, prototype.signature.args, strict=True)
+        given = zip(lowering.unpack_tuple(builder, values[2]), args, prototype.signature.args, strict=True)
         converted = [context.cast(builder, *conversion) for conversion in given]
         function = builder.bitcast(values[1], prototype.llvm_type(context).as_pointer())
         return prototype.emit_call(context, builder, function, converted)

@@ -4,18 +4,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from xlalab.jit import lowering
+from xlalab.jit.lowering import call_c
 from xlalab.native.pointers import ADDRESS, BYTE, WORD, named_pointer
 
 _STACK_ALIGNMENT = 8
-
-
-def call_c(builder: Any, name: str, returns: Any, *args: Any) -> Any:
-    """Emit a call to a function of the C library."""
-    prototype = ir.FunctionType(returns, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), args)
 
 
 @intrinsic
@@ -68,7 +63,7 @@ def copy(typingctx: Any, destination: Any, source: Any, n: Any) -> Any:
     """`memcpy` of n elements of the destination's type."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        cgutils.raw_memcpy(builder, args[0], args[1], args[2], destination.stride)
+        lowering.raw_memcpy(builder, args[0], args[1], args[2], destination.stride)
 
     return types.none(destination, source, types.int64), codegen
 
@@ -76,6 +71,6 @@ def copy(typingctx: Any, destination: Any, source: Any, n: Any) -> Any:
 @intrinsic
 def zero(typingctx: Any, destination: Any, n: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        cgutils.memset(builder, args[0], builder.mul(args[1], WORD(destination.stride)), 0)
+        lowering.memset(builder, args[0], builder.mul(args[1], WORD(destination.stride)), 0)
 
     return types.none(destination, types.int64), codegen

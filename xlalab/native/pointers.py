@@ -17,18 +17,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from llvmlite import ir
-from numba import from_dtype, types
-from numba.core import cgutils
-from numba.core.errors import TypingError
-from numba.core.imputils import lower_cast
-from numba.core.typeconv import Conversion
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
+from numba import TypingError, from_dtype, types
 from numba.extending import (
     NativeValue,
     box,
-    infer_getattr,
     intrinsic,
     lower_builtin,
+    lower_cast,
     lower_getattr_generic,
     lower_setattr_generic,
     models,
@@ -37,9 +32,8 @@ from numba.extending import (
     unbox,
 )
 
-BYTE = ir.IntType(8)
-WORD = ir.IntType(64)
-ADDRESS = ir.PointerType(BYTE)
+from xlalab.jit import lowering, templates
+from xlalab.jit.lowering import ADDRESS, BYTE, WORD
 
 
 class _Declaration(type(ctypes.Structure)):  # type: ignore[misc]
@@ -83,7 +77,7 @@ class Pointer(types.Type):
 
     def can_convert_to(self, typingctx: Any, other: Any) -> Any:
         # As in C, any pointer converts to void*.
-        return Conversion.safe if other == Pointer(types.uint8) else None
+        return templates.SAFE_CONVERSION if other == Pointer(types.uint8) else None
 
 
 def pointer_to(target: Any) -> Pointer:
@@ -119,17 +113,13 @@ lower_cast(Pointer, Pointer)(lambda context, builder, source, target, value: val
 
 @unbox(Pointer)
 def _unbox_struct(pointer: Pointer, instance: Any, c: Any) -> NativeValue:
-    view = c.pyapi.alloca_buffer()
-    failed = cgutils.is_not_null(c.builder, c.pyapi.get_buffer(instance, view))
-    start = c.builder.load(c.builder.bitcast(view, ADDRESS.as_pointer()))
-    with c.builder.if_then(c.builder.not_(failed)):
-        c.pyapi.release_buffer(view)
+    start, failed = lowering.buffer_start(c, instance)
     return NativeValue(start, is_error=failed)
 
 
 @box(Pointer)
 def _box_as_int(pointer: Pointer, value: Any, c: Any) -> Any:
-    return c.pyapi.long_from_longlong(c.builder.ptrtoint(value, WORD))
+    return lowering.python_int(c, c.builder.ptrtoint(value, WORD))
 
 
 def _pointer_to_ctype(ctype: Any) -> Pointer:
@@ -156,14 +146,11 @@ class _Field:
         return builder.gep(struct, [WORD(self.offset)], inbounds=True)
 
 
-@infer_getattr
-class _FieldTyping(AttributeTemplate):
-    key = Pointer
-
-    def generic_resolve(self, owner: Pointer, name: str) -> Any:
-        if owner.is_struct and name in dict(owner.target._fields_):
-            return _Field(owner, name).type
-        return None
+@templates.attribute_typing(Pointer)
+def _type_field(owner: Pointer, name: str) -> Any:
+    if owner.is_struct and name in dict(owner.target._fields_):
+        return _Field(owner, name).type
+    return None
 
 
 def _read(context: Any, builder: Any, scalar: Any, at: Any) -> Any:
@@ -197,34 +184,28 @@ def _advance(builder: Any, pointer: Pointer, start: Any, steps: Any) -> Any:
 
 
 # The operators are lowered in place. As overloads, each would be compiled anew for every pointer type.
-@infer_global(operator.add)
-@infer_global(operator.iadd)
-class _AddTyping(AbstractTemplate):
-    def generic(self, args: Any, kws: Any) -> Any:
-        return args[0](args[0], types.int64) if _is_indexed(args) else None
+@templates.call_typing(operator.add, operator.iadd)
+def _type_add(args: Any) -> Any:
+    return args[0](args[0], types.int64) if _is_indexed(args) else None
 
 
-@infer_global(operator.getitem)
-class _GetItemTyping(AbstractTemplate):
-    def generic(self, args: Any, kws: Any) -> Any:
-        if _is_indexed(args):
-            return (args[0] if args[0].is_struct else args[0].target)(args[0], types.int64)
-        return None
+@templates.call_typing(operator.getitem)
+def _type_get_item(args: Any) -> Any:
+    if _is_indexed(args):
+        return (args[0] if args[0].is_struct else args[0].target)(args[0], types.int64)
+    return None
 
 
-@infer_global(operator.setitem)
-class _SetItemTyping(AbstractTemplate):
-    def generic(self, args: Any, kws: Any) -> Any:
-        if _is_indexed(args) and not args[0].is_struct:
-            return types.none(args[0], types.int64, args[0].target)
-        return None
+@templates.call_typing(operator.setitem)
+def _type_set_item(args: Any) -> Any:
+    if _is_indexed(args) and not args[0].is_struct:
+        return types.none(args[0], types.int64, args[0].target)
+    return None
 
 
-@infer_global(operator.eq)
-@infer_global(operator.ne)
-class _CompareTyping(AbstractTemplate):
-    def generic(self, args: Any, kws: Any) -> Any:
-        return types.boolean(*args) if all(isinstance(arg, Pointer) for arg in args) else None
+@templates.call_typing(operator.eq, operator.ne)
+def _type_comparison(args: Any) -> Any:
+    return types.boolean(*args) if all(isinstance(arg, Pointer) for arg in args) else None
 
 
 def _is_indexed(args: Any) -> bool:
@@ -281,7 +262,9 @@ def null(typingctx: Any, target: Any) -> Any:
 
 @intrinsic
 def is_null(typingctx: Any, pointer: Any) -> Any:
-    return types.boolean(pointer), lambda context, builder, signature, args: cgutils.is_null(builder, args[0])
+    return types.boolean(pointer), lambda context, builder, signature, args: lowering.is_null(
+        builder, args[0]
+    )
 
 
 @intrinsic

@@ -4,7 +4,8 @@ from typing import Any
 
 from numba import types
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
+
+from xlalab.jit import lowering
 
 __all__: list[str] = []  # for the components, not for users
 
@@ -23,15 +24,11 @@ def array_over(typingctx: Any, array_type: Any, data: Any, extent: Any) -> Any:
         else:
             dims = builder.bitcast(args[2], word.as_pointer())
             shape = [builder.load(builder.gep(dims, [word(axis)])) for axis in range(kind.ndim)]
-        element = context.get_data_type(kind.dtype)
-        itemsize = stride = word(context.get_abi_sizeof(element))
+        stride = word(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
         strides: list[Any] = []
         for size in reversed(shape):
             strides.insert(0, stride)
             stride = builder.mul(stride, size)
-        array = context.make_array(kind)(context, builder)
-        start = builder.bitcast(args[1], element.as_pointer())
-        populate_array(array, data=start, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
-        return array._getvalue()
+        return lowering.borrowed_array(context, builder, kind, args[1], shape, strides)
 
     return kind(array_type, data, extent), codegen

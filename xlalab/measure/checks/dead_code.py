@@ -8,23 +8,25 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from xlalab.jit import dispatchers, symbols
+
 # All that is left of a function that returns a constant or one of its arguments.
 _MERE_RETURN = {"store", "ret", "getelementptr", "bitcast", "insertvalue", "extractvalue", "br"}
-_REFERENCE_COUNTING = re.compile(r"NRT_(in|de)cref|llvm\.(lifetime|dbg|assume)")
-_NO_LOOP_INSIDE = re.compile(r"NRT_|llvm\.(?!mem)|numba_(gil|do_raise|unpickle)|Py")
+_BOOKKEEPING = (*symbols.REFERENCE_COUNTING, "llvm.lifetime", "llvm.dbg", "llvm.assume")
+_NO_LOOP_INSIDE = re.compile("|".join((*symbols.RUNTIME, r"llvm\.(?!mem)", "Py")))
 
 
 class KernelCode:
     def __init__(self, compiled: Any) -> None:
-        self._module = llvm.parse_assembly(compiled.library.get_llvm_str())
-        self._kernel = self._module.get_function(compiled.fndesc.llvm_func_name)
+        self._module = llvm.parse_assembly(dispatchers.optimised_ir(compiled))
+        self._kernel = self._module.get_function(dispatchers.symbol_of(compiled))
 
     def does_nothing(self) -> bool:
         """True when it computes nothing, and writes only its result."""
-        own = {argument.name for argument in list(self._kernel.arguments)[:2]}  # the result and the exception
+        own = {argument.name for argument in list(self._kernel.arguments)[: symbols.HIDDEN_PARAMETERS]}
         for instruction in _instructions(self._kernel):
             operands = list(instruction.operands)
-            if instruction.opcode == "call" and _REFERENCE_COUNTING.match(operands[-1].name):
+            if instruction.opcode == "call" and operands[-1].name.startswith(_BOOKKEEPING):
                 continue
             if instruction.opcode not in _MERE_RETURN or (instruction.opcode == "br" and len(operands) > 1):
                 return False

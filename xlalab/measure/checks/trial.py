@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numba import _helperlib
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from xlalab.errors import InputError
+from xlalab.jit import runtime
 from xlalab.measure.checks import answers
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call, Check, Experiment
@@ -145,7 +145,6 @@ def _called(call: Call, arguments: tuple[Any, ...]) -> Any:
     """Every variant gets the same random numbers, from Python, numpy and numba alike."""
     random.seed(0)
     np.random.seed(0)
-    _helperlib.rnd_seed(_helperlib.rnd_get_np_state_ptr(), 0)
-    _helperlib.rnd_set_state(_helperlib.rnd_get_py_state_ptr(), (624, list(random.getstate()[1][:-1])))
+    runtime.seed(0)
     result = call.kernel(*arguments)
     return awaited(lambda: result, result)()

@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from xlalab.jit import decorated
+from xlalab.jit.decorated import is_jitclass
 from xlalab.measure.shipping.origins import is_installed, user_file
 from xlalab.measure.shipping.settings import ModuleValues, overloads
 
@@ -71,10 +73,8 @@ class Fingerprint:
         elif isinstance(item, type):
             yield item.__qualname__
             if is_jitclass(item):
-                yield (
-                    item.__bases__,
-                    [(k, _without_address(v)) for k, v in vars(item)["class_type"].struct.items()],
-                )
+                plain, fields = decorated.jitclass_definition(item)
+                yield (plain,), [(k, _without_address(v)) for k, v in fields.items()]
             if not is_installed(item.__module__):
                 yield item.__bases__
                 yield {k: v for k, v in vars(item).items() if callable(v) or not k.startswith("_")}
@@ -121,26 +121,16 @@ class Fingerprint:
     def _object_parts(self, item: Any) -> Iterator[Any]:
         if wrapped := _wrapped_function(item):
             # A decorator's state holds compiled code and counters, which change without an edit.
-            options = getattr(item, "targetoptions", {})
-            fixed = [] if getattr(item, "_can_compile", True) else item.nopython_signatures
-            yield (
-                wrapped,
-                {name: options[name] for name in sorted(options)},
-                repr(getattr(item, "locals", None)),
-                repr(fixed),
-            )
-        elif type(item).__name__ == "StencilFunc":
-            yield item.kernel_ir.func_id.func, item.mode, item.options
+            options, local_types, fixed = decorated.compile_options(item)
+            yield wrapped, {name: options[name] for name in sorted(options)}, repr(local_types), repr(fixed)
+        elif decorated.is_stencil(item):
+            yield decorated.stencil_definition(item)
         elif not is_installed(type(item).__module__) or type(item).__module__.startswith("xlalab."):
             yield type(item), getattr(item, "__dict__", None)
             yield [getattr(item, name, None) for name in getattr(item, "__slots__", ())]
         else:
             with contextlib.suppress(Exception):  # What cannot be pickled is refused later, by name.
                 yield pickle.dumps(item)
-
-
-def is_jitclass(value: Any) -> bool:
-    return type(value).__name__ == "JitClassType"
 
 
 def _without_address(numba_type: Any) -> str:
@@ -157,7 +147,9 @@ def _is_data(value: Any, depth: int = 4) -> bool:
 
 
 def _wrapped_function(item: Any) -> Any:
-    for name in ("py_func", "_dispatcher", "__wrapped__", "_defn", "pyfunc"):
+    if callable(dispatcher := decorated.ufunc_dispatcher(item)):
+        return dispatcher
+    for name in ("py_func", "__wrapped__", "pyfunc"):
         if callable(wrapped := getattr(item, name, None)):
             return wrapped
     return None

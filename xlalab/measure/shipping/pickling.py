@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import cloudpickle
 
+from xlalab.jit import decorated
 from xlalab.measure.shipping import settings
 from xlalab.measure.shipping.fingerprint import Fingerprint, is_jitclass
 from xlalab.measure.shipping.origins import is_installed
@@ -30,9 +31,10 @@ class _Pickler(cloudpickle.Pickler):
             vars(m).get(value.__name__) is value for m in _modules()
         ):
             raise pickle.PicklingError(f"the ufunc {value.__name__} is in no module that can be imported")
-        if type(value).__name__ == "StencilFunc":
-            return _rebuild_stencil, (value.kernel_ir.func_id.func, value.options)
-        if type(value).__name__ not in ("CPUDispatcher", "OutOfLine"):
+        if decorated.is_stencil(value):
+            function, _, options = decorated.stencil_definition(value)
+            return _rebuild_stencil, (function, options)
+        if not (decorated.is_dispatcher(value) or type(value).__name__ == "OutOfLine"):
             return super().reducer_override(value)
         module, name = value.py_func.__module__, value.py_func.__name__
         if is_installed(module) and getattr(sys.modules[module], name, None) is value:
@@ -40,17 +42,18 @@ class _Pickler(cloudpickle.Pickler):
         if type(value).__name__ == "OutOfLine":
             return type(value), (value.py_func, value.prototype)
         # numba reuses what it has compiled under the same identity, even when a callee was edited since.
-        states = value._reduce_states() | {"uuid": Fingerprint(value).hex + name}
-        return _rebuild, (type(value), states)
+        return decorated.rebuild_dispatcher, (
+            decorated.dispatcher_state(value, Fingerprint(value).hex + name),
+        )
 
     def _reduce_jitclass(self, kind: Any) -> Any:
         """numba refuses to pickle one, so it is made again from the class that it decorated."""
-        plain = kind.__bases__[0]
+        plain, fields = decorated.jitclass_definition(kind)
         if _is_importable(kind, plain):
             return getattr, (sys.modules[plain.__module__], plain.__name__)
         if kind in self._building:
             return str, (plain.__name__,)  # Its methods name it before it exists.
-        definition = dumps((plain, dict(kind.class_type.struct)), (*self._building, kind))
+        definition = dumps((plain, fields), (*self._building, kind))
         return _rebuild_jitclass, (Fingerprint(kind).hex, definition)
 
 
@@ -61,16 +64,9 @@ def _modules() -> list[Any]:
     ]
 
 
-def _is_importable(decorated: Any, named: Any) -> bool:
+def _is_importable(value: Any, named: Any) -> bool:
     module = sys.modules.get(named.__module__) if named.__module__ != "__main__" else None
-    return getattr(module, named.__name__, None) is decorated
-
-
-def _rebuild(kind: Any, states: dict[str, Any]) -> Any:
-    if states["py_func"].__module__ == "__main__":
-        # Object mode looks its globals up in the function's module, and without one in the function.
-        states["py_func"].__module__ = None
-    return kind._rebuild(**states)
+    return getattr(module, named.__name__, None) is value
 
 
 def _rebuild_cached(function: Any, parameters: dict[str, Any]) -> Any:

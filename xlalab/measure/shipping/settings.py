@@ -2,13 +2,13 @@
 
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from xlalab.jit.decorated import Overload, overloads, threads_started
 from xlalab.measure.shipping.origins import user_file
 
 ModuleValues = Mapping[str, Mapping[str, Any]]  # by module, then by name
-Overload = tuple[Callable[..., Any], dict[str, Any]]  # what `@overload` decorated, and its options
 
 # The options of JAX that change what is computed, with the values that they start from.
 _JAX_OPTIONS = {
@@ -25,8 +25,7 @@ def current() -> dict[str, Any]:
     if jax := sys.modules.get("jax"):
         values = {name: getattr(jax.config, name) for name in _JAX_OPTIONS}
         found |= {name: value for name, value in values.items() if value != _JAX_OPTIONS[name]}
-    # Asking for the number of threads would start them.
-    if getattr(sys.modules.get("numba.np.ufunc.parallel"), "_is_initialized", False):
+    if threads_started():
         numba = sys.modules["numba"]
         if (threads := numba.get_num_threads()) != numba.config.NUMBA_NUM_THREADS:
             found["threads"] = threads
@@ -45,18 +44,6 @@ def apply_settings(wanted: Mapping[str, Any]) -> None:
         import numba
 
         numba.set_num_threads(wanted.get("threads") or vars(numba.config)["NUMBA_NUM_THREADS"])
-
-
-def overloads(function: Any) -> list[Overload]:
-    """What `@overload` and `@register_jitable` have told numba about a function."""
-    templates = sys.modules.get("numba.core.typing.templates")
-    return [
-        (t._overload_func, {"jit_options": t._jit_options, "strict": t._strict, "inline": t._inline._inline})
-        for overloaded, numba_type in (templates.builtin_registry.globals if templates else ())
-        if overloaded is function
-        for t in getattr(numba_type, "templates", ())
-        if hasattr(t, "_overload_func")
-    ]
 
 
 def register_overloads(function: Any, given: list[Overload]) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from xlalab import native
+from xlalab.jit import lowering
 from xlalab.xla.evaluator import conversions
 from xlalab.xla.evaluator.element_types import ElementType
 from xlalab.xla.evaluator.literal import buffer, linear_index
@@ -63,7 +63,7 @@ def _step(returns: Any, takes: Any, emit: Callable[[Any, Any], Any]) -> Any:
 
 
 def _scalars(builder: Any, values: Any, elements: Sequence[ElementType]) -> list[Scalar]:
-    unpacked = cgutils.unpack_tuple(builder, values)
+    unpacked = lowering.unpack_tuple(builder, values)
     return [Scalar(builder, value, element) for value, element in zip(unpacked, elements, strict=True)]
 
 
@@ -71,7 +71,7 @@ def widening(elements: Types) -> Any:
     def emit(builder: Any, values: Any) -> Any:
         scalars = _scalars(builder, values, [element.stored for element in elements])
         wide = [scalar.value for scalar in map(conversions.widen, scalars, elements)]
-        pack = cgutils.pack_array if isinstance(widened(elements), types.UniTuple) else cgutils.pack_struct
+        pack = lowering.pack_array if isinstance(widened(elements), types.UniTuple) else lowering.pack_struct
         return pack(builder, wide)
 
     return _step(widened(elements), stored(elements), emit)

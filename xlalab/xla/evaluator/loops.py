@@ -7,10 +7,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from xlalab import native
+from xlalab.jit import lowering
 from xlalab.native.pointers import ADDRESS, WORD
 from xlalab.xla.evaluator.conversions import narrow, widen
 from xlalab.xla.evaluator.element_types import ElementType
@@ -82,7 +82,7 @@ def flat_loop(module: Any, chain: Chain, accesses: tuple[Access, ...], wide: boo
         pointer.add_attribute("noalias")
     builder = ir.IRBuilder(function.append_basic_block())
 
-    with cgutils.for_range(builder, length) as loop:
+    with lowering.for_range(builder, length) as loop:
         places = []
         for slot, (start, element, access) in enumerate(
             zip(starts, chain.array_types, accesses, strict=True)

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
 
+from xlalab.jit import lowering
 from xlalab.xla.evaluator.element_types import PRED, ElementType, of_kind
 
 
@@ -129,7 +129,7 @@ class Scalar:
         """Call a function that returns this scalar's type."""
         values = [argument.value for argument in arguments]
         prototype = ir.FunctionType(self.value.type, [value.type for value in values])
-        function = cgutils.get_or_insert_function(self.builder.module, prototype, symbol)
+        function = lowering.get_or_insert_function(self.builder.module, prototype, symbol)
         return self.holding(self.builder.call(function, values))
 
     def with_sign_of(self, other: "Scalar") -> "Scalar":
@@ -160,7 +160,7 @@ class Scalar:
 
 
 def pair(real: Scalar, imag: Scalar) -> Scalar:
-    value = cgutils.make_anonymous_struct(real.builder, [real.value, imag.value])
+    value = lowering.make_anonymous_struct(real.builder, [real.value, imag.value])
     return real.holding(value, of_kind("complex", 2 * real.type.bits))
 
 

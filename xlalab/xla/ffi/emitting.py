@@ -8,10 +8,10 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite import ir
 from numba import typeof, types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from xlalab import native
+from xlalab.jit import dispatchers, lowering
 from xlalab.native.heap import call_c
 from xlalab.native.pointers import WORD
 from xlalab.xla.ffi.layout import ADDRESS
@@ -31,7 +31,7 @@ class Step:
 
     def signature(self, sources: Any, diagnostics: Any) -> Any:
         args = (sources[self.source], diagnostics, *map(_constant_type, self.constants))
-        return typeof(self.decode).get_call_type(self.decode.typingctx, args, {})
+        return dispatchers.signature_for(self.decode, args)
 
 
 def _constant_type(value: Any) -> Any:
@@ -60,17 +60,16 @@ def unrolled(steps: Sequence[Step], *, stop_early: bool) -> Any:
 
         def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             slots = [
-                cgutils.alloca_once(builder, context.get_value_type(value), zfill=True) for value in values
+                lowering.alloca_once(builder, context.get_value_type(value), zfill=True) for value in values
             ]
-            all_decoded = cgutils.alloca_once_value(builder, cgutils.true_bit)
+            all_decoded = lowering.alloca_once_value(builder, lowering.true_bit)
             end = builder.append_basic_block("decoded")
             for step, call, slot in zip(steps, calls, slots, strict=True):
                 given = [builder.extract_value(args[0], step.source), args[1]]
                 given += [_constant(context, builder, value) for value in step.constants]
                 result = context.get_function(typeof(step.decode), call)(builder, given)
-                optional = context.make_helper(builder, call.return_type, result)
-                decoded = cgutils.as_bool_bit(builder, optional.valid)
-                builder.store(optional.data, slot)
+                decoded, content = lowering.unpack_optional(context, builder, call.return_type, result)
+                builder.store(content, slot)
                 builder.store(builder.and_(builder.load(all_decoded), decoded), all_decoded)
                 if stop_early:
                     with builder.if_then(builder.not_(decoded), likely=False):
@@ -88,11 +87,11 @@ def unrolled(steps: Sequence[Step], *, stop_early: bool) -> Any:
 @intrinsic
 def each(typingctx: Any, function: Any, values: Any) -> Any:
     """`tuple(function(value) for value in values)`, unrolled. The values may differ in type."""
-    calls = [function.get_call_type(typingctx, (value,), {}) for value in values]
+    calls = [dispatchers.signature_in(typingctx, function, (value,)) for value in values]
     results = types.Tuple([call.return_type for call in calls])
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        given = zip(calls, cgutils.unpack_tuple(builder, args[1]), strict=True)
+        given = zip(calls, lowering.unpack_tuple(builder, args[1]), strict=True)
         made = [context.get_function(function, call)(builder, [value]) for call, value in given]
         nothing = context.get_dummy_value()  # an intrinsic may leave this out
         return context.make_tuple(builder, results, [nothing if item is None else item for item in made])
@@ -105,7 +104,7 @@ def same_bytes(typingctx: Any, left: Any, right: Any, n: Any) -> Any:
     """`memcmp(left, right, n) == 0`, which LLVM expands in place when n is a small constant."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return cgutils.is_null(builder, call_c(builder, "memcmp", ir.IntType(32), *args))
+        return lowering.is_null(builder, call_c(builder, "memcmp", ir.IntType(32), *args))
 
     return types.boolean(left, right, types.int64), codegen
 
@@ -124,7 +123,7 @@ class ColdCall:
 
     def emit(self, builder: Any, args: Sequence[Any]) -> Any:
         words = [builder.ptrtoint(arg, WORD) if isinstance(arg.type, ir.PointerType) else arg for arg in args]
-        call = call_c(builder, self.symbol, cgutils.voidptr_t, *words)
+        call = call_c(builder, self.symbol, lowering.voidptr_t, *words)
         call.callee.attributes.add("cold")
         return call
 
@@ -136,7 +135,7 @@ def cold(function: Callable[..., int | None]) -> Any:
     @intrinsic
     def call(typingctx: Any, *args: Any) -> Any:
         def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return target.emit(builder, cgutils.unpack_tuple(builder, values[0]))
+            return target.emit(builder, lowering.unpack_tuple(builder, values[0]))
 
         widened = [types.int64 if isinstance(arg, types.Integer) else arg for arg in args]
         return ADDRESS(types.StarArgTuple.from_types(widened)), codegen
@@ -151,31 +150,15 @@ def catching(on_exception: Callable[[int, int], int | None]) -> Any:
     """
     target = ColdCall(on_exception)
 
-    def emit_handling(context: Any, builder: Any, status: Any, frame: Any) -> Any:
-        python = context.get_python_api(builder)
-        gil = python.gil_ensure()
-        context.call_conv.raise_error(builder, python, status)
-        kind, error, traceback = parts = [python.alloca_obj() for _ in range(3)]
-        python.err_fetch(kind, error, traceback)
-        call_c(builder, "PyErr_NormalizeException", ir.VoidType(), *parts)
-        result = target.emit(builder, [frame, builder.load(error)])
-        for part in parts:
-            python.decref(builder.load(part))
-        python.gil_release(gil)
-        return result
-
     @intrinsic
     def call(typingctx: Any, function: Any, frame: native.Pointer) -> Any:
-        inner = function.get_call_type(typingctx, (frame,), {})
+        inner = dispatchers.signature_in(typingctx, function, (frame,))
 
         def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            compiled = function.dispatcher.overloads[inner.args]
-            context.add_linking_libs([compiled.library])
-            status, returned = context.call_internal_no_propagate(builder, compiled.fndesc, inner, args[1:])
-            result = cgutils.alloca_once_value(builder, returned)
-            with builder.if_then(status.is_error, likely=False):
-                builder.store(emit_handling(context, builder, status, args[1]), result)
-            return builder.load(result)
+            def handle(error: Any) -> Any:
+                return target.emit(builder, [args[1], error])
+
+            return dispatchers.call_catching(context, builder, function, inner, args[1:], handle)
 
         return ADDRESS(function, frame), codegen
 

@@ -1,15 +1,13 @@
 """The user's function: compiled by numba, and refused in one line if it does not fit its operands."""
 
 import inspect
-import re
 from typing import Any
 
-from numba import njit, typeof, types
-from numba.core import cgutils
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
+from numba import NumbaError, UnsupportedBytecodeError, njit, types
 from numba.extending import intrinsic, is_jitted
 
 from xlalab.errors import InputError, message_of
+from xlalab.jit import dispatchers, lowering
 
 
 def as_numba(function: Any) -> Any:
@@ -18,11 +16,8 @@ def as_numba(function: Any) -> Any:
         if not inspect.isfunction(function):
             raise InputError(f"expected a numba or Python function, not {function!r}")
         return njit(function)
-    if function._can_compile:
-        return function
     # Declared signatures would refuse read-only arrays.
-    options = {name: value for name, value in function.targetoptions.items() if name != "nopython"}
-    return njit(function.py_func, locals=function.locals, **options)
+    return dispatchers.for_any_types(function)
 
 
 def callable_from_handler(function: Any) -> Any:
@@ -30,27 +25,19 @@ def callable_from_handler(function: Any) -> Any:
 
     numba optimises a callee anew in each of its callers, which for a large kernel takes seconds.
     """
-    if function.targetoptions.get("forceinline"):
+    if dispatchers.is_always_inlined(function):
         return function
 
     @intrinsic
     def call(typingctx: Any, *args: Any) -> Any:
-        inner = typeof(function).get_call_type(typingctx, args, {})
+        inner = dispatchers.signature_for(function, args)
 
         def codegen(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-            values = list(cgutils.unpack_tuple(builder, packed[0]))
+            values = list(lowering.unpack_tuple(builder, packed[0]))
             if function.py_func.__code__.co_flags & inspect.CO_VARARGS:
                 fixed = len(inner.args) - 1
                 values[fixed:] = [context.make_tuple(builder, inner.args[fixed], values[fixed:])]
-            compiled = function.overloads[inner.args]
-            address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-            prototype = context.call_conv.get_function_type(inner.return_type, inner.args)
-            target = builder.inttoptr(context.get_constant(types.uintp, address), prototype.as_pointer())
-            status, _ = context.call_conv.call_function(
-                builder, target, inner.return_type, inner.args, values
-            )
-            with builder.if_then(status.is_error, likely=False):
-                context.call_conv.return_status_propagate(builder, status)
+            dispatchers.call_by_address(context, builder, function, inner, values)
 
         return types.none(types.StarArgTuple.from_types(args)), codegen
 
@@ -62,12 +49,12 @@ def check_callable(function: Any, argument_types: tuple[Any, ...]) -> None:
     name = function.__name__
     _check_arity(function.py_func, len(argument_types))
     try:
-        signature = typeof(function).get_call_type(function.typingctx, argument_types, {})
+        signature = dispatchers.signature_for(function, argument_types)
     except (NumbaError, UnsupportedBytecodeError) as error:
         raise InputError(f"cannot compile {name}: {_cause(error)}") from error
     if signature.return_type != types.none:
         raise InputError(f"{name} returns {signature.return_type}; it must only write into its results")
-    if _raises_in_parallel(function.overloads[signature.args]):
+    if dispatchers.raises_in_parallel(dispatchers.result_for(function, signature)):
         raise InputError(
             f"{name} can raise inside a parallel loop, where numba would drop the exception and leave the "
             "result unwritten: check and allocate before the loop, or drop parallel=True"
@@ -83,11 +70,6 @@ def _check_arity(function: Any, given: int) -> None:
         raise InputError(
             f"{function.__name__} has {len(declared)} parameters, but is bound to {given} operands"
         )
-
-
-def _raises_in_parallel(compiled: Any) -> bool:
-    loops = re.findall(r"^define [^\n]*@\W?__gufunc__.*?^}", compiled.library.get_llvm_str(), re.M | re.S)
-    return any("@numba_do_raise" in loop for loop in loops)
 
 
 def _cause(error: Exception) -> str:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from numba import types
-from numba.cpython import unicode
 
 from xlalab import native
+from xlalab.jit.primitives import empty_string, set_code_point, string_kind
 
 _LAST_CODE_POINT = 0x10FFFF
 
@@ -44,10 +44,10 @@ def survey(data: Any, size: int) -> tuple[int, int, int]:
 
 @native.helper
 def to_string(data: Any, size: int, characters: int, largest: int) -> str:
-    text = unicode._empty_string(unicode._codepoint_to_kind(largest), characters, largest < 0x80)
+    text = empty_string(string_kind(largest), characters, largest < 0x80)
     at = 0
     for index in range(characters):
         code, length = _character_at(data, at, size)
-        unicode._set_code_point(text, index, types.uint32(code))
+        set_code_point(text, index, types.uint32(code))
         at += length
     return text

@@ -7,9 +7,7 @@ names. The accessors are written once for both.
 import operator
 from typing import Any, NamedTuple
 
-from numba import types
-from numba.core import cgutils
-from numba.core.errors import TypingError
+from numba import TypingError, types
 from numba.extending import (
     intrinsic,
     make_attribute_wrapper,
@@ -20,6 +18,7 @@ from numba.extending import (
 )
 
 from xlalab import native
+from xlalab.jit import lowering
 from xlalab.xla.array_views import READ_ONLY_INTEGERS, array_over
 from xlalab.xla.ffi.dtypes import DataType, byte_widths, name_of, numba_scalar
 
@@ -66,7 +65,7 @@ def wrap(typingctx: Any, like: Any, fields: Any) -> Any:
     wrapper = type(like.instance_type)(like.instance_type.known, fields)
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return cgutils.pack_struct(builder, [args[1]])
+        return lowering.pack_struct(builder, [args[1]])
 
     return wrapper(like, fields), codegen
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from numba import types
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xlalab import native
+from xlalab.jit.primitives import trailing_zeros
 from xlalab.xla.memory import index_table, records
 from xlalab.xla.memory.index_table import TABLE, IndexTable
 from xlalab.xla.memory.records import Owner, from_python

@@ -4,10 +4,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from xlalab import native
+from xlalab.jit import lowering
 
 STATUS = types.int64  # one word, like absl::Status
 OK, STOPPED, FAILED = range(3)
@@ -23,7 +23,7 @@ def check(typingctx: Any, condition: Any) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
         with builder.if_then(builder.not_(args[0]), likely=False):
-            trap = cgutils.get_or_insert_function(
+            trap = lowering.get_or_insert_function(
                 builder.module, ir.FunctionType(ir.VoidType(), []), "llvm.trap"
             )
             builder.call(trap, [])

@@ -5,12 +5,12 @@ import functools
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import typeof, types
-from numba.core import cgutils, errors
+from numba import TypingError, typeof, types
 from numba.extending import intrinsic, overload
 
 from xlalab import native
 from xlalab.errors import InputError, XlalabError
+from xlalab.jit import lowering
 from xlalab.xla.array_views import READ_ONLY_INTEGERS, array_over
 from xlalab.xla.shapes import flat, kernels, records
 from xlalab.xla.shapes.shape import UNBOUNDED, Shape
@@ -36,7 +36,7 @@ def _capture(typingctx: Any, state: Any) -> Any:
     """The address of a stack copy of `state`, which borrows from the caller's arguments."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(cgutils.alloca_once_value(builder, args[0]), cgutils.voidptr_t)
+        return builder.bitcast(lowering.alloca_once_value(builder, args[0]), lowering.voidptr_t)
 
     return native.pointer_to(types.uint8)(state), codegen
 
@@ -122,7 +122,7 @@ def walk_subshapes(shape: Shape, visitor: Any, state: tuple[Any, ...], order: st
     laid_out = kernels.lay_out(shape, variant)
     try:
         status = _walk_kernel(visitor, order, variant)(ctypes.addressof(laid_out.root), state)
-    except errors.TypingError as error:
+    except TypingError as error:
         raise _refusal(visitor, "subshape, index, *state", state) from error
     if status == FAILED:
         raise XlalabError("the visitor raised an exception, which only variant='best' can pass on")
@@ -157,5 +157,5 @@ def walk_indices(
     arrays = [np.array(values, np.int64) for values in (minor_to_major, *bounds)]
     try:
         return _index_kernel(visitor, may_stop)(*arrays, state)
-    except errors.TypingError as error:
+    except TypingError as error:
         raise _refusal(visitor, "index, *state" if may_stop else "index, thread, *state", state) from error

@@ -1,0 +1,89 @@
+"""What numba's decorators made, taken apart to be hashed or sent, and put together again.
+
+numba is imported only for a value of its own, or when something else has imported it.
+"""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+Overload = tuple[Callable[..., Any], dict[str, Any]]  # what `@overload` decorated, and its options
+
+
+@functools.cache
+def _internals() -> Any:
+    from xlalab.jit import internals
+
+    return internals
+
+
+def _is_numbas(value: Any) -> bool:
+    """Checks numba before saying yes, so that a part which is gone cannot pass for one that is unset."""
+    return str(type(value).__module__).startswith("numba.") and _internals() is not None
+
+
+def is_dispatcher(value: Any) -> bool:
+    return _is_numbas(value) and type(value) is _internals().CPUDispatcher
+
+
+def dispatcher_state(dispatcher: Any, identity: str) -> dict[str, Any]:
+    """For `rebuild_dispatcher`, which gives the same object for the same identity."""
+    return dict(dispatcher._reduce_states(), uuid=identity)
+
+
+def rebuild_dispatcher(state: dict[str, Any]) -> Any:
+    if state["py_func"].__module__ == "__main__":
+        # Object mode looks its globals up in the function's module, and without one in the function.
+        state["py_func"].__module__ = None
+    return _internals().CPUDispatcher._rebuild(**state)
+
+
+def ufunc_dispatcher(value: Any) -> Any:
+    """What holds the function and the options of a `@vectorize` or `@guvectorize`, or else None."""
+    return getattr(value, "_dispatcher", None) if _is_numbas(value) else None
+
+
+def compile_options(value: Any) -> tuple[dict[str, Any], Any, list[Any]]:
+    """A decorator's options, its types for local variables, and its signatures if it takes no others."""
+    if not _is_numbas(value):
+        return {}, None, []
+    # Only a dispatcher has all three.
+    fixed = [] if getattr(value, "_can_compile", True) else value.nopython_signatures
+    return getattr(value, "targetoptions", {}), getattr(value, "locals", None), fixed
+
+
+def is_stencil(value: Any) -> bool:
+    return _is_numbas(value) and type(value) is _internals().StencilFunc
+
+
+def stencil_definition(stencil: Any) -> tuple[Callable[..., Any], str, dict[str, Any]]:
+    """Its function, its border mode and its options."""
+    return stencil.kernel_ir.func_id.func, stencil.mode, stencil.options
+
+
+def is_jitclass(value: Any) -> bool:
+    return _is_numbas(value) and type(value) is _internals().JitClassType
+
+
+def jitclass_definition(kind: Any) -> tuple[type, dict[str, Any]]:
+    """The class that was decorated, and the numba type of each field."""
+    return kind.__bases__[0], dict(kind.class_type.struct)
+
+
+def overloads(function: Any) -> list[Overload]:
+    """What `@overload` and `@register_jitable` have told numba about a function."""
+    if not sys.modules.get("numba"):
+        return []
+    return [
+        (t._overload_func, {"jit_options": t._jit_options, "strict": t._strict, "inline": t._inline._inline})
+        for overloaded, numba_type in _internals().builtin_registry.globals
+        if overloaded is function
+        for t in getattr(numba_type, "templates", ())
+        if hasattr(t, "_overload_func")  # Other templates type a function without implementing it.
+    ]
+
+
+def threads_started() -> bool:
+    """Whether the threads for `parallel=True` run. Asking numba for their number would start them."""
+    return bool(sys.modules.get("numba") and _internals().parallel._is_initialized)

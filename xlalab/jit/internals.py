@@ -1,0 +1,26 @@
+"""The only imports of numba's private modules, for the rest of this package.
+
+They follow the check, so no code can reach a private part of a numba that failed it.
+"""
+
+# ruff: noqa: E402, F401
+from xlalab.jit.parts import check
+
+check()
+
+from numba import _helperlib as helperlib
+from numba.core import cgutils, compiler, config
+from numba.core.codegen import RuntimeLinker
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.dispatcher import Dispatcher
+from numba.core.registry import CPUDispatcher, cpu_target
+from numba.core.runtime import _nrt_python as nrt
+from numba.core.typeconv import Conversion
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, builtin_registry, infer_global
+from numba.cpython import unicode
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.experimental.jitclass._box import Box
+from numba.experimental.jitclass.base import JitClassType, imp_dtor
+from numba.np.arrayobj import populate_array
+from numba.np.ufunc import parallel
+from numba.stencils.stencil import StencilFunc

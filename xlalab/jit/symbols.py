@@ -1,0 +1,10 @@
+"""What numba calls things in the IR that it generates. Only compiling shows these, so `check` cannot."""
+
+ENVIRONMENT_PREFIX = "_ZN08NumbaEnv"
+PARALLEL_LOOP = "__gufunc__"
+RAISE = "numba_do_raise"
+REFERENCE_COUNTING = ("NRT_incref", "NRT_decref")
+# Prefixes of the runtime's functions, which manage memory, the GIL and exceptions.
+RUNTIME = ("NRT_", "numba_gil", RAISE, "numba_unpickle")
+# A compiled function first takes the addresses for its result and its exception.
+HIDDEN_PARAMETERS = 2
