@@ -4,17 +4,15 @@ A change is planted as extra trips round a dependent chain, so the true ratio is
 """
 
 import argparse
-import contextlib
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import peer_tools
+from benchmarks.load import busy_loops
 from xlalab.measure.chain import chain_experiment
 from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
@@ -26,12 +24,12 @@ SIZES = {
     "1 µs": {"old": 800, "identical": 800, "+5%": 840, "+1%": 808},
     "100 µs": {"old": 80_000, "identical": 80_000, "+5%": 84_000},
 }
-SECONDS = 0.4  # of measuring in one trial, shared by all its variants
+SECONDS = PRESETS["quick"].seconds  # of measuring in one trial, shared by all its variants
 
 
-def trial(trips: Mapping[str, int], salt: int, seconds: float = SECONDS) -> dict[str, Comparison]:
+def trial(trips: Mapping[str, int], salt: int) -> dict[str, Comparison]:
     """One quick run, on placements of its own."""
-    preset = replace(PRESETS["quick"], seconds=seconds / (len(trips) / 2), salt=salt)
+    preset = replace(PRESETS["quick"], seconds=SECONDS / (len(trips) / 2), salt=salt)
     with tempfile.TemporaryDirectory() as folder:
         run = Run(chain_experiment("calibration", {"chain": trips}), preset, out=Path(folder) / "run.jsonl")
         return {row.variant: row for row in run.execute().comparisons}
@@ -43,19 +41,6 @@ def fixed_cost() -> float:
     long = 4 * short
     ratio = statistics.median(trial({"old": short, "long": long}, salt=i)["long"].ratio for i in range(15))
     return (long - ratio * short) / (ratio - 1)
-
-
-@contextlib.contextmanager
-def busy_loops(count: int) -> Iterator[None]:
-    # Each ends by itself, should this process be killed.
-    spin = "import os\nparent = os.getppid()\nwhile os.getppid() == parent:\n    sum(range(10**6))"
-    loops = [subprocess.Popen([sys.executable, "-c", spin]) for _ in range(count)]
-    try:
-        yield
-    finally:
-        for loop in loops:
-            loop.kill()
-            loop.wait()
 
 
 def verdict_row(load: str, size: str, trials: Sequence[dict[str, Comparison]], fixed: float) -> str:

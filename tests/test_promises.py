@@ -16,7 +16,7 @@ from xlalab.cli.output import OutputFormat
 from xlalab.results.comparison import COLUMNS
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RESULTS = ("table", "samples", "plot", "to_markdown", "save", "warnings", "failed")
+RESULTS = ("table", "samples", "plot", "to_markdown", "save", "warnings", "failed", "finished")
 STUDY = ("run", "panel", "explain", "recorded", "claim")
 # Users get these from a function, so their constructors are not promised.
 ONLY_RETURNED = {
@@ -71,6 +71,7 @@ def test_a_run_of_format_version_1_opens_whole(tmp_path):
         [json.loads(line) for line in file.read_text().splitlines()]
         for file in (saved, tmp_path / "again.jsonl")
     ]
+    assert (lines[0][0].pop("version"), lines[1][0]["version"]) == (1, 2)
     assert all(before.items() <= after.items() for before, after in zip(*lines, strict=True))
     table = results.table()
     assert list(table.verdict) == ["better", "inconclusive", "better", "better"]

@@ -5,12 +5,13 @@ import ctypes
 import functools
 import os
 import platform
+import random
 import re
 import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ import psutil
 WALL_CLOCK = getattr(time, "CLOCK_MONOTONIC_RAW", 0) if sys.platform == "darwin" else 1
 CPU_CLOCK = getattr(time, "CLOCK_PROCESS_CPUTIME_ID", 2)
 _PR_SET_PDEATHSIG = 1
+_LARGEST_KEPT_BLOCK = 31 << 20  # glibc's threshold goes no higher
+_SAME_KIND_OF_CORE = 0.9  # of the highest frequency
 # For cgroup v2 and v1: the mount, and the names of the limit, the usage and the reclaimable cache.
 _CGROUPS = (
     ("", "memory.max", "memory.current", "inactive_file"),
@@ -43,6 +46,59 @@ def clock_function() -> Any:
 
 def clock_name() -> str:
     return time.get_clock_info("perf_counter").implementation
+
+
+def clock_tick(clock: Callable[[], float]) -> float:
+    """The smallest step that a clock is seen to take. Its declared resolution can be far finer."""
+    steps = []
+    for _ in range(3):
+        start = clock()
+        while (now := clock()) == start:
+            pass
+        steps.append(now - start)
+    return min(steps)
+
+
+@functools.cache
+def _libc() -> Any:
+    return ctypes.CDLL(None) if sys.platform == "linux" else None
+
+
+def fastest_cpus() -> list[int]:
+    """The CPUs that we may use, without any efficiency cores. Empty where a process cannot choose."""
+    if not hasattr(os, "sched_getaffinity"):
+        return []
+    speeds = {
+        cpu: int(_text(f"/sys/devices/system/cpu/cpu{cpu}/cpufreq/cpuinfo_max_freq").strip() or 0)
+        for cpu in os.sched_getaffinity(0)
+    }
+    return [cpu for cpu, speed in speeds.items() if speed >= _SAME_KIND_OF_CORE * max(speeds.values())]
+
+
+def current_cpu() -> int | None:
+    return int(_libc().sched_getcpu()) if _libc() else None
+
+
+def move_to_another_cpu(cpus: Sequence[int]) -> None:
+    """The thread is set free again at once, since any thread that it starts would inherit the confinement."""
+    if cpus and (others := (allowed := os.sched_getaffinity(0)).intersection(cpus) - {current_cpu()}):
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(0, {random.SystemRandom().choice(list(others))})
+            os.sched_setaffinity(0, allowed)
+
+
+def settle_allocator() -> None:
+    """Free one large block, after which glibc keeps freed memory for reuse.
+
+    Otherwise a call may pay a page fault for every 4 KiB, or none, by what the process did before.
+    """
+    bytes(_LARGEST_KEPT_BLOCK)
+
+
+def release_free_memory() -> None:
+    """Give the heap's unused pages back, so that whatever is allocated next gets new ones."""
+    if hasattr(_libc(), "malloc_trim"):
+        _libc().malloc_trim(0)
 
 
 def free_memory() -> int:
@@ -103,11 +159,19 @@ def interrupt_after(seconds: float) -> Iterator[None]:
 
 
 def kill_tree(pid: int) -> None:
+    """End a process that leads a session, with its descendants and any orphans that they left."""
     with contextlib.suppress(psutil.Error):
         root = psutil.Process(pid)
         for process in (*root.children(recursive=True), root):
             with contextlib.suppress(psutil.Error):
                 process.kill()
+    kill_group(pid)
+
+
+def kill_group(pid: int) -> None:
+    if hasattr(os, "killpg"):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)
 
 
 def cause_of_death(exit_code: int) -> str:

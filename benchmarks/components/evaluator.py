@@ -25,7 +25,7 @@ from xlalab.xla import evaluator, hlo
 
 USUAL, TENFOLD = 1024, 3238  # sides; the second array has ten times the elements
 # Peers with thread pools of their own scatter widely.
-_PATIENT = replace(PRESETS["quick"], seconds=2, long_seconds=2)
+_PATIENT = replace(PRESETS["quick"], seconds=4, long_seconds=4)
 
 # Each step is an opcode, numpy's name for it, and its operands. "_" is the step before.
 PROGRAMS = {
@@ -194,19 +194,21 @@ def _peak_memory() -> Iterator[Line]:
     yield Line("Peak memory of the chain at ten times the elements, with its result", ", ".join(peaks))
 
 
-def _first_calls(variant: str) -> Iterator[tuple[str, float]]:
+def _first_calls(variant: str) -> list[tuple[str, float]]:
+    times = []
     for program in ("add", "exp", "chain"):
         call = _allocating(_setup(program, 8), variant).kernel
         start = time.perf_counter()
         call()
-        yield program, time.perf_counter() - start
+        times.append((program, time.perf_counter() - start))
+    return times
 
 
 def _compile_times() -> Iterator[Line]:
     for variant in ("old", "new", "best"):
         with Worker() as worker:
             times = [
-                f"{name} {units.duration(seconds)}" for name, seconds in worker.stream(_first_calls, variant)
+                f"{name} {units.duration(seconds)}" for name, seconds in worker.call(_first_calls, variant)
             ]
         yield Line(
             f"Compile time of `{variant}` in a new process; add pays for the shared code", ", ".join(times)

@@ -11,7 +11,7 @@ from xlalab import native
 from xlalab.jit import driver, placement
 from xlalab.measure.checks.dead_code import KernelCode
 from xlalab.measure.experiment import Call
-from xlalab.measure.schedule import rounds as schedule
+from xlalab.measure.schedule import rounds
 from xlalab.measure.timers.compiled import CompiledLoop
 
 
@@ -141,12 +141,7 @@ def test_removed_work_is_seen_in_the_code(function, does_nothing, has_no_loop):
     [([10e-9, 20e-9], 5000), ([1e-6, 50e-6], 20), ([1e-9, 1e-4], 20), ([0.01, 0.02], 1)],
 )
 def test_both_sides_get_one_iteration_count(call_seconds, iterations):
-    assert schedule.iterations_for(call_seconds) == iterations
-
-
-def test_a_few_rounds_in_another_spell_are_not_a_batch_of_their_own():
-    assert schedule.by_state(range(8), ["slow"] * 2 + ["fast"] * 6) == {"fast": list(range(8))}
-    assert schedule.by_state(range(11), ["slow"] * 5 + ["fast"] * 6)["slow"] == list(range(5))
+    assert rounds.iterations_for(call_seconds) == iterations
 
 
 def test_the_garbage_collector_may_free_a_placement():

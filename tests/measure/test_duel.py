@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -138,7 +139,7 @@ def test_nothing_outlives_an_interruption_and_nothing_is_lost(built, pids, tmp_p
             command.send_signal(ending)
         printed = json.load(command.stdout)
     assert (command.returncode, printed[0]["ratio"]) == (130, pytest.approx(0.5))
-    assert "stopped after 1 of 20" in read(out).warnings[-1]
+    assert read(out).warnings[-1] == "Not finished: 1 of 10 passes done, over 1 of 2 cases"
     wait_for(lambda: all(map(has_ended, pids())))
 
 
@@ -182,6 +183,31 @@ def test_a_file_is_never_silently_overwritten(built, tmp_path):
     assert out.read_text() == "keep"
     Duel(*built, quick("Declared/1/"), out, overwrite=True).execute()
     assert read(out).comparisons
+
+
+def test_a_stopped_duel_resumes(built, tmp_path):
+    out, settings = tmp_path / "duel.jsonl", quick("Declared/1", 4)
+    duel = Duel(*built, settings, out)
+    before = duel.execute(lambda progress: progress.done >= 3 and duel.stop())
+    assert {row.status for row in before.comparisons} == {"partial"}
+    with pytest.raises(InputError, match="code, its grid or its settings have changed"):
+        Duel(*built, replace(settings, min_time=0.002), out, resume=True)
+    after = Duel(*built, settings, out, resume=True).execute()
+    assert after.records[: len(before.records)] == before.records
+    assert {(row.status, row.verdict) for row in times(after).values()} == {("ok", "better")}
+    assert set(after.samples.query("metric == 'time'").groupby(["benchmark", "variant"]).size()) == {4}
+
+
+@pytest.mark.parametrize("variable", ["DRY_RUN=true", "FORMAT=json", "FILTER=Nothing", "REPETITIONS=3"])
+def test_the_environment_cannot_change_a_duel(built, tmp_path, monkeypatch, variable):
+    name, value = f"BENCHMARK_{variable}".split("=")
+    monkeypatch.setenv(name, value)
+    # An old library ignores some of these, so a wrapper reports whether the variable arrives at all.
+    wrapper = tmp_path / "wrapper"
+    wrapper.write_text(f'#!/bin/sh\ntest -z "${name}" && exec "{built[1]}" "$@"\n')
+    wrapper.chmod(0o755)
+    [row] = times(Duel(built[0], wrapper, quick("Declared/1/")).execute()).values()
+    assert row.ratio == pytest.approx(0.5)
 
 
 def test_a_bad_filter(built):

@@ -21,7 +21,7 @@ from xlalab.measure.presets import Preset
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.shipping.stale import following
 
-BRIEF = Preset("quick", processes=1, placements=2, seconds=0.01, long_seconds=0.01)
+BRIEF = Preset("quick", passes=2, least_passes=2, seconds=0.02, long_seconds=0.02)
 
 
 def sweep(variants, setup=lambda n: (np.arange(n, 0.0, -1),), grid=None, **options):

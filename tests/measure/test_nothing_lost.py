@@ -1,6 +1,7 @@
 import errno
 import getpass
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -18,11 +19,11 @@ from xlalab.errors import InputError
 from xlalab.measure.presets import Preset
 from xlalab.measure.run import Run
 from xlalab.measure.sweep import own_experiment
-from xlalab.measure.worker import process as worker
+from xlalab.measure.worker import warm
 from xlalab.measure.worker.lock import take_turn
 from xlalab.results import load, machine
 
-BRIEF = Preset("quick", processes=1, placements=2, seconds=0.01, long_seconds=0.01)
+BRIEF = Preset("quick", passes=2, least_passes=2, seconds=0.02, long_seconds=0.02)
 ALL = ["n=1", "n=2", "n=3"]
 
 
@@ -46,9 +47,10 @@ def test_a_stopped_run_resumes_where_it_ended(stopped):
     assert measured(before) == ALL[:2]
     labels = []
     after = Run(experiment(), BRIEF, out=stopped, resume=True).execute(lambda p: labels.append(p.label))
-    assert labels == ["n=3", "done"]
+    assert labels == ["n=3", "pass 2 of 2", "done"]
     assert measured(load(stopped)) == ALL
-    assert after.comparisons[:2] == before.comparisons
+    assert after.records[: len(before.records)] == before.records
+    assert (before.finished, after.finished, load(stopped).finished) == (False, True, True)
 
 
 def test_a_torn_line_loses_only_itself_and_its_case_is_measured_again(stopped):
@@ -106,19 +108,19 @@ def test_a_full_disk_ends_the_run_and_it_resumes(tmp_path, monkeypatch):
 def test_thorough_uses_fresh_processes(tmp_path):
     def record_process(n, log=tmp_path / "pids"):
         with log.open("a") as file:
-            print(psutil.Process().pid, file=file)
+            print(os.getsid(0), file=file)
         return n
 
     results = Run(replace(experiment(grid=[1]), setup=record_process), replace(BRIEF, processes=2)).execute()
-    pids = set(map(int, (tmp_path / "pids").read_text().split()))
-    assert (len(pids), set(results.samples.process)) == (2, {0, 1})
-    assert not any(map(psutil.pid_exists, pids))
+    workers = set(map(int, (tmp_path / "pids").read_text().split()))
+    assert (len(workers), set(results.samples.process)) == (2, {0, 1})
+    assert not any(map(psutil.pid_exists, workers))
 
 
 def test_a_case_too_large_for_memory_is_skipped_with_its_need():
     small, large = experiment(grid=[1, 2]).cases
     results = Run(replace(experiment(), cases=[replace(large, memory=2**50), small]), BRIEF).execute()
-    assert "skipped: needs 1024 TiB of memory" in results.comparisons[0].notes[0]
+    assert "skipped: it needs 1024 TiB of memory" in results.comparisons[0].notes[0]
     assert (measured(results), results.failed) == (["n=1"], False)
 
 
@@ -169,11 +171,18 @@ def test_stop_ends_a_worker_in_the_middle_of_a_call(tmp_path):
     thread = threading.Thread(target=run.execute)
     thread.start()
     wait_until(started.exists)
-    busy = worker.warm_worker()
+    busy = warm.warm_worker()
     run.stop()
     thread.join()
     assert not busy.usable
     assert not run.results.failed
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 SCRIPT = """
@@ -188,13 +197,16 @@ xlalab.sweep({"old": abs, "new": new}, grid={"n": [1, 2]}, out="run.jsonl", resu
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_no_worker_outlives_its_parent_and_another_process_resumes(tmp_path, how):
+def test_no_worker_or_folder_outlives_its_parent_and_another_process_resumes(tmp_path, how):
     command = [sys.executable, "-c", SCRIPT]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as parent:
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.DEVNULL, env=os.environ | {"TMPDIR": str(tmp_path)}
+    ) as parent:
         wait_until((tmp_path / "stuck").exists)
-        (child,) = psutil.Process(parent.pid).children()
+        children = psutil.Process(parent.pid).children(recursive=True)
+        (folder,) = tmp_path.glob("xlalab-*")
         parent.send_signal(how)
-    wait_until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+    wait_until(lambda: all(map(has_ended, children)) and not folder.exists())
     assert measured(load(tmp_path / "run.jsonl")) == ALL[:1]
     subprocess.run(command, cwd=tmp_path, check=True)
     assert measured(load(tmp_path / "run.jsonl")) == ALL[:2]

@@ -4,7 +4,7 @@ import sys
 
 
 def doctor() -> None:
-    """Time identical code against itself, and report what this machine can resolve."""
+    """Repeat a quick run of ordinary kernels, and report what this machine can resolve."""
     from xlalab.cli.progress import progress_bar
     from xlalab.formats.ascii import to_ascii
     from xlalab.measure.doctor import examine

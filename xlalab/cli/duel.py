@@ -2,14 +2,13 @@
 
 import contextlib
 import signal
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, report, report_stopped
+from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, measure_and_report
 
 
 def duel(
@@ -20,6 +19,7 @@ def duel(
     min_time: Annotated[float, typer.Option(metavar="SECONDS", help="Time measured in a process.")] = 0.1,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="A process fails after this.")] = 600,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the run here.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Measure what --out still lacks.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the --out file.")] = False,
     format: Format = OutputFormat.text,
     margin: Margin = None,
@@ -27,19 +27,13 @@ def duel(
     ascii: Ascii = False,
 ) -> None:
     """Run two Google Benchmark executables in turn, in random order, and compare them."""
-    from xlalab.cli.progress import progress_bar
     from xlalab.measure.duel import Duel, Settings
     from xlalab.results.records import DEFAULT_MARGIN
 
     settings = Settings(filter, processes, min_time, timeout, DEFAULT_MARGIN if margin is None else margin)
     with _ending_like_ctrl_c():
-        contest = Duel(old, new, settings, out, overwrite=overwrite)
-        with progress_bar() as on_progress:
-            results = contest.execute(on_progress)
-    print(f"saved in {contest.path}", file=sys.stderr)
-    if contest.stopped:
-        report_stopped(results, format, ascii)
-    report(results, format, gate, ascii)
+        contest = Duel(old, new, settings, out, resume=resume, overwrite=overwrite)
+        measure_and_report(contest, format, gate, ascii)
 
 
 @contextlib.contextmanager

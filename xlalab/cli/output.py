@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 if TYPE_CHECKING:
+    from xlalab.measure.schedule.passes import Scheduler
     from xlalab.results import Results
 
 REGRESSION, CASE_FAILED, INTERRUPTED = 1, 3, 130
@@ -78,10 +79,19 @@ def report(results: "Results", format: OutputFormat, gate: float | None, ascii: 
     raise typer.Exit(CASE_FAILED if results.failed else 0)
 
 
-def report_stopped(results: "Results", format: OutputFormat, ascii: bool) -> NoReturn:
-    """Print what an interrupted run has. Half a run must not pass a gate."""
+def measure_and_report(run: "Scheduler", format: OutputFormat, gate: float | None, ascii: bool) -> NoReturn:
+    """An interrupted run prints what it has. Half a run must not pass a gate."""
+    from xlalab.cli.progress import progress_bar
+
+    with contextlib.suppress(KeyboardInterrupt), progress_bar() as show:
+        run.execute(show)
+    if run.path:
+        advice = "; continue it with --out and --resume" if run.stopped else ""
+        print(f"saved in {run.path}{advice}", file=sys.stderr)
+    if not run.stopped:
+        report(run.results, format, gate, ascii)
     with contextlib.suppress(typer.Exit):
-        report(results, format, None, ascii)
+        report(run.results, format, None, ascii)
     raise typer.Exit(INTERRUPTED)
 
 
@@ -104,10 +114,10 @@ def _render(results: "Results", format: OutputFormat, ascii: bool) -> str:
 
 
 def _warnings(results: "Results", format: OutputFormat) -> list[str]:
-    from xlalab.results.records import Note
+    from xlalab.results.notes import sentence
 
     # benchstat's layout has no place for a row's notes.
     kinds = ("failed", "doubt", "skipped") if format == OutputFormat.benchstat else ("failed",)
-    notes = [note for note in results.of_kind(Note) if note.benchmark is not None and note.kind in kinds]
-    texts = [*results.warnings, *(f"{note.benchmark}: {note.text}" for note in notes)]
+    notes = [note for note in results.notes if note.benchmark is not None and note.kind in kinds]
+    texts = [*results.warnings, *(f"{note.benchmark}: {sentence(note)}" for note in notes)]
     return [f"warning: {text}" for text in dict.fromkeys(texts)]

@@ -24,7 +24,7 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
 
     def show(progress: Progress) -> None:
         left = f", about {progress.seconds_left:.0f} s left" if progress.seconds_left else ""
-        text = f"{progress.done}/{progress.total} {progress.label}{left}"
+        text = f"{progress.done / progress.total:.0%} {progress.label}{left}"
         if console.is_terminal:
             bar.update(task, completed=progress.done, total=progress.total, description=text, refresh=True)
         else:

@@ -1,13 +1,11 @@
 """`xlalab list` and `xlalab run`."""
 
-import contextlib
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, report, report_stopped
+from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, measure_and_report
 from xlalab.errors import InputError
 
 
@@ -26,7 +24,9 @@ def list_studies() -> None:
 
 def run(
     study: Annotated[str, typer.Argument(help="One of those that `xlalab list` shows.")],
-    preset: Annotated[str, typer.Option(help="quick: one process. thorough: eight.")] = "quick",
+    preset: Annotated[
+        str, typer.Option(help="quick: 16 passes. thorough: 64, in eight processes.")
+    ] = "quick",
     variants: Annotated[str | None, typer.Option(metavar="A,B", help="The first is the base.")] = None,
     settings: Annotated[
         list[str] | None,
@@ -42,21 +42,13 @@ def run(
 ) -> None:
     """Measure a study on this machine."""
     from xlalab import studies
-    from xlalab.cli.progress import progress_bar
     from xlalab.measure.run import Run
     from xlalab.results.records import DEFAULT_MARGIN
 
     experiment = studies.find(study).experiment(_grid(settings or []), variants)
     margin = DEFAULT_MARGIN if margin is None else margin
     measuring = Run(experiment, preset, margin, out, resume=resume, overwrite=overwrite)
-    with contextlib.suppress(KeyboardInterrupt), progress_bar() as show:
-        measuring.execute(show)
-    if measuring.path:
-        advice = "; continue it with --out and --resume" if measuring.stopped else ""
-        print(f"saved in {measuring.path}{advice}", file=sys.stderr)
-    if measuring.stopped:
-        report_stopped(measuring.results, format, ascii)
-    report(measuring.results, format, gate, ascii)
+    measure_and_report(measuring, format, gate, ascii)
 
 
 def _grid(settings: list[str]) -> dict[str, list[str]]:

@@ -11,8 +11,6 @@ from xlalab.explanation.jobs import Watch, examine
 from xlalab.explanation.machine_code import COMPILE_TIME, MachineCode, read_code
 from xlalab.explanation.normalise import assembly_key, ir_key
 from xlalab.measure.experiment import Case, Experiment
-from xlalab.measure.worker.lock import take_turn
-from xlalab.measure.worker.process import warm_worker
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,9 +74,8 @@ class Code(Report):
 
 def code_of(experiment: Experiment, case: Case, watch: Watch) -> Code:
     """From the warm worker, which holds the very loops that a quick run has timed."""
-    with take_turn(watch):
-        found, notes = examine(experiment, case, read_code, warm_worker, watch)
-    return Code(case.name, found, notes)
+    found, notes = examine(replace(experiment, cases=[case]), read_code, watch)
+    return Code(case.name, found[case.name], notes)
 
 
 def _diff(

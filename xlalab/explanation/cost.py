@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MAX_SPREAD = 0.25  # an inconclusive row with a wider ± than this would only bend the fit
-_UNSTEADY = 0.5  # between two sizes' shares of slow pairs
 _CACHES = {"L1": "cache_l1", "L2": "cache_l2", "L3": "cache_l3"}
 _COLUMNS = ("curve", "variant", "law", "fitted", "term", "coefficient", "low", "high", "scatter")
 
@@ -169,18 +168,22 @@ def _scaling(
         gains,
         [name for name in curve.sizes if name in noisy],
         _cache_limits(working_sets, results.header),
-        _unsteady(curve, results),
+        _on_shared_core(curve, rows, results),
     )
 
 
-def _unsteady(curve: Curve, results: Results) -> bool:
-    """Pairing protects the ratio at each size, but nothing pairs one size with the next."""
-    pairs, slow = Counter[str](), Counter[str]()
+def _on_shared_core(curve: Curve, rows: Mapping[str, Sequence[Comparison]], results: Results) -> list[float]:
+    """The sizes that were, if others were not. Nothing pairs one size with the next."""
+    pairs, slow = Counter[str](), Counter[str]()  # Format version 1 has no `core`, only slow spells.
     for batch in results.of_kind(Batch):
         pairs[batch.benchmark] += batch.pairs
         slow[batch.benchmark] += batch.pairs * (batch.host == "slow")
-    shares = [slow[name] / pairs[name] for name in curve.sizes if pairs[name]]
-    return max(shares, default=0) - min(shares, default=0) > _UNSTEADY
+    shared = [
+        size
+        for name, size in curve.sizes.items()
+        if slow[name] > pairs[name] / 2 or any(row.core == "shared" for row in rows[name])
+    ]
+    return shared if len(shared) < len(curve.sizes) else []
 
 
 def _cache_limits(working_sets: Mapping[float, int], header: Header) -> dict[str, float]:

@@ -11,7 +11,7 @@ from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call, Experiment
 from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
 from xlalab.measure.timers.interpreted import awaited
-from xlalab.measure.worker.activity import Stage, announce
+from xlalab.measure.worker.activity import announce_running
 from xlalab.native.counting import take_counts
 
 TRACED_PEAK = "traced peak bytes"
@@ -31,7 +31,7 @@ def count_call(call: Call, experiment: Experiment) -> Counted:
     if not is_compiled(call.kernel):
         return _count_interpreted(call, experiment)
     count = _compiled_counter(call)
-    announce(Stage.RUNNING)
+    announce_running()
     first = count()
     counts = first if experiment.fresh_input else count()
     if not imports.SUPPORTED:
@@ -60,7 +60,7 @@ def _count_interpreted(call: Call, experiment: Experiment) -> Counted:
     # The first call may import or compile.
     first_arguments = clone(call.args) if experiment.fresh_input else call.args
     function = awaited(call.kernel, call.kernel(*first_arguments))
-    announce(Stage.RUNNING)
+    announce_running()
     take_counts()
     tracemalloc.start()
     try:

@@ -1,16 +1,22 @@
-"""Examines each variant of a case in a worker, so that a crash costs only that variant."""
+"""Examines each variant of each case in a worker, so that a crash costs only that variant."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any, TypeVar
+import pickle
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
 
-from xlalab.errors import describe
 from xlalab.measure.experiment import Call, Case, Experiment
+from xlalab.measure.journal import Journal
+from xlalab.measure.presets import Preset
+from xlalab.measure.schedule import passes
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.shipping.stale import refuse_stale
+from xlalab.measure.timers.interface import blaming
+from xlalab.measure.worker import state
 from xlalab.measure.worker.activity import Stage, announce
-from xlalab.measure.worker.process import Worker, WorkerError
-from xlalab.measure.worker.watchdog import memory_shortage, watchdog
+from xlalab.measure.worker.bench import WorkerBench
+from xlalab.results.notes import sentence
+from xlalab.results.records import Header, Record, Visit
 
 _T = TypeVar("_T")
 Task = Callable[[Call, Experiment], _T]
@@ -18,39 +24,43 @@ Watch = Callable[[], None]  # called while waiting; it may raise to give up
 
 
 def examine(
-    experiment: Experiment, case: Case, task: Task[_T], worker: Callable[[], Worker], watch: Watch
-) -> tuple[dict[str, _T], list[str]]:
-    """What `task` gives for each variant, and a note for each that it gave nothing for."""
+    experiment: Experiment, task: Task[_T], watch: Watch, own_worker: Mapping[str, str] | None = None
+) -> tuple[dict[str, dict[str, _T]], list[str]]:
+    """What `task` gives, by case and variant, and a sentence on each that it gave nothing for."""
     refuse_stale(Fingerprint(experiment))
-    if shortage := memory_shortage(case):
-        return {}, [f"{case.name} is skipped: it {shortage}."]
-    found: dict[str, _T] = {}
-    problems: dict[str, str] = {}
-    while left := {name: v for name, v in experiment.variants.items() if name not in found | problems}:
-        process, rest = worker(), replace(experiment, cases=(), variants=left)
-        replies = process.stream(
-            _each_variant, rest, case, task, watch=watchdog(process, rest.timeout, watch)
-        )
-        current = None
-        try:
-            for current, value in replies:
-                if value is not None:
-                    found[current] = value
-        except WorkerError as error:
-            if current is None:
-                return found, [f"The set-up of {case.name} failed: {error}"]
-            problems[current] = f"Nothing for {current} in {case.name}: {error}"
-    return found, list(problems.values())
+    bench = _TaskBench(experiment, task, own_worker)
+    journal = Journal(Header(experiment.name, tuple(experiment.variants)), [], None)
+    results = passes.Scheduler(experiment.cases, bench, journal, Preset("once")).execute(watch=watch)
+    problems = [f"Nothing to show: {sentence(note)}." for note in results.notes]
+    return {case.name: bench.found[case.name] for case in experiment.cases}, problems
 
 
-def _each_variant(experiment: Experiment, case: Case, task: Task[Any]) -> Iterator[tuple[str, Any]]:
-    announce(Stage.SETUP)
-    shared = experiment.setup(**case.params)
-    for name, prepare in experiment.variants.items():
-        yield name, None  # names the culprit, should the next lines fail
-        announce(Stage.COMPILING)
-        try:
-            result = task(prepare(shared), experiment)
-        except Exception as error:
-            raise WorkerError(describe(error)) from None  # an InputError would pass for the caller's mistake
-        yield name, result
+class _TaskBench(WorkerBench, Generic[_T]):
+    def __init__(self, experiment: Experiment, task: Task[_T], own_worker: Mapping[str, str] | None) -> None:
+        super().__init__(experiment, own_worker)
+        self._task = task
+        self.found: defaultdict[str, dict[str, _T]] = defaultdict(dict)
+
+    def visit(
+        self, case: Case, variants: Sequence[str], pass_number: int, process: int, watch: passes.Watch
+    ) -> Sequence[Record]:
+        found = self.found[case.name]
+        for name in variants:
+            if name not in found:
+                found[name] = self._call(_do_task, case, name, self._task, watch=watch)
+        return [Visit(case.name, pass_number, process, tuple(variants))]
+
+
+def _do_task(name: str, pickled_case: bytes | None, variant: str, task: Task[Any]) -> Any:
+    experiment = state.experiment_loaded()
+    if pickled_case is not None:
+        state.held.clear()
+        case = pickle.loads(pickled_case)
+        if shortage := state.memory_shortage(case):
+            raise shortage
+        announce(Stage.SETUP)
+        with blaming(None):
+            state.held[name] = experiment.setup(**case.params)
+    announce(Stage.COMPILING, list(experiment.variants).index(variant))
+    with blaming(variant):
+        return task(experiment.variants[variant](state.held[name]), experiment)

@@ -56,7 +56,7 @@ class Scaling:
     gains: Mapping[str, Gain]  # of each variant but the base
     too_noisy: Sequence[str]  # the benchmarks that were left out
     caches: Mapping[str, float]  # the size at which the working set outgrows each cache
-    unsteady: bool  # whether some sizes were measured in the host's slow spells and others not
+    on_shared_core: Sequence[float]  # the sizes that were measured there, if others were not
 
     def amount(self, value: float) -> str:
         return quantity(value, self.metric) if value else "0"

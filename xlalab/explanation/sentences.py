@@ -12,11 +12,8 @@ _LOOK_LIKE_MISSES = ("n log n", "n + n²")
 
 def describe(scaling: Scaling) -> Iterator[str]:
     yield from _growth(scaling)
-    if scaling.unsteady:
-        yield (
-            "The host was slow at some sizes and fast at others, which bends the curves though not their "
-            "ratio: confirm the growth with the thorough preset."
-        )
+    if sizes := [_size(size) for size in scaling.on_shared_core]:
+        yield f"The core was shared at n = {_listed(sizes)} alone, which bends the curves: run it again."
     for variant, gain in scaling.gains.items():
         yield from _saving(scaling, variant, gain)
         yield from _crossings(variant, gain)

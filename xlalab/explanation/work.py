@@ -1,6 +1,5 @@
 """Exact counts of the work in one operation, from an instrumented build of the same source."""
 
-import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -12,8 +11,6 @@ from xlalab.explanation.heap import HEAP_COUNTERS
 from xlalab.explanation.jobs import Watch, examine
 from xlalab.measure.experiment import Experiment
 from xlalab.measure.grid import Grid
-from xlalab.measure.worker.lock import take_turn
-from xlalab.measure.worker.process import Worker
 from xlalab.native.counting import INSTRUMENTED
 from xlalab.results.records import Benchmark
 from xlalab.studies.study import Study
@@ -97,22 +94,9 @@ def work_sweep(
 
 
 def work_of(experiment: Experiment, watch: Watch) -> Work:
-    by_case, notes = {}, []
-    # The turn keeps the compiling away from another notebook's timings.
-    with take_turn(watch), contextlib.ExitStack() as workers:
-        started: list[Worker] = []
-
-        def worker() -> Worker:
-            if not (started and started[-1].usable):
-                started.append(workers.enter_context(Worker(_ENVIRONMENT)))
-            return started[-1]
-
-        for case in experiment.cases:
-            found, problems = examine(experiment, case, count_call, worker, watch)
-            by_case[case.name] = {variant: counted.counts for variant, counted in found.items()}
-            notes += problems + [
-                f"{name} {counted.remark}" for name, counted in found.items() if counted.remark
-            ]
+    found, notes = examine(experiment, count_call, watch, own_worker=_ENVIRONMENT)
+    by_case = {case: {name: each.counts for name, each in own.items()} for case, own in found.items()}
+    notes += [f"{name} {each.remark}" for own in found.values() for name, each in own.items() if each.remark]
     return Work(experiment.name, experiment.benchmarks(), _filled(by_case), list(dict.fromkeys(notes)))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from xlalab.results import Results
+from xlalab.results.passes import reported
 from xlalab.results.records import Batch, GoOrigin, Metric, Sample, Summary
 
 _TIME_UNITS = {"time": "sec/op", "cpu": "cpu-sec/op"}
@@ -59,7 +60,7 @@ def tables(results: Results) -> list[Table]:
 
 
 def _observations(results: Results) -> Iterator[Sample | Summary]:
-    for record in results.records:
+    for record in reported(results.records):
         if isinstance(record, Batch):
             for variant, value in record.values.items():
                 yield Sample(record.benchmark, variant, record.metric, value)

@@ -10,8 +10,8 @@ from xlalab.formats.json_table import strict
 from xlalab.results import Results
 from xlalab.results.comparison import COLUMNS
 
-# The last two let a reader judge the row again.
-CSV_COLUMNS = (*COLUMNS, "margin", "higher_is_better")
+# The margin and the direction let a reader judge the row again. A column never changes its position.
+CSV_COLUMNS = (*COLUMNS[:-2], "margin", "higher_is_better", *COLUMNS[-2:])
 _QUOTE = "'"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -23,8 +23,8 @@ def to_csv(results: Results, *, ascii: bool = False) -> str:
     writer.writerow(CSV_COLUMNS)
     for comparison in results.comparisons:
         higher = comparison.metric.higher_is_better if comparison.metric.direction_known else None
-        cells = (*strict(comparison.row()).values(), comparison.margin, higher)
-        writer.writerow([_cell(cell, ascii) for cell in cells])
+        cells = strict(comparison.row()) | {"margin": comparison.margin, "higher_is_better": higher}
+        writer.writerow([_cell(cells[column], ascii) for column in CSV_COLUMNS])
     return text.getvalue()
 
 

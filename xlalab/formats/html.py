@@ -16,7 +16,8 @@ _STYLE = """<style>
 .xlalab .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 .xlalab .better { background: #009e7344; font-weight: 600 }
 .xlalab .worse { background: #d55e0055; font-weight: 600 }
-.xlalab .inconclusive { font-style: italic }
+.xlalab .failed { font-weight: 600 }
+.xlalab .inconclusive, .xlalab .skipped { font-style: italic }
 .xlalab .warning { border-left: 3px solid #e69f00; padding-left: .6em }
 .xlalab ol, .xlalab ul { font-size: .9em }
 </style>"""

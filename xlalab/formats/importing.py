@@ -16,7 +16,7 @@ from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.results import Results
 from xlalab.results.gc_pause import without_collection
 from xlalab.results.library import side_by_side
-from xlalab.results.records import DEFAULT_MARGIN, Record, Sample
+from xlalab.results.records import DEFAULT_MARGIN, Record
 from xlalab.results.results import check_margin
 
 _Path = str | os.PathLike[str]
@@ -160,14 +160,10 @@ def _matched(readings: list[Reading]) -> list[Reading]:
     return [reading.renamed(shared) for reading in readings]
 
 
-def google_benchmark_records(text: str, variant: str, process: int) -> list[Record]:
-    """What one process of a Google Benchmark executable, run here, wrote."""
+def google_benchmark_records(text: str, variant: str) -> list[Record]:
+    """What one process of a Google Benchmark executable wrote."""
     reading = detect(decoding.to_text(text))
-    records = assemble([Part(variant, reading, {ONLY_SIDE: variant})], variant, DEFAULT_MARGIN).records
-    return [
-        replace(record, process=process, source="measured") if isinstance(record, Sample) else record
-        for record in records
-    ]
+    return list(assemble([Part(variant, reading, {ONLY_SIDE: variant})], variant, DEFAULT_MARGIN).records)
 
 
 def with_base(results: Results, variant: str) -> Results:

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from xlalab import units
 from xlalab.results import Results, machine
-from xlalab.results.changes import change, interval
+from xlalab.results.changes import change, change_and_interval
 from xlalab.results.comparison import Comparison
 from xlalab.results.gc_pause import without_collection
 from xlalab.results.records import Geomean, Metric
@@ -66,7 +66,7 @@ def lay_out(results: Results) -> Layout:
         summary=_summary(results, sources),
         tables=[_table(group, numbers, printed, len(sources) > 1) for group in groups.values()],
         footnotes=footnotes,
-        remarks=[f"{scope}: {note}" for note in uses if note not in numbers],
+        remarks=[f"{scope}: {note}" for note in uses if note not in numbers and note not in results.warnings],
         warnings=results.warnings,
     )
 
@@ -80,11 +80,15 @@ def _summary(results: Results, sources: Sequence[str]) -> str:
         origin += f" on {machine.label(header)}"
     if header.preset:
         origin += f", {header.preset} preset"
-    verdicts = Counter(row.verdict for row in rows if row.variant is not None)
+    if not results.finished:
+        origin += ", not finished"
+    verdicts = Counter(row.outcome for row in rows if row.variant is not None)
     if not verdicts:
         return f"{origin}. One side only, so nothing is compared."
     tally = [
-        f"{verdicts[name]} {name}" for name in ("better", "worse", "same", "inconclusive") if verdicts[name]
+        f"{verdicts[name]} {name}"
+        for name in ("better", "worse", "same", "inconclusive", "failed", "skipped")
+        if verdicts[name]
     ]
     return f"{origin}. At a margin of {header.margin:g}%: {', '.join(tally)}."
 
@@ -106,17 +110,16 @@ def _table(
         columns.append(Column("variant", [row.variant or "" for row in rows]))
     if variants:
         heading = variants[0] if len(variants) == 1 else "value"
+        changes = [("", "") if r.ratio is None else change_and_interval(r.ratio, r.interval) for r in rows]
         columns += [
             Column(heading, [quantity(row.value, metric) for row in rows], numeric=True),
-            Column("change", ["" if row.ratio is None else change(row.ratio) for row in rows], numeric=True),
-            Column(
-                "95% interval",
-                [interval(*ends) if (ends := row.interval) else "" for row in rows],
-                numeric=True,
-            ),
+            Column("change", [text for text, _ in changes], numeric=True),
+            Column("95% interval", [text for _, text in changes], numeric=True),
             Column("p", [_p(row.p) for row in rows], numeric=True),
-            Column("verdict", [row.verdict for row in rows], is_verdict=True),
+            Column("verdict", [row.outcome for row in rows], is_verdict=True),
         ]
+    if any(row.core == "shared" for row in rows):
+        columns.append(Column("core", [row.core or "" for row in rows]))
     if several_sources:
         columns.append(Column("source", [row.source for row in rows]))
     marks = [sorted({numbers[note] for note in row.notes if note in numbers}) for row in rows]

@@ -1,56 +1,74 @@
-"""What this machine can resolve, found by timing identical code against itself."""
+"""What this machine can resolve, found by repeating a quick run of ordinary kernels."""
 
+import math
 import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import numpy as np
+from statistics import fmean, median
 
 from xlalab import system, units
-from xlalab.measure.chain import TRIPS, chain_experiment
+from xlalab.errors import XlalabError
+from xlalab.measure.presets import PRESETS, Preset
+from xlalab.measure.probes import TWIN, probe_experiment
 from xlalab.measure.progress import Progress
 from xlalab.measure.run import Run
 from xlalab.measure.schedule.host import this_host
-from xlalab.measure.worker.process import shared_worker
+from xlalab.measure.worker.warm import shared_worker
 from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
-from xlalab.results.records import Batch
 from xlalab.stats import paired
+from xlalab.stats.repeats import Repeats
 
-_HEADINGS = ("kernel", "noise", "against itself", "95% interval", "smallest change", "verdict")
+RUNS = 3
+_SURVEY_SECONDS = 0.4  # before each run
+_HEADINGS = (
+    "kernel",
+    "time",
+    "change",
+    "scatter",
+    "interval",
+    "held the mean",
+    "against itself",
+    "smallest change",
+)
+_LEGEND = (
+    "Each row is one pair of kernels in {runs} quick runs. Scatter is how much the change moved between "
+    "runs, and the interval is what one run claimed. The smallest change is the least that a run could tell "
+    "from none."
+)
 
 
 @dataclass(frozen=True)
 class Report:
-    results: Results
+    runs: Sequence[Results]
+    quiet_share: float
     clock_seconds: float
     floor_seconds: float
 
     def facts(self) -> list[str]:
-        batches = self.results.of_kind(Batch)
-        slow = sum(b.pairs for b in batches if b.host == "slow") / max(1, sum(b.pairs for b in batches))
+        rows = [row for run in self.runs for row in run.comparisons]
+        quiet = sum(row.core == "quiet" for row in rows)
         return [
-            f"Machine: {machine.label(self.results.header)}",
+            f"Machine: {machine.label(self.runs[0].header)}",
             f"Timer: {system.clock_name()}, {units.duration(self.clock_seconds)} a reading",
             f"Floor: an empty timing loop takes {units.duration(self.floor_seconds)} a trip",
-            f"Host: in a slow spell for {slow:.0%} of the blocks",
+            f"Core: quiet {self.quiet_share:.0%} of the time, and enough for {quiet} of {len(rows)} rows",
         ]
 
     def rows(self) -> list[tuple[str, ...]]:
-        return [self._row(comparison) for comparison in self.results.comparisons]
+        return [self._row(kernel) for kernel in self._kernels]
 
     def conclusion(self) -> str:
-        verdicts = {comparison.verdict for comparison in self.results.comparisons}
-        legend = (
-            "Noise is the spread of one side's time between placements and spells. The smallest change is "
-            "the least that a quick run could tell from none."
-        )
-        if verdicts & {"better", "worse"}:
+        legend, margin = _LEGEND.format(runs=len(self.runs)), self.runs[0].header.margin
+        twins = {row.verdict for kernel in self._kernels for row in self._of(kernel, TWIN)}
+        if twins & {"better", "worse"}:
             return f"{legend} Identical code was called different: trust only thorough runs here."
-        if verdicts == {"same"}:
-            return f"{legend} Quick runs can judge the {self.results.header.margin:g}% margin at every size."
-        return f"{legend} Where the verdict is inconclusive, use the thorough preset or a wider margin."
+        if any(_repeats(self._of(kernel, "new")).contradicted for kernel in self._kernels):
+            return f"{legend} Two runs gave different verdicts: trust only thorough runs here."
+        if twins == {"same"}:
+            return f"{legend} Quick runs can judge the {margin:g}% margin on all of these."
+        return f"{legend} Where it is over {margin:g}%, use the thorough preset or a wider margin."
 
     def __str__(self) -> str:
         table = [_HEADINGS, *self.rows()]
@@ -62,29 +80,54 @@ class Report:
         table = ["| " + " | ".join(row) + " |" for row in (_HEADINGS, ["--:"] * len(_HEADINGS), *self.rows())]
         return "\n".join([*(f"- {fact}" for fact in self.facts()), "", *table, "", self.conclusion()])
 
-    def _row(self, row: Comparison) -> tuple[str, ...]:
-        if row.estimate is None or row.base_value is None:
-            return (row.benchmark.name, "-", "-", "-", "-", "; ".join(row.notes))
-        times = [b.values[row.base] for b in self.results.of_kind(Batch) if b.benchmark == row.benchmark.name]
-        low, high = row.estimate.interval()
+    @property
+    def _kernels(self) -> list[str]:
+        return list(dict.fromkeys(row.benchmark.name for row in self.runs[0].comparisons))
+
+    def _of(self, kernel: str, variant: str) -> list[Comparison]:
+        rows = (row for run in self.runs for row in run.comparisons)
+        return [row for row in rows if (row.benchmark.name, row.variant) == (kernel, variant)]
+
+    def _row(self, kernel: str) -> tuple[str, ...]:
+        changed, twin = (_repeats(self._of(kernel, variant)) for variant in ("new", TWIN))
         return (
-            units.duration(row.base_value),
-            f"{np.std(np.log(times)):.1%}",
-            f"{row.estimate.ratio - 1:+z.2%}",
-            f"{low - 1:+z.2%} to {high - 1:+z.2%}",
-            f"{paired.margin_for_same(row.estimate):.2f}%",
-            row.verdict,
+            kernel,
+            units.duration(median(row.base_value or 0 for row in self._of(kernel, "new"))),
+            units.change(math.exp(changed.mean)),
+            f"{changed.scatter:.1%}",
+            f"±{median(estimate.half_width() for estimate in changed.estimates):.1%}",
+            f"{changed.covered} of {len(changed.estimates)}",
+            units.change(math.exp(twin.mean)),
+            f"{median(map(paired.margin_for_same, twin.estimates)):.1f}%",
         )
 
 
-def examine(on_progress: Callable[[Progress], None] | None = None) -> Report:
-    experiment = chain_experiment("doctor", {size: {"old": n, "new": n} for size, n in TRIPS.items()})
-    with tempfile.TemporaryDirectory() as folder:  # It is no run of the user's, to be listed with those.
-        results = Run(experiment, out=Path(folder) / "doctor.jsonl").execute(on_progress)
-    with shared_worker() as worker:
-        return Report(results, *worker.stream(_clock_and_floor))
+def _repeats(rows: Sequence[Comparison]) -> Repeats:
+    return Repeats([row.estimate for row in rows if row.estimate], [row.verdict for row in rows])
 
 
-def _clock_and_floor() -> Iterator[float]:
-    yield float(this_host().clock_seconds[0])
-    yield this_host().floor
+def examine(
+    on_progress: Callable[[Progress], None] = lambda _: None, preset: Preset = PRESETS["quick"]
+) -> Report:
+    runs: list[Results] = []
+    surveys = []
+
+    def report(progress: Progress) -> None:
+        done, label = len(runs) * progress.total + progress.done, f"run {len(runs) + 1} of {RUNS}"
+        on_progress(replace(progress, done=done, total=RUNS * progress.total, label=label, seconds_left=None))
+
+    with tempfile.TemporaryDirectory() as folder:  # These are no runs of the user's, to be listed with those.
+        for salt in range(RUNS):
+            with shared_worker() as worker:
+                surveys.append(worker.call(_survey))
+            run = Run(probe_experiment(), replace(preset, salt=salt), out=Path(folder) / f"{salt}.jsonl")
+            runs.append(run.execute(report))
+            if runs[-1].failed:
+                said = [*runs[-1].warnings, *(note for row in runs[-1].comparisons for note in row.notes)]
+                raise XlalabError(f"the doctor's own kernels failed: {said[0]}")
+    return Report(runs, *map(fmean, zip(*surveys, strict=True)))
+
+
+def _survey() -> tuple[float, float, float]:
+    host = this_host()
+    return host.survey(_SURVEY_SECONDS), host.clock_seconds["time"], host.floor

@@ -1,76 +1,141 @@
 """A run's records, in memory and on disk: starting a file, or continuing one."""
 
+import contextlib
+import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from xlalab.errors import InputError
+from xlalab.measure.presets import Preset
 from xlalab.results import Results, library, machine, runfile
-from xlalab.results.records import Benchmark, Finished, Header, Note, Record
+from xlalab.results.notes import note
+from xlalab.results.records import Benchmark, End, Finished, Header, Metric, Note, Record
+
+
+@dataclass(frozen=True)
+class Destination:
+    out: str | Path | None = None  # by default a new file among the user's saved runs
+    resume: bool = False
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.out, str | os.PathLike | None):
+            raise InputError(f"out is a file's name, not {self.out!r}")
+        if self.resume and self.overwrite:
+            raise InputError("resume and overwrite exclude each other")
+        if (self.resume or self.overwrite) and self.out is None:
+            raise InputError(f"{'resume' if self.resume else 'overwrite'} needs the file's name as out")
+
+
+def new_header(name: str, variants: tuple[str, ...], margin: float, preset: Preset, code_hash: str) -> Header:
+    now = datetime.now(UTC)
+    return Header(
+        name,
+        variants,
+        margin,
+        created=now.isoformat(timespec="seconds"),
+        machine=machine.describe(),
+        code_hash=code_hash,
+        run_name=f"{now.astimezone():%d %b %H:%M:%S}",
+        processes=preset.processes,
+        passes=preset.passes,
+    )
 
 
 class Journal:
-    def __init__(
-        self,
-        header: Header,
-        benchmarks: Sequence[Benchmark],
-        out: Path | None,
-        *,
-        resume: bool,
-        overwrite: bool,
-    ) -> None:
+    def __init__(self, header: Header, benchmarks: Sequence[Benchmark], to: Destination | None) -> None:
+        """With no destination, nothing is saved. Its file is its own until it is closed."""
         self.header = header
         self.records: list[Record] = list(benchmarks)
         self._writer: runfile.Writer | None = None
-        if out and resume and out.exists():
-            self._continue(out)
-        elif out:
-            self._create(out, overwrite)
-        else:
-            self._create_in_library()
+        with contextlib.ExitStack() as claim:
+            if to and to.out is not None:
+                path = Path(to.out).expanduser()
+                claim.enter_context(runfile.claim(path))
+                self.header = replace(header, run_name=path.stem)
+                if to.resume and path.exists():
+                    self._continue(path)
+                else:
+                    self._create(path, to.overwrite)
+            elif to:
+                self._create_in_library(claim)
+            self._claim = claim.pop_all()
+        self._told = {_without_timings(r) for r in self.records if isinstance(r, Metric | Note)}
 
     @property
     def path(self) -> Path | None:
         return self._writer.path if self._writer else None
 
-    def finished(self) -> set[tuple[str, int]]:
-        return {(record.benchmark, record.process) for record in self.records if isinstance(record, Finished)}
-
     def add(self, records: Sequence[Record]) -> None:
-        self.records += records
+        """Every process repeats its metrics and notes, and once is enough."""
+        fresh = []
+        for record in records:
+            if isinstance(record, Metric | Note):
+                if _without_timings(record) in self._told:
+                    continue
+                self._told.add(_without_timings(record))
+            fresh.append(record)
+        self.records += fresh
         if self._writer:
-            self._writer.append(records)
+            self._writer.append(fresh)
 
     def results(self) -> Results:
         return Results(self.header, self.records, self.path)
+
+    def close(self) -> None:
+        self._claim.close()
 
     def _create(self, path: Path, overwrite: bool) -> None:
         writer = runfile.Writer(path, self.header, overwrite=overwrite)
         writer.append(self.records)
         self._writer = writer
 
-    def _create_in_library(self) -> None:
+    def _create_in_library(self, claim: contextlib.ExitStack) -> None:
         path = library.new_path(self.header.name)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
+            claim.enter_context(runfile.claim(path))
             self._create(path, overwrite=False)
         except (OSError, runfile.SaveError) as error:
-            self.records.append(Note(f"this run is not being saved ({error}); choose a file for it"))
+            self.records.append(note("not_saved", error=str(error)))
 
     def _continue(self, path: Path) -> None:
         saved, records = runfile.load(path)
-        records = runfile.whole_cases(records)
+        records = runfile.whole_visits(records)
         if reason := _why_not(saved, self.header, records, self.records):
             raise InputError(f"cannot resume {path}: {reason}")
         self.header = replace(saved, margin=self.header.margin)
-        self.records += [record for record in records if not isinstance(record, Benchmark)]
+        self.records += [record for record in _reopened(records) if not isinstance(record, Benchmark)]
         runfile.save(path, self.header, self.records, overwrite=True)
         self._writer = runfile.Writer(path, None)
+
+
+def _without_timings(record: Metric | Note) -> Metric | Note:
+    """A remark that quotes a time would differ a little in each process."""
+    if isinstance(record, Note) and "seconds" in (record.details or {}):
+        return replace(record, details=None)
+    return record
+
+
+def _reopened(records: Sequence[Record]) -> list[Record]:
+    """What failed or was skipped is tried again, since its cause may have been put right."""
+    failures = [r for r in records if isinstance(r, Note) and r.kind in ("failed", "skipped")]
+    cases = {failure.benchmark for failure in failures}
+    return [
+        record
+        for record in records
+        if not (isinstance(record, End) or (isinstance(record, Note) and record in failures))
+        and not (isinstance(record, Finished) and record.benchmark in cases)
+    ]
 
 
 def _why_not(
     saved: Header, now: Header, saved_records: Sequence[Record], cases: Sequence[Record]
 ) -> str | None:
+    if saved.passes is None:
+        return "it was measured by an earlier release of xlalab, in another way"
     if saved.machine != now.machine:
         where = machine.label(saved) or "unnamed"
         return f"it was measured on another machine ({where}), and machines are never pooled"
@@ -78,6 +143,7 @@ def _why_not(
         ("variants", ", ".join(saved.variants), ", ".join(now.variants)),
         ("experiment", saved.name, now.name),
         ("preset", saved.preset, now.preset),
+        ("number of processes", saved.processes, now.processes),
         *((name, saved.versions.get(name), version) for name, version in now.versions.items()),
     ):
         if before != after:

@@ -1,4 +1,4 @@
-"""How much to measure. All of it is fixed before a case starts, never by how its result looks."""
+"""How much to measure. None of it depends on how a result looks."""
 
 from dataclasses import dataclass
 
@@ -8,17 +8,24 @@ from xlalab.errors import unknown
 @dataclass(frozen=True)
 class Preset:
     name: str
-    processes: int
-    placements: int  # a side, in each process
-    seconds: float  # of measuring two variants of a case, in each process
-    long_seconds: float  # the same, where calls are too long for placements to matter
+    processes: int = 1  # started afresh, one after the other
+    # The rest is for one case in one process. Times are for two variants, and grow with more.
+    passes: int = 1  # on a quiet core
+    least_passes: int = 1  # of any kind, however long they take
+    seconds: float = 0.0  # the limit on all its visits
+    long_seconds: float = 0.0  # the same, for calls of over a millisecond
+    # For a whole process: how much longer it may go on with cases that have had too few quiet passes.
+    patience: float = 0.0
     # A warm worker keeps its placements, so that a rerun starts at once. Another salt draws new ones.
     salt: int = 0
 
+    def limit(self, variants: int, long_calls: bool) -> float:
+        return (self.long_seconds if long_calls else self.seconds) * max(1, variants / 2)
+
 
 PRESETS = {
-    "quick": Preset("quick", processes=1, placements=16, seconds=0.4, long_seconds=1.5),
-    "thorough": Preset("thorough", processes=8, placements=8, seconds=0.3, long_seconds=0.5),
+    "quick": Preset("quick", 1, passes=16, least_passes=6, seconds=0.72, long_seconds=2.6, patience=2.0),
+    "thorough": Preset("thorough", 8, passes=8, least_passes=3, seconds=0.5, long_seconds=0.9, patience=1.0),
 }
 
 

@@ -12,3 +12,4 @@ class Progress:
     label: str
     seconds_left: float | None
     results: Results
+    timing: bool = False  # something is being timed meanwhile, so this is no moment to draw

@@ -4,6 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,14 +35,20 @@ def sweep(
     out: str | Path | None = None,
     resume: bool = False,
     overwrite: bool = False,
+    name: str | None = None,
 ) -> Results:
     """Time two or more functions against the first, at every point of a grid.
 
     `setup(**point)` returns the tuple of their arguments; without it they get the point's values.
     `check` is a relative tolerance, a function of two answers, or False. `fresh_input` gives each call
     its own copy of the arguments. A call that takes over `timeout` seconds counts as an endless loop.
+    `name` is the title of its tables, figures and saved run.
     """
     experiment = own_experiment(variants, setup, grid, check, fresh_input, timeout)
+    if name is not None:
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"name is some text, not {name!r}")
+        experiment = replace(experiment, name=name)
     return Run(experiment, preset, margin, out, resume=resume, overwrite=overwrite).execute()
 
 

@@ -14,6 +14,7 @@ from xlalab.plots.sheet import headed, sheet, shortened
 from xlalab.plots.style import MUTED
 from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
+from xlalab.results.notes import sentence
 from xlalab.results.records import Benchmark, Metric
 
 VIEWS = ("overview", "curves", "ratio", "per element", "heat map")
@@ -86,8 +87,10 @@ def origin(results: Results, rows: Sequence[Comparison], *, intervals: bool = Tr
         sentences.append("Imported samples.")
     if "published" in sources or not rows:
         sentences.append("Published figures, which come with no interval.")
-    if header.bases:
-        sentences += [f"{warning}." for warning in results.warnings if " was measured on " in warning]
+    said = (n for n in results.notes if n.benchmark is None and n.code in ("measured_on", "unfinished"))
+    sentences += [f"{sentence(note)}." for note in said]
+    if shared := len({row.benchmark.name for row in rows if row.core == "shared"}):
+        sentences.append(f"On a shared core in {shared} case{'s' * (shared > 1)}.")
     if intervals and any(row.estimate for row in rows):
         sentences.append("Bands and bars are 95% intervals.")
     empty = (row for row in rows if (row.base_value, row.value, row.ratio) == (None, None, None))

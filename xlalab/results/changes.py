@@ -9,9 +9,10 @@ def change(ratio: float) -> str:
     return _factor(ratio) if _is_large(ratio) else units.change(ratio)
 
 
-def interval(low: float, high: float) -> str:
-    """Both ends are written alike."""
-    return " to ".join(map(_factor if _is_large(low) or _is_large(high) else units.change, (low, high)))
+def change_and_interval(ratio: float, ends: tuple[float, float] | None) -> tuple[str, str]:
+    """All three figures are written alike."""
+    written = _factor if any(map(_is_large, (ratio, *(ends or ())))) else units.change
+    return written(ratio), " to ".join(map(written, ends or ()))
 
 
 def _is_large(ratio: float) -> bool:

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from xlalab.results.records import Benchmark, Metric
+from xlalab.results.records import Benchmark, Core, Metric
 from xlalab.stats.estimate import Estimate, Verdict, verdict
 
 COLUMNS = (
     *("benchmark", "params", "metric", "unit", "source", "base", "variant", "base_value", "value"),
-    *("ratio", "ratio_low", "ratio_high", "p", "verdict", "note"),
+    *("ratio", "ratio_low", "ratio_high", "p", "verdict", "note", "status", "core"),
 )
+
+Status = Literal["ok", "failed", "skipped", "partial"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,8 @@ class Comparison:
     band: tuple[float, float] | None = None
     notes: tuple[str, ...] = ()
     doubted: bool = False
+    status: Status = "ok"
+    core: Core | None = None  # None where the core was not watched
 
     @property
     def ratio(self) -> float | None:
@@ -52,6 +56,11 @@ class Comparison:
         return "inconclusive" if self.doubted or self.moved_an_unknown_way else self._by_the_figures
 
     @property
+    def outcome(self) -> str:
+        """What a table shows for a verdict: a row that failed or was skipped has none."""
+        return self.status if self.status in ("failed", "skipped") else self.verdict
+
+    @property
     def moved_an_unknown_way(self) -> bool:
         return not self.metric.direction_known and self._by_the_figures in ("better", "worse")
 
@@ -66,6 +75,6 @@ class Comparison:
         cells = (
             *(self.benchmark.name, dict(self.benchmark.params), self.metric.name, self.metric.unit),
             *(self.source, self.base, self.variant, self.base_value, self.value),
-            *(self.ratio, low, high, self.p, self.verdict, "; ".join(self.notes)),
+            *(self.ratio, low, high, self.p, self.verdict, "; ".join(self.notes), self.status, self.core),
         )
         return dict(zip(COLUMNS, cells, strict=True))

@@ -1,15 +1,18 @@
 """The one way from records to comparisons."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from xlalab.results.comparison import Comparison
+from xlalab.results.comparison import Comparison, Status
+from xlalab.results.extent import shortfall
 from xlalab.results.gc_pause import without_collection
-from xlalab.results.paired import compare_paired
+from xlalab.results.notes import sentence
+from xlalab.results.passes import compare_passes, usual_ticks
 from xlalab.results.published import with_notes
 from xlalab.results.records import Batch, Benchmark, Header, Metric, Note, Record, Sample, Summary
 from xlalab.results.unpaired import compare_unpaired
+from xlalab.results.version1 import compare_version_1
 
 _UNKNOWN_WAY = "it moved beyond the margin, but nothing says whether more or less of this metric is better"
 
@@ -28,7 +31,7 @@ def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
     metrics = {name: Metric(name, "s") for name in ("time", "cpu")}
     observed: defaultdict[str, defaultdict[str, _Observed]] = defaultdict(lambda: defaultdict(_Observed))
     notes: defaultdict[str, list[Note]] = defaultdict(list)
-    for record in records:
+    for record in (*records, *shortfall(header, records)):
         if isinstance(record, Sample | Summary):
             observed[record.benchmark][record.metric].sides[record.variant].append(record)
         elif isinstance(record, Batch):
@@ -40,6 +43,7 @@ def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
         elif isinstance(record, Note) and record.benchmark is not None:
             notes[record.benchmark].append(record)
 
+    ticks = usual_ticks([record for record in records if isinstance(record, Batch)])
     rows: list[Comparison] = []
     for name in dict.fromkeys([*benchmarks, *observed, *notes]):
         benchmark = benchmarks.get(name) or Benchmark(name, name)
@@ -47,15 +51,21 @@ def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
         by_metric = observed.get(name) or ({"time": _Observed()} if name in notes else {})
         for metric_name, seen in by_metric.items():
             metric = metrics.get(metric_name) or Metric(metric_name, metric_name)
-            rows += _compare(header, benchmark, metric, seen, notes.get(name, []))
+            rows += _compare(header, benchmark, metric, seen, notes.get(name, []), ticks)
     return rows
 
 
 def _compare(
-    header: Header, benchmark: Benchmark, metric: Metric, seen: _Observed, notes: Sequence[Note]
+    header: Header,
+    benchmark: Benchmark,
+    metric: Metric,
+    seen: _Observed,
+    notes: Sequence[Note],
+    ticks: Mapping[str, float],
 ) -> Iterator[Comparison]:
     for base, variant in _pairings(header):
         own = [note for note in notes if note.variant in (None, base, variant)]
+        own_batches = [batch for batch in seen.batches if base in batch.values or variant in batch.values]
         blank = Comparison(
             benchmark,
             metric,
@@ -63,14 +73,27 @@ def _compare(
             base,
             variant,
             header.margin,
-            notes=tuple(dict.fromkeys(note.text for note in own)),
+            notes=tuple(dict.fromkeys(map(sentence, own))),
             doubted=any(note.kind in ("doubt", "failed") for note in own),
+            status=_status(own),
         )
         if seen.sides[base] or seen.sides[variant]:
             row = compare_unpaired(blank, seen.sides[base], seen.sides[variant])
             yield with_notes(row, [_UNKNOWN_WAY]) if row.moved_an_unknown_way else row
-        elif own or any(base in batch.values or variant in batch.values for batch in seen.batches):
-            yield compare_paired(blank, seen.batches)
+        elif own or own_batches:
+            in_passes = any(batch.pass_number is not None for batch in own_batches)
+            yield (
+                compare_passes(blank, own_batches, ticks)
+                if in_passes
+                else compare_version_1(blank, own_batches)
+            )
+
+
+def _status(notes: Sequence[Note]) -> Status:
+    kinds = {note.kind for note in notes}
+    if "failed" in kinds or "skipped" in kinds:
+        return "failed" if "failed" in kinds else "skipped"
+    return "partial" if any(note.code == "unfinished" for note in notes) else "ok"
 
 
 def _pairings(header: Header) -> list[tuple[str, str | None]]:

@@ -11,7 +11,20 @@ from pathlib import Path
 from xlalab import paths
 from xlalab.errors import InputError
 from xlalab.results import machine, runfile
-from xlalab.results.records import Batch, Finished, Geomean, GoOrigin, Header, Note, Record, Sample, Summary
+from xlalab.results.notes import note, sentence
+from xlalab.results.records import (
+    Batch,
+    End,
+    Finished,
+    Geomean,
+    GoOrigin,
+    Header,
+    Note,
+    Record,
+    Sample,
+    Summary,
+    Visit,
+)
 from xlalab.results.results import Results
 
 
@@ -48,8 +61,8 @@ def side_by_side(runs: Sequence[Results], labels: Sequence[str] | None = None) -
         own_bases = run.header.bases or dict.fromkeys(others, first)
         bases |= {names[variant]: names[base] for variant, base in own_bases.items()}
         if where := machine.label(run.header):
-            records.append(Note(f"{label} was measured on {where}"))
-        for record in run.records:
+            records.append(note("measured_on", run=label, machine=where))
+        for record in (*(record for record in run.records if not isinstance(record, Note)), *run.notes):
             records += _renamed(record, names, label)
     first_header = runs[0].header
     header = Header(first_header.name, tuple(variants), first_header.margin, first_header.preset, bases=bases)
@@ -57,7 +70,7 @@ def side_by_side(runs: Sequence[Results], labels: Sequence[str] | None = None) -
 
 
 def _short_name(run: Results) -> str:
-    return run.path.stem if run.path else run.header.created or "run"
+    return run.path.stem if run.path else run.header.run_name or run.header.created or "run"
 
 
 def _distinct(labels: Sequence[str]) -> list[str]:
@@ -71,12 +84,12 @@ def _renamed(record: Record, names: Mapping[str, str], label: str) -> list[Recor
     match record:
         case Batch():
             return [replace(record, values=keys(record.values), log_ratios=keys(record.log_ratios))]
-        case Finished():
-            return [replace(record, compile_seconds=keys(record.compile_seconds))]
+        case Visit() | Finished() | End():
+            return []  # They say how far one run came, which its notes now do.
         case Note(benchmark=None):
-            return [replace(record, text=f"{label}: {record.text}")]
+            return [replace(record, text=f"{label}: {sentence(record)}")]
         case Note(variant=None):
-            return [replace(record, variant=name) for name in names.values()]
+            return [replace(record, text=sentence(record), variant=name) for name in names.values()]
         case Sample() | Summary() | GoOrigin() | Geomean() | Note():
             return [replace(record, variant=names.get(str(record.variant), str(record.variant)))]
     return [record]

@@ -8,6 +8,7 @@ DEFAULT_MARGIN = 2.0  # percent
 
 Value = str | int | float | bool | None
 NoteKind = Literal["remark", "doubt", "skipped", "failed"]
+Core = Literal["quiet", "shared"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Header:
     code_hash: str | None = None
     # Where runs lie side by side, each variant's own base. Empty when all share the first variant.
     bases: Mapping[str, str] = field(default_factory=dict)
+    run_name: str | None = None  # tells this run from others of the same experiment
+    processes: int | None = None  # as planned
+    passes: int | None = None  # as planned, in each process
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,24 @@ class Metric:
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Interleaved blocks of one case, process, placement and host state, summarised."""
+    """The rounds of one case, pass and state of the core, summarised."""
 
     benchmark: str
     metric: str
     process: int
-    placement: int | None  # None where placements were not resampled
-    host: Literal["fast", "slow"] | None
-    pairs: int
+    placement: int | None  # None where the code was not moved
+    host: Literal["quiet", "shared", "fast", "slow"] | None  # version 1 has the last two
+    pairs: int  # the number of rounds
     values: Mapping[str, float]  # each variant's median; the first is the base
     log_ratios: Mapping[str, float]  # for each other variant, the median of the pairs' log ratios
     resolution: float = 0.0  # the cost of reading the clock, as a share of the shortest block
+    pass_number: int | None = None  # version 1 has no passes
+    crowding: float | None = None  # the sentinel's wide loop over its narrow one
+    tick: float | None = None  # seconds for the narrow loop, which follows the clock speed
+
+    @property
+    def core(self) -> Core | None:
+        return self.host if self.host == "quiet" or self.host == "shared" else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +100,7 @@ class Summary:
     p: float | None = None
     insignificant: bool = False  # the tool tested the difference and found none: benchstat's `~`
     interval: tuple[float, float] | None = None  # of the ratio; only our own CSV holds one
+    core: Core | None = None  # the same
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,13 +126,31 @@ class Geomean:
 
 @dataclass(frozen=True)
 class Note:
-    """A warning in words. Without a benchmark it concerns the whole run; without a variant, all of them."""
+    """Without a benchmark it concerns the whole run; without a variant, all of them."""
 
-    text: str
+    text: str | None = None  # for a note that came as words, from another tool or from version 1
     benchmark: str | None = None
     variant: str | None = None
     # `doubt` leaves the figures but forbids a verdict; `failed` makes the command exit with 3.
     kind: NoteKind = "remark"
+    code: str | None = None
+    details: Mapping[str, Value] | None = field(default=None, hash=False)
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Closes the records of one case in one pass."""
+
+    benchmark: str
+    pass_number: int
+    process: int
+    variants: tuple[str, ...]  # those that were timed
+    core: Core | None = None  # quiet if enough rounds were; None where the core is not watched
+    seconds: float = 0.0  # what it took, without compiling and checking
+    long_calls: bool = False
+    forked: bool | None = None
+    data: Literal["rebuilt", "moved", "kept"] | None = None
+    compile_seconds: Mapping[str, float] | None = None  # on the first visit in a process
 
 
 @dataclass(frozen=True)
@@ -129,7 +159,14 @@ class Finished:
 
     benchmark: str
     process: int
-    compile_seconds: Mapping[str, float] = field(default_factory=dict)
+    compile_seconds: Mapping[str, float] | None = None  # version 1 only
 
 
-Record = Benchmark | Metric | Batch | Sample | Summary | GoOrigin | Geomean | Note | Finished
+@dataclass(frozen=True)
+class End:
+    """The last record of a run that finished."""
+
+    at: str
+
+
+Record = Benchmark | Metric | Batch | Sample | Summary | GoOrigin | Geomean | Note | Visit | Finished | End

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from xlalab.errors import InputError
 from xlalab.results import runfile
 from xlalab.results.comparison import COLUMNS, Comparison
+from xlalab.results.extent import shortfall
 from xlalab.results.judge import judge
+from xlalab.results.notes import sentence
 from xlalab.results.records import Batch, Header, Note, Record, Sample
 
 if TYPE_CHECKING:
@@ -35,10 +37,19 @@ class Results:
     def comparisons(self) -> list[Comparison]:
         return judge(self.header, self.records)
 
+    @functools.cached_property
+    def notes(self) -> list[Note]:
+        """Those on record, and those that say how much of an unfinished run was measured."""
+        return [*self.of_kind(Note), *shortfall(self.header, self.records)]
+
     @property
     def warnings(self) -> list[str]:
         """The notes that concern the whole run, not one row."""
-        return list(dict.fromkeys(note.text for note in self.of_kind(Note) if note.benchmark is None))
+        return list(dict.fromkeys(sentence(note) for note in self.notes if note.benchmark is None))
+
+    @property
+    def finished(self) -> bool:
+        return not any(note.code == "unfinished" for note in self.notes)
 
     @property
     def failed(self) -> bool:
@@ -59,20 +70,24 @@ class Results:
 
     @property
     def samples(self) -> "pd.DataFrame":
-        """The tidy form. A measured sample is the median of one batch of blocks."""
+        """The tidy form. A measured sample is the median of one batch of rounds."""
         import pandas as pd
 
         rows: list[tuple[Any, ...]] = [
-            (batch.benchmark, variant, batch.metric, batch.process, batch.placement, value)
-            for batch in self.of_kind(Batch)
-            for variant, value in batch.values.items()
+            (b.benchmark, variant, b.metric, b.process, b.placement, value, b.pass_number, b.core)
+            for b in self.of_kind(Batch)
+            for variant, value in b.values.items()
         ]
-        rows += [(s.benchmark, s.variant, s.metric, s.process, None, s.value) for s in self.of_kind(Sample)]
-        columns = ["benchmark", "variant", "metric", "process", "placement", "value"]
-        return pd.DataFrame(rows, columns=columns).astype({"placement": "Int64"})
+        rows += [
+            (s.benchmark, s.variant, s.metric, s.process, None, s.value, None, None)
+            for s in self.of_kind(Sample)
+        ]
+        columns = ["benchmark", "variant", "metric", "process", "placement", "value", "pass", "core"]
+        return pd.DataFrame(rows, columns=columns).astype({"placement": "Int64", "pass": "Int64"})
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        runfile.save(Path(path), self.header, self.records, overwrite=overwrite)
+        with runfile.claim(Path(path)):
+            runfile.save(Path(path), self.header, self.records, overwrite=overwrite)
 
     def plot(self, **options: Any) -> "Figure":
         from xlalab.plots import overview

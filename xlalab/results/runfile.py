@@ -1,19 +1,23 @@
 """Saved runs: JSON Lines, a header and then one record a line."""
 
+import contextlib
 import dataclasses
 import json
 import os
 import typing
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 from xlalab.errors import InputError, XlalabError
-from xlalab.results.records import Batch, Benchmark, Finished, Header, Note, Record
+from xlalab.results.notes import note
+from xlalab.results.records import Batch, Benchmark, End, Finished, Header, Record, Visit
 from xlalab.results.schema import build
 
 FORMAT = "xlalab-run"
-VERSION = 1
+VERSION = 2
 _KINDS = {kind.__name__.lower(): kind for kind in typing.get_args(Record)}
 
 
@@ -43,6 +47,28 @@ class Writer:
             ) from None
         except OSError as error:
             raise SaveError(f"cannot write {self.path}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def claim(path: Path) -> Iterator[None]:
+    """Keep every other run from writing this file meanwhile."""
+    real = Path(os.path.realpath(path))
+    marker = real.parent / f".{real.name}.lock"
+    lock = filelock.FileLock(marker, thread_local=False)
+    try:
+        if real.parent.is_dir():  # filelock would create it
+            lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"another run is writing {path}; wait for it, or choose another name") from None
+    except (OSError, NotImplementedError):
+        pass  # Writing the file itself will say what is wrong with its folder.
+    try:
+        yield
+    finally:
+        if lock.is_locked:
+            with contextlib.suppress(OSError):
+                marker.unlink()
+            lock.release()
 
 
 def save(path: Path, header: Header, records: Iterable[Record], *, overwrite: bool = False) -> None:
@@ -80,7 +106,7 @@ def parse(text: str, name: str) -> tuple[Header, list[Record]]:
         except (ValueError, OverflowError, RecursionError) as error:
             if not (isinstance(error, json.JSONDecodeError) and number == lines[-1][0]):
                 raise InputError(f"{name}:{number}: not a line of a saved run: {error}") from None
-            records.append(Note(f"the last line of {Path(name).name} was cut off and is left out"))
+            records.append(note("torn_line", file=Path(name).name))
     return header, records
 
 
@@ -91,9 +117,10 @@ def parse_header(line: str, name: str) -> Header:
         fields = None
     if not isinstance(fields, dict) or fields.pop("format", None) != FORMAT:
         raise InputError(f"{name} is not a saved run: its first line is no {FORMAT} header")
-    if (version := fields.pop("version", None)) != VERSION:
+    # Version 2 only added records and fields, so version 1 needs no conversion.
+    if (version := fields.pop("version", None)) not in (1, VERSION):
         raise InputError(
-            f"{name} has format version {version!r}, and this xlalab reads {VERSION}: upgrade xlalab"
+            f"{name} has format version {version!r}, and this xlalab reads up to {VERSION}: upgrade xlalab"
         )
     try:
         header = build(Header, fields)
@@ -101,12 +128,14 @@ def parse_header(line: str, name: str) -> Header:
         raise InputError(f"{name}:1: bad header: {error}") from None
     if not header.variants:
         raise InputError(f"{name}:1: bad header: no variants")
+    if any(count is not None and count < 1 for count in (header.processes, header.passes)):
+        raise InputError(f"{name}:1: bad header: processes and passes are counts of 1 or more")
     return header
 
 
-def whole_cases(records: Sequence[Record]) -> list[Record]:
-    """The records without those of a last case that was only partly written."""
-    ends = [i for i, record in enumerate(records) if isinstance(record, Finished | Benchmark)]
+def whole_visits(records: Sequence[Record]) -> list[Record]:
+    """The records without those of a last visit that was only partly written."""
+    ends = [i for i, record in enumerate(records) if isinstance(record, Visit | Finished | End | Benchmark)]
     return list(records[: ends[-1] + 1]) if ends else []
 
 
@@ -125,6 +154,7 @@ def _is_sound(batch: Batch) -> bool:
         0 < batch.pairs < 2**53
         and 0 <= batch.resolution < 1e100
         and all(1e-100 < value < 1e100 for value in batch.values.values())
+        and all(1e-100 < value < 1e100 for value in (batch.tick, batch.crowding) if value is not None)
         and batch.log_ratios.keys() < batch.values.keys()
         and len(batch.log_ratios) == len(batch.values) - 1
         and all(abs(value) < 100 for value in batch.log_ratios.values())

@@ -55,7 +55,7 @@ def compare_unpaired(
         source = (samples[0] or samples[1])[0].source
     row = replace(blank, source=source, base_value=base_value, value=value, base_band=base_band, band=band)
     if not any(samples) and len(summaries[0]) == len(summaries[1]) == 1:
-        return compare_published(row, summaries[0][0], summaries[1][0])
+        return compare_published(replace(row, core=summaries[1][0].core), summaries[0][0], summaries[1][0])
     if all(finite):
         return with_notes(replace(row, bare_ratio=ratio_of(base_value, value)), [NO_TEST])
     if row.variant is None or row.doubted or not any(finite):

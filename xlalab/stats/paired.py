@@ -1,15 +1,12 @@
-"""Statistics of interleaved measurements. A unit is a process, a placement or a group of pairs."""
+"""Statistics of interleaved measurements. A unit is a process or a pass."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from xlalab.stats.estimate import Estimate
-
-SPELL_WINDOW = 9
-SLOW_SPELL = 1.25
 
 
 def across(log_ratios: ArrayLike, trim: float = 0.0) -> Estimate | None:
@@ -27,9 +24,9 @@ def across(log_ratios: ArrayLike, trim: float = 0.0) -> Estimate | None:
     return Estimate(float(kept.mean()), math.sqrt(squares / (len(kept) * (len(kept) - 1))), len(kept) - 1)
 
 
-def with_resolution(estimate: Estimate, resolution: float) -> Estimate:
+def with_bound(estimate: Estimate, bound: float) -> Estimate:
     """Adds an error that no repetition removes, given as a bound of about 95% on the log ratio."""
-    return replace(estimate, standard_error=math.hypot(estimate.standard_error, resolution / 2))
+    return replace(estimate, standard_error=math.hypot(estimate.standard_error, bound / 2))
 
 
 def differ(a: Estimate, b: Estimate, by: float) -> bool:
@@ -50,9 +47,3 @@ def margin_for_same(estimate: Estimate) -> float:
     """The smallest margin, in percent, that holds the whole interval."""
     low, high = estimate.interval()
     return 100 * max(1 - low, high - 1)
-
-
-def window_medians(readings: ArrayLike) -> NDArray[np.float64]:
-    """Each reading replaced by the median of its neighbourhood, so that one interruption is no spell."""
-    padded = np.pad(np.asarray(readings, float), SPELL_WINDOW // 2, mode="reflect")
-    return np.median(np.lib.stride_tricks.sliding_window_view(padded, SPELL_WINDOW), axis=1)

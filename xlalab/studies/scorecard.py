@@ -12,6 +12,7 @@ from xlalab.errors import InputError
 from xlalab.formats.markdown import escape
 from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
+from xlalab.results.notes import sentence
 from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Metric
 from xlalab.stats.estimate import verdict
 from xlalab.studies.study import Study
@@ -105,6 +106,7 @@ class Finding:
     study: Study
     scores: Sequence[Score]
     machine: str
+    unfinished: str = ""  # how far the run came, if it was cut short
 
     @property
     def tally(self) -> tuple[int, int]:
@@ -118,10 +120,13 @@ class Finding:
         changes = {score.outcome for score in self.scores if score.claims_change} - {"not measured"}
         if not changes:
             return "not measured"
+        if self.unfinished:
+            return "not finished"
         if "reproduces" not in changes:
             return "not reproduced" if "does not reproduce" in changes else "undecided"
         reproduced, judged = self.tally
-        return "reproduced" if reproduced == judged else "partly reproduced"
+        missing = any(score.claims_change and score.outcome == "not measured" for score in self.scores)
+        return "reproduced" if reproduced == judged and not missing else "partly reproduced"
 
     def name(self, score: Score) -> str:
         several = len({other.published.metric.name for other in self.scores}) > 1
@@ -132,6 +137,8 @@ class Finding:
         reproduced, judged = self.tally
         where = f" on {self.machine}" if self.machine else ""
         said = [f"{self.outcome.capitalize()}{where}."]
+        if self.unfinished:
+            said = [f"{self.unfinished}{where}."]
         if judged:
             said.append(f"Rows that reproduce: {reproduced} of {judged}.")
         for score in self.scores:
@@ -156,7 +163,7 @@ class Finding:
             (
                 escape(self.name(score)) + (", a control" if score.control else ""),
                 *map(escape, (score.published_change, score.measured_change)),
-                score.measured.verdict if score.measured and score.measured.ratio else "-",
+                score.measured.outcome if score.measured else "-",
                 f"**{score.outcome}**" if score.outcome == "does not reproduce" else score.outcome,
             )
             for score in self.scores
@@ -197,7 +204,10 @@ def _finding(study: Study, results: Results | None) -> Finding:
         )
         for row in published_rows(study)
     ]
-    return Finding(study, scores, machine.label(results.header) if results else "")
+    if results is None:
+        return Finding(study, scores, "")
+    cut_short = next((sentence(note) for note in results.notes if note.code == "unfinished"), "")
+    return Finding(study, scores, machine.label(results.header), cut_short)
 
 
 @dataclass(frozen=True, repr=False)
@@ -244,7 +254,13 @@ def _summary(found: Finding) -> tuple[str, ...]:
     missing = sum(s.outcome == "not measured" and (s.control or s.claims_change) for s in found.scores)
     if judged and missing:
         tally += f", {missing} not measured"
-    return f"`{found.study.name}`, {source}", published, measured, tally, f"**{found.outcome}**"
+    return (
+        f"`{found.study.name}`, {source}",
+        published,
+        measured,
+        tally,
+        f"**{escape(found.unfinished) or found.outcome}**",
+    )
 
 
 def _range(rows: Iterable[Comparison | None]) -> str:

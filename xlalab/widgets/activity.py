@@ -53,7 +53,7 @@ class Activity(w.HBox):
         def show(progress: Progress) -> None:
             if not self._stopping and progress.done < progress.total:
                 self._report(progress, prefix)
-                if grown and not self._stopping:
+                if grown and not (self._stopping or progress.timing):
                     grown(progress.results)
 
         self._run = run
@@ -93,7 +93,7 @@ class Activity(w.HBox):
         self._bar.value = progress.done / progress.total
         set_visible(self._bar, True)
         self.message.say(
-            f"{prefix}{progress.done} of {progress.total} done{_left(progress)} · {progress.label}"
+            f"{prefix}{progress.done / progress.total:.0%} done{_left(progress)} · {progress.label}"
         )
 
     def _show(self, *, busy: bool) -> None:

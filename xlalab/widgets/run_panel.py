@@ -20,10 +20,11 @@ from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
 from xlalab.measure.shipping.stale import following
 from xlalab.measure.sweep import own_experiment
-from xlalab.measure.worker import process as worker
+from xlalab.measure.worker import warm
 from xlalab.results import Results, load
 from xlalab.results.comparison import Comparison
 from xlalab.results.library import saved_runs, side_by_side
+from xlalab.results.notes import sentence
 from xlalab.results.records import Header
 from xlalab.studies.scorecard import BASE, CHANGED, published_rows
 from xlalab.studies.study import Study
@@ -84,7 +85,7 @@ class Panel(parts.Frame):
             *([w.HTML(subject.heading)] if subject.heading else []),
             self.cases,
             parts.field("variants", self.variants, tooltip="The first that is chosen is the base"),
-            parts.field("preset", self.preset, tooltip="quick: one process; thorough: several fresh ones"),
+            parts.field("preset", self.preset, tooltip="quick: 16 passes; thorough: 64, in eight processes"),
             parts.field("", self.run_button, activity.stop_button, self.resume_button, self.doctor_button),
             activity,
             self.viewer,
@@ -118,7 +119,7 @@ class Panel(parts.Frame):
             self.viewer.tabs.select("Doctor").refresh()
             return "The doctor's report is below."
 
-        self.activity.start(job, "Timing identical code against itself…")
+        self.activity.start(job, "Repeating a quick run of ordinary kernels…")
 
     def wait(self) -> Results | None:
         """Block until the panel is idle."""
@@ -126,7 +127,7 @@ class Panel(parts.Frame):
         return self.results
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        worker.warm_up()
+        warm.warm_up()
         return super()._repr_mimebundle_(**options)
 
     def _outcome(self) -> str:
@@ -163,7 +164,7 @@ class Panel(parts.Frame):
             self._show()
             self._keep_outcome()
             if run.stopped:  # stopping within a case ends the worker
-                worker.warm_up()
+                warm.warm_up()
             return ending
 
         self.activity.start(job, "Starting…")
@@ -172,7 +173,7 @@ class Panel(parts.Frame):
         self._latest = results
         started = time.monotonic()
         # An empty frame would only delay the first point, which is then drawn as soon as it comes.
-        if results.comparisons and started >= self._next_draw:
+        if started >= self._next_draw and results.comparisons:
             self._show()
             self._next_draw = started + (time.monotonic() - started) / _DRAWING_SHARE
 
@@ -273,11 +274,12 @@ def _describe(header: Header) -> str:
         when = f"{datetime.fromisoformat(header.created or '').astimezone():%d %b %H:%M:%S}"
     except ValueError:
         when = "undated"
-    return f"{when}, {header.preset}, {' '.join(header.variants)}"
+    return f"{header.run_name or when}, {header.preset}, {' '.join(header.variants)}"
 
 
 def _ending(results: Results, stopped: bool, seconds: float) -> str:
     count = len({row.benchmark.name for row in results.comparisons})
     cases = f"{count} case{'s' * (count != 1)}"
     said = f"Stopped, with {cases} kept." if stopped else f"Finished {cases} in {seconds:.0f} s."
+    said += "".join(f" {sentence(n)}." for n in results.notes if n.code == "unfinished" and not n.benchmark)
     return said + (" A variant failed: see the notes under the table." if results.failed else "")

@@ -3,19 +3,20 @@
 import json
 import math
 from collections import defaultdict
-from typing import Any
+from typing import Any, get_args
 
-from xlalab.errors import InputError
+from xlalab.errors import InputError, unknown
 from xlalab.formats.csv_table import restore_text
 from xlalab.formats.names import describe
 from xlalab.formats.readers import delimited, direction
 from xlalab.formats.readers.json_text import number, string
 from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
-from xlalab.results.comparison import COLUMNS
-from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Value
+from xlalab.results.comparison import COLUMNS, Status
+from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Core, NoteKind, Value
 from xlalab.stats.estimate import verdict
 
 _TEXTS = ("benchmark", "metric", "unit", "base", "variant", "verdict", "note")
+_LATER = ("status", "core")  # columns that the first release did not write
 _NUMBERS = ("base_value", "value", "ratio", "ratio_low", "ratio_high", "p", "margin")
 
 
@@ -42,7 +43,7 @@ def read(text: str) -> Reading | None:
 
 def recognises(document: Any) -> bool:
     return isinstance(document, list) and all(
-        isinstance(row, dict) and set(COLUMNS) <= set(row) for row in document
+        isinstance(row, dict) and set(COLUMNS) - set(_LATER) <= set(row) for row in document
     )
 
 
@@ -65,7 +66,12 @@ def add_rows(rows: list[dict[str, Any]], reading: Reading) -> Reading:
                 reading.add_summary(name, metric, row["base"], row["base_value"])
             seen.add((name, metric, row["base"]))
         if row["variant"] and (row["value"] is not None or row["ratio"] is not None):
-            printed = {"ratio": row["ratio"], "p": row["p"], "interval": _interval(row)}
+            printed = {
+                "ratio": row["ratio"],
+                "p": row["p"],
+                "interval": _interval(row),
+                "core": row["core"] or None,
+            }
             undecided = row["verdict"] == "inconclusive" and row["p"] is not None and not printed["interval"]
             reading.add_summary(
                 name, metric, row["variant"], row["value"], insignificant=undecided, **printed
@@ -79,6 +85,7 @@ def add_rows(rows: list[dict[str, Any]], reading: Reading) -> Reading:
 def _typed(cells: dict[str, str], line: int, table: delimited.Table) -> dict[str, Any]:
     row: dict[str, Any] = {key: restore_text(cells[key].strip(" ")) for key in _TEXTS}
     row |= {key: table.number(cells[key], line) for key in _NUMBERS if cells.get(key, "").strip()}
+    row |= {key: cells[key].strip() for key in _LATER if key in cells}
     if higher := cells.get("higher_is_better", "").strip():
         row["higher_is_better"] = higher.lower() == "true"
     try:
@@ -90,6 +97,10 @@ def _typed(cells: dict[str, str], line: int, table: delimited.Table) -> dict[str
 def _checked(given: dict[str, Any]) -> dict[str, Any]:
     row: dict[str, Any] = {key: string(given[key] or "", key) for key in _TEXTS}
     row |= {key: None if given.get(key) is None else number(given[key], key) for key in _NUMBERS}
+    row |= {key: string(given.get(key) or "", key).lower() for key in _LATER}
+    for key, known in (("status", get_args(Status)), ("core", get_args(Core))):
+        if row[key] and row[key] not in known:
+            raise unknown(key, row[key][:40], known)
     if not row["metric"] or not row["base"]:
         raise InputError(f"the row {row['benchmark'][:80]!r} has no metric or no base")
     params = given["params"]
@@ -117,9 +128,15 @@ def _add_notes(rows: list[dict[str, Any]], reading: Reading) -> None:
             decided = interval and verdict(*interval, margin) != "inconclusive"
             directed = reading.metrics[row["metric"]].direction_known
             doubted = decided and directed and row["verdict"] == "inconclusive"
-            for text in filter(None, (row["note"] or ("in doubt" if doubted else "")).split("; ")):
+            kind: NoteKind = "doubt" if doubted else "remark"
+            # A file with no status has only its words to tell of a failure.
+            said_failed = row["note"].startswith("failed") and None in (row["base_value"], row["value"])
+            status = row["status"] or ("failed" if said_failed else "ok")
+            if status in ("failed", "skipped"):
+                kind = "failed" if status == "failed" else "skipped"
+            words = row["note"] or (status if status != "ok" else "in doubt" if doubted else "")
+            for text in filter(None, words.split("; ")):
                 worded = text if text in shared else f"{row['metric']}: {text}"
-                failed = text.startswith("failed") and None in (row["base_value"], row["value"])
                 reading.note(
-                    Name(benchmark), worded, side, "failed" if failed else "doubt" if doubted else "remark"
+                    Name(benchmark), worded, side, kind, "unfinished" if status == "partial" else None
                 )

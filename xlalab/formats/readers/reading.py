@@ -70,9 +70,16 @@ class Reading:
         self._meet(name, side)
         self.summaries.append((name, Summary(name.text, side, metric, value, **printed)))
 
-    def note(self, name: Name, text: str, side: str | None = ONLY_SIDE, kind: NoteKind = "remark") -> None:
+    def note(
+        self,
+        name: Name,
+        text: str,
+        side: str | None = ONLY_SIDE,
+        kind: NoteKind = "remark",
+        code: str | None = None,
+    ) -> None:
         self._meet(name, side)
-        self.notes[name, Note(text, name.text, side, kind)] = None
+        self.notes[name, Note(text, name.text, side, kind, code)] = None
 
     def warn(self, text: str, kind: NoteKind = "remark") -> None:
         self.notes[None, Note(text, kind=kind)] = None

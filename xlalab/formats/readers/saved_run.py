@@ -4,6 +4,8 @@ import re
 
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, Series
 from xlalab.results import Results, machine, runfile
+from xlalab.results.notes import sentence
+from xlalab.results.passes import reported
 from xlalab.results.records import Batch, Benchmark, GoOrigin, Metric, Note, Sample, Summary
 
 _HEADER = re.compile(rf'^[ \t]*+\{{[^\n]*?"format"\s*+:\s*+"{runfile.FORMAT}"', re.MULTILINE)
@@ -22,7 +24,7 @@ def as_reading(run: Results) -> Reading:
     reading = Reading(sides={ONLY_SIDE: None}, margin=run.header.margin)
     if where := machine.label(run.header):
         reading.machine["machine"] = f"{where} {run.header.machine.get('id', '')}".strip()
-    for record in run.records:
+    for record in (*reported(r for r in run.records if not isinstance(r, Note)), *run.notes):
         match record:
             case Benchmark():
                 reading.names[Name(record.name)] = record
@@ -45,7 +47,9 @@ def as_reading(run: Results) -> Reading:
                 reading.names.setdefault(Name(record.benchmark))
                 reading.configurations[Name(record.benchmark), ONLY_SIDE] = dict(record.config)
             case Note(benchmark=None):
-                reading.warn(record.text, record.kind)
+                reading.warn(sentence(record), record.kind)
             case Note():
-                reading.note(Name(str(record.benchmark)), record.text, kind=record.kind)
+                reading.note(
+                    Name(str(record.benchmark)), sentence(record), kind=record.kind, code=record.code
+                )
     return reading

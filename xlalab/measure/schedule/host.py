@@ -1,24 +1,25 @@
-"""The state of the machine under the worker: its floor, and its fast and slow spells.
+"""This machine, as the worker sees it: its sentinel, its clocks and the floor of its timing loop."""
 
-A busy sibling thread on the same core slows code that fills the pipeline, and hardly touches code that
-waits on one result after another. The ratio of two such loops therefore shows the sibling, whatever the
-clock speed.
-"""
-
+import contextlib
 import functools
+import hashlib
+import math
+import time
 from collections.abc import Sequence
-from typing import Literal
 
+import llvmlite.binding as llvm
 import numpy as np
 
-from xlalab import native
+from xlalab import native, paths, system
 from xlalab.measure.experiment import Call
+from xlalab.measure.schedule.core import Reading, is_quiet, lowered
 from xlalab.measure.timers.compiled import CompiledLoop
-from xlalab.stats import paired
+from xlalab.results import machine
 
 _SENTINEL_TRIPS = 2000
-
-State = Literal["fast", "slow"]
+_SURVEY_SECONDS = 0.5
+# A level that has not been seen for this long is forgotten, so that a wrong one cannot last.
+_REMEMBERED_SECONDS = 7 * 24 * 3600
 
 
 @native.kernel
@@ -41,22 +42,59 @@ def _empty() -> None:
     pass
 
 
-class Host:
+class ThisHost:
     def __init__(self) -> None:
         self._wide, self._narrow, empty = (CompiledLoop(Call(k)).place(0) for k in (_wide, _narrow, _empty))
         self.floor = min(empty(20_000)[0] for _ in range(10)) / 20_000
-        # An interval with almost nothing in it is the cost of reading the clock: wall, then CPU.
-        self.clock_seconds = np.median([empty(1) for _ in range(101)], axis=0)
-        self._calmest = np.inf
+        # An interval with almost nothing in it is the cost of reading the clock.
+        costs = np.median([empty(1) for _ in range(101)], axis=0).tolist()
+        self.clock_seconds: dict[str, float] = dict(zip(("time", "cpu"), costs, strict=True))
+        self._cpus = system.fastest_cpus()
+        # Virtual machines of different generations can report the same processor name.
+        identity = repr((machine.describe(), llvm.get_host_cpu_name(), llvm.llvm_version_info))
+        self._memory = paths.home() / "quiet-levels" / hashlib.sha256(identity.encode()).hexdigest()[:12]
+        self._saved = math.inf
+        self.quiet_level = self._remembered()
+        if self.quiet_level == math.inf:
+            self.survey(_SURVEY_SECONDS)
 
-    def crowding(self) -> float:
-        return self._wide(1)[0] / max(self._narrow(1)[0], 1e-9)
+    def read(self) -> Reading:
+        # A kernel may have pushed the loops out of the caches.
+        self._wide(1), self._narrow(1)
+        wide, narrow = (max(loop(2)[0], 1e-9) for loop in (self._wide, self._narrow))
+        return Reading(wide / narrow, narrow)
 
-    def states(self, crowding: Sequence[float]) -> list[State]:
-        """Each reading's state, against the calmest that this process has seen."""
-        smoothed = paired.window_medians(crowding)
-        self._calmest = min(self._calmest, float(np.quantile(smoothed, 0.05)))
-        return ["slow" if value > paired.SLOW_SPELL * self._calmest else "fast" for value in smoothed]
+    def change_cpu(self) -> None:
+        system.move_to_another_cpu(self._cpus)
+
+    def start_on_a_fast_cpu(self) -> None:
+        if system.current_cpu() not in self._cpus:
+            self.change_cpu()
+
+    def learn(self, readings: Sequence[Reading]) -> None:
+        self.quiet_level = lowered(self.quiet_level, readings)
+        if self._saved != self.quiet_level and lowered(math.inf, readings) < 1.05 * self.quiet_level:
+            self._saved = self.quiet_level
+            with contextlib.suppress(OSError):
+                self._memory.parent.mkdir(parents=True, exist_ok=True)
+                self._memory.write_text(repr(self.quiet_level))
+
+    def survey(self, seconds: float) -> float:
+        """Watch the CPUs in turn, and give the share of the time for which they were quiet."""
+        seen: list[Reading] = []
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            self.change_cpu()
+            seen += (stretch := [self.read() for _ in range(100)])
+            self.learn(stretch)
+        return sum(is_quiet(reading, self.quiet_level) for reading in seen) / len(seen)
+
+    def _remembered(self) -> float:
+        with contextlib.suppress(OSError, ValueError):
+            level = float(self._memory.read_text())
+            if level > 0 and time.time() - self._memory.stat().st_mtime < _REMEMBERED_SECONDS:
+                return level
+        return math.inf
 
 
-this_host = functools.cache(Host)
+this_host = functools.cache(ThisHost)

@@ -1,196 +1,163 @@
-"""Short blocks of every variant in random order, over resampled placements, summarised as batches."""
+"""One visit to a case: rounds in which every variant runs a short block, and their summary."""
 
-import gc
-import math
-import os
+import itertools
 import random
-import time
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 
-from xlalab.measure.copies import clone, footprint
-from xlalab.measure.presets import Preset
-from xlalab.measure.schedule.host import State, this_host
-from xlalab.measure.timers.compiled import CompiledLoop, Timer
-from xlalab.measure.timers.interpreted import PythonLoop
-from xlalab.measure.worker.activity import Stage, announce
-from xlalab.results.records import Batch
+from xlalab.measure.schedule.core import Host, Reading, is_quiet
+from xlalab.measure.timers.interface import Timer, Timing
+from xlalab.results.records import Batch, Core
 
 BLOCK_SECONDS = 100e-6
 # Where variants are far apart: the least for the fastest block, and the most for the slowest.
 SHORTEST_BLOCK, LONGEST_BLOCK = 20e-6, 2e-3
 LONG_CALL = 1e-3
-# A call shorter than this runs once untimed before each block, to win back the caches from the other side.
-WARMED_CALL = 5e-3
-MIN_PAIRS = 6
-MIN_PLACEMENTS = 8
-MIN_VISITS = 2
-ROUNDS_A_VISIT = 2
-PLACING_SECONDS = 1.0  # for one side; a large kernel gets fewer placements, down to the minimum
-PAIR_GROUPS = 16
-MIN_BATCH = 5
-FRESH_COPIES, FRESH_BYTES = 64, 2**18
-_METRICS = ("time", "cpu")
-_process_salt = os.urandom(8)
+# A call shorter than this runs once untimed before each block, to win back the caches from the others.
+_WARMED_CALL = 5e-3
+_WARM_UP_SHARE = 0.1
+_SHARED_BEFORE_MOVING = 3  # rounds in a row
+_LEAST_ROUNDS = 3  # whose median can withstand one interruption
 
-
-@dataclass
-class Side:
-    name: str
-    position: int
-    loop: CompiledLoop | PythonLoop
-    fresh_input: bool
-    call_seconds: float = math.nan
-
-    def timer(self, placement: int, salt: int = 0) -> Timer:
-        announce(Stage.COMPILING, self.position)
-        return self.loop.place((_process_salt, salt, self.name, placement))
-
-    def block(self, timer: Timer, iterations: int) -> tuple[float, float]:
-        fresh = [clone(self.loop.call.args) for _ in range(iterations)] if self.fresh_input else None
-        announce(Stage.RUNNING, self.position)
-        try:
-            return timer(iterations, fresh)
-        except (Exception, SystemExit) as error:
-            raise SideError(self) from error
-
-    @property
-    def most_iterations(self) -> int:
-        if not self.fresh_input:
-            return 2**30
-        return max(1, min(FRESH_COPIES, FRESH_BYTES // max(1, footprint(self.loop.call.args))))
-
-
-class SideError(Exception):
-    def __init__(self, side: Side) -> None:
-        self.side = side
+Order = Sequence[str]
 
 
 @dataclass(frozen=True)
-class _Round:
-    placement: int | None
-    iterations: int
-    crowding: float
-    seconds: Sequence[tuple[float, float]]  # each side's wall and CPU time for one call
+class Plan:
+    call_seconds: Mapping[str, float]  # roughly, by variant
+    iterations: int  # in a block; one count for all variants
+    seconds: float  # of quiet rounds. Waiting for them ends after half as long again.
+
+    def divided(self, most: int) -> list["Plan"]:
+        """Equal parts, each with time for some rounds."""
+        round_seconds = (self.iterations + 1) * sum(self.call_seconds.values())
+        count = max(1, min(most, int(self.seconds / (2 * _LEAST_ROUNDS * round_seconds))))
+        return [replace(self, seconds=self.seconds / count)] * count
 
 
-def measure(
-    sides: Sequence[Side],
-    preset: Preset,
-    metrics: Sequence[str],
-    benchmark: str,
-    process: int,
-) -> list[Batch]:
-    gc.collect(0)
-    gc.disable()
-    try:
-        for side in sides:
-            side.call_seconds = _call_seconds(side, side.timer(0, preset.salt))
-        rounds = list(_rounds(sides, preset))
-    finally:
-        gc.enable()
-    announce(Stage.IDLE)
-    names = [side.name for side in sides]
-    return [
-        Batch(benchmark, metric, process, placement, state, len(group), *_summary(names, group, metric))
-        for placement, state, group in _grouped(rounds)
-        for metric in metrics
-    ]
+@dataclass(frozen=True)
+class Round:
+    timings: Mapping[str, Timing]  # by variant
+    readings: Sequence[Reading]  # of the sentinel, before and after
+
+    def core(self, level: float) -> Core:
+        return "quiet" if all(is_quiet(reading, level) for reading in self.readings) else "shared"
 
 
-def _call_seconds(side: Side, timer: Timer) -> float:
+def call_seconds(timer: Timer, most_iterations: int) -> float:
     """Grow a block until the clock can see it."""
-    iterations, most = 1, side.most_iterations
+    iterations = 1
     while True:
-        seconds = side.block(timer, iterations)[0]
-        if seconds < 20 * LONG_CALL:
-            seconds = min(seconds, *(side.block(timer, iterations)[0] for _ in range(2)))
-        if seconds >= SHORTEST_BLOCK or iterations >= most:
-            return max(seconds / iterations, 1e-11)
-        iterations = min(most, iterations * 8)
+        seconds = timer(iterations)["time"]
+        if seconds * iterations < 20 * LONG_CALL:
+            seconds = min(seconds, *(timer(iterations)["time"] for _ in range(2)))
+        if seconds * iterations >= SHORTEST_BLOCK or iterations >= most_iterations:
+            return max(seconds, 1e-11)
+        iterations = min(most_iterations, iterations * 8)
 
 
 def iterations_for(call_seconds: Sequence[float]) -> int:
-    """One count for all sides."""
     fastest, slowest = min(call_seconds), max(call_seconds)
     return max(1, round(max(BLOCK_SECONDS / slowest, min(SHORTEST_BLOCK / fastest, LONGEST_BLOCK / slowest))))
 
 
-def _rounds(sides: Sequence[Side], preset: Preset) -> Iterator[_Round]:
-    call_seconds = [side.call_seconds for side in sides]
-    iterations = min(iterations_for(call_seconds), *(side.most_iterations for side in sides))
-    long_calls = max(call_seconds) > LONG_CALL
-    placements = range(1 if long_calls else _affordable_placements(sides, preset))
-    # Made in turn, so that neither side has its copies all in one stretch of memory.
-    timers = [[side.timer(placement, preset.salt) for side in sides] for placement in placements]
-    resampled = len(placements) > 1
-    least = MIN_VISITS * len(placements) * ROUNDS_A_VISIT if resampled else MIN_PAIRS
-    host, rng = this_host(), random.Random()
-    budget = (preset.long_seconds if long_calls else preset.seconds) * max(1, len(sides) / 2)
-    deadline = time.perf_counter() + budget
+def orders(variants: Sequence[str], seed: str, pass_number: int) -> Iterator[Order]:
+    """Random orders, each followed by its reverse, so that no variant goes first more often.
 
-    for done, (placement, order) in enumerate(_visits(len(placements), len(sides), rng)):
-        if done >= least and done % ROUNDS_A_VISIT == 0 and time.perf_counter() > deadline:
-            return
-        seconds = [(0.0, 0.0)] * len(sides)
-        for i in order:
-            if sides[i].call_seconds < WARMED_CALL:
-                sides[i].block(timers[placement][i], 1)
-            wall, cpu = sides[i].block(timers[placement][i], iterations)
-            # A coarse clock can read 0, which has no logarithm.
-            seconds[i] = (max(wall, 1e-9) / iterations, max(cpu, 1e-9) / iterations)
-        yield _Round(placement if resampled else None, iterations, host.crowding(), seconds)
-
-
-def _affordable_placements(sides: Sequence[Side], preset: Preset) -> int:
-    costs = [side.loop.place_seconds for side in sides if isinstance(side.loop, CompiledLoop)]
-    if not costs:
-        return 1
-    return min(preset.placements, max(MIN_PLACEMENTS, int(PLACING_SECONDS / max(*costs, 1e-3))))
-
-
-def _visits(placements: int, sides: int, rng: random.Random) -> Iterator[tuple[int, list[int]]]:
-    """Each visit to a placement runs a random order and its reverse, so that no side is first more often."""
+    An odd pass starts with the reverse of the pass before, in case each has time for one round only.
+    """
+    rng = random.Random(f"{seed} {pass_number // 2}")
     while True:
-        for placement in rng.sample(range(placements), placements):
-            order = rng.sample(range(sides), sides)
-            yield placement, order
-            yield placement, order[::-1]
+        order = rng.sample(variants, len(variants))
+        yield from (order[::-1], order) if pass_number % 2 else (order, order[::-1])
 
 
-def _grouped(rounds: Sequence[_Round]) -> Iterator[tuple[int | None, State, list[_Round]]]:
-    """By placement and host state. Without placements, stretches of consecutive rounds take their place."""
-    units: defaultdict[tuple[int | None, int], list[int]] = defaultdict(list)
-    for i, one in enumerate(rounds):
-        units[one.placement, i * PAIR_GROUPS // len(rounds) if one.placement is None else 0].append(i)
-    states = this_host().states([one.crowding for one in rounds])
-    for (placement, _), members in units.items():
-        for state, chosen in by_state(members, states).items():
-            yield placement, state, [rounds[i] for i in chosen]
+def one_round(timers: Mapping[str, Timer], order: Order, iterations: int) -> dict[str, Timing]:
+    return {name: timers[name](iterations) for name in order}
 
 
-def by_state(members: Sequence[int], states: Sequence[State]) -> dict[State, list[int]]:
-    """A few rounds stay with the rest, since their own median could not withstand one interruption."""
-    (usual, _), *others = Counter(states[i] for i in members).most_common()
-    if not others or others[0][1] < MIN_BATCH:
-        return {usual: list(members)}
-    return {state: [i for i in members if states[i] == state] for state in (usual, others[0][0])}
+def take_rounds(
+    timers: Mapping[str, Timer], plan: Plan, turns: Iterator[Order], host: Host, clock: Callable[[], float]
+) -> list[Round]:
+    """When to stop and when to move depend on the sentinel and the clock, never on what a timer says."""
+    warmed = {name: _warmed(t) if plan.call_seconds[name] < _WARMED_CALL else t for name, t in timers.items()}
+    first = next(turns)
+    _warm_up(timers, first, plan, clock)
+    rounds: list[Round] = []
+    quiet_seconds, shared_in_a_row = 0.0, 0
+    deadline = clock() + 1.5 * plan.seconds
+    before = _seek_quiet(host)
+    for order in itertools.chain([first], turns):
+        start = clock()
+        timings = one_round(warmed, order, plan.iterations)
+        rounds.append(Round(timings, (before, before := host.read())))
+        took = clock() - start
+        if rounds[-1].core(host.quiet_level) == "quiet":
+            quiet_seconds, shared_in_a_row = quiet_seconds + took, 0
+        else:
+            shared_in_a_row += 1
+        # Half a round early, so that long rounds overshoot no more than they fall short.
+        if quiet_seconds + took / 2 >= plan.seconds or clock() + took / 2 >= deadline:
+            break
+        if shared_in_a_row >= _SHARED_BEFORE_MOVING or (shared_in_a_row and took > _WARMED_CALL):
+            before, shared_in_a_row = _seek_quiet(host), 0
+    return rounds
 
 
-def _summary(
-    names: Sequence[str], rounds: Sequence[_Round], metric: str
-) -> tuple[dict[str, float], dict[str, float], float]:
-    """Each side's median, the medians of the pairs' log ratios, and the clock's share of a block."""
-    clock = _METRICS.index(metric)
-    seconds = np.array([one.seconds for one in rounds])[:, :, clock]
+def _warmed(timer: Timer) -> Timer:
+    def timed(iterations: int) -> Timing:
+        timer(1)
+        return timer(iterations)
+
+    return timed
+
+
+def _warm_up(timers: Mapping[str, Timer], order: Order, plan: Plan, clock: Callable[[], float]) -> None:
+    """A new process and new data first pay for their pages."""
+    deadline = clock() + _WARM_UP_SHARE * plan.seconds
+    one_round(timers, order, plan.iterations)
+    while clock() < deadline:
+        one_round(timers, order, plan.iterations)
+
+
+def _seek_quiet(host: Host) -> Reading:
+    if is_quiet(reading := host.read(), host.quiet_level):
+        return reading
+    host.change_cpu()
+    return host.read()
+
+
+def batches(
+    blank: Batch, rounds: Sequence[Round], plan: Plan, level: float, clock_seconds: Mapping[str, float]
+) -> list[Batch]:
+    """One for each metric in `clock_seconds` and state of the core. A few stray rounds are left out."""
+    by_core: dict[Core, list[Round]] = {"quiet": [], "shared": []}
+    for one in rounds:
+        by_core[one.core(level)].append(one)
+    return [
+        _summary(replace(blank, host=core, metric=metric), own, plan, seconds)
+        for core, own in by_core.items()
+        if len(own) >= min(_LEAST_ROUNDS, len(rounds) / 2)
+        for metric, seconds in clock_seconds.items()
+    ]
+
+
+def _summary(blank: Batch, rounds: Sequence[Round], plan: Plan, clock_seconds: float) -> Batch:
+    """Fill in each variant's median, and the medians of the rounds' log ratios."""
+    names = list(plan.call_seconds)
+    seconds = np.array([[one.timings[name][blank.metric] for name in names] for one in rounds])
     centres = np.median(seconds, axis=0)
     log_ratios = np.median(np.log(seconds / seconds[:, :1]), axis=0)
-    resolution = this_host().clock_seconds[clock] / (centres.min() * rounds[0].iterations)
-    return (
-        {name: float(f"{centre:.6g}") for name, centre in zip(names, centres, strict=True)},
-        {name: round(float(ratio), 6) for name, ratio in zip(names[1:], log_ratios[1:], strict=True)},
-        float(f"{resolution:.2g}"),
+    crowding, tick = map(median, zip(*(reading for one in rounds for reading in one.readings), strict=True))
+    return replace(
+        blank,
+        pairs=len(rounds),
+        values={name: float(f"{centre:.6g}") for name, centre in zip(names, centres, strict=True)},
+        log_ratios={n: round(float(ratio), 6) for n, ratio in zip(names[1:], log_ratios[1:], strict=True)},
+        resolution=float(f"{clock_seconds / (centres.min() * plan.iterations):.2g}"),
+        crowding=float(f"{crowding:.3g}"),
+        tick=float(f"{tick:.5g}"),
     )

@@ -16,7 +16,7 @@ from xlalab.jit.program import program_for
 from xlalab.measure.experiment import Call
 
 # Runs a block of iterations and gives its wall and CPU seconds. A list gives each its own arguments.
-Timer = Callable[..., tuple[float, float]]
+Block = Callable[..., tuple[float, float]]
 
 _CACHED_PROGRAMS = 128
 
@@ -38,34 +38,29 @@ class CompiledLoop:
             p.kind == p.VAR_POSITIONAL for p in parameters
         )
         entry = _spreader(kernel) if self._spread else kernel
-        self._program = program_for(entry, self._as_passed(call.args))
+        self.program = program_for(entry, self._as_passed(call.args))
         self._shared = self._pack([call.args])
 
     @property
     def ir(self) -> str:
         """The optimised module that is timed: the loop with the kernel inlined, and all that it calls."""
-        return self._program.ir
+        return self.program.ir
 
     @property
     def compiled(self) -> Any:
         """numba's result of compiling the kernel."""
-        return self._program.compiled
+        return self.program.compiled
 
     @property
     def compile_seconds(self) -> float:
-        return float(self._program.compile_seconds)
-
-    @property
-    def place_seconds(self) -> float:
-        """What the first placement cost. It never changes, so a rerun asks for the same copies."""
-        return self._program.place_seconds
+        return float(self.program.compile_seconds)
 
     def assembly(self) -> str:
-        return self._program.assembly()
+        return self.program.assembly()
 
-    def place(self, seed: Hashable, symbols: Mapping[str, int] | None = None) -> Timer:
+    def place(self, seed: Hashable, symbols: Mapping[str, int] | None = None) -> Block:
         """The copy of the code that this seed names. `symbols` gives external functions other addresses."""
-        placement = self._program.placed(seed, frozenset((symbols or {}).items()))
+        placement = self.program.placed(seed, frozenset((symbols or {}).items()))
         loop = driver.PROTOTYPE(placement.address(driver.NAME))
         loop.placement = placement  # type: ignore[attr-defined]
         readings = driver.Readings()
@@ -86,6 +81,4 @@ class CompiledLoop:
         return (tuple(arguments),) if self._spread else tuple(arguments)
 
     def _pack(self, argument_sets: Sequence[tuple[Any, ...]]) -> Packs:
-        return Packs(
-            self._program.argument_types, [self._as_passed(arguments) for arguments in argument_sets]
-        )
+        return Packs(self.program.argument_types, [self._as_passed(arguments) for arguments in argument_sets])

@@ -5,15 +5,21 @@ import functools
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import IO
 
 from xlalab import system
 from xlalab.errors import InputError, XlalabError
+from xlalab.formats import google_benchmark_records
+from xlalab.measure.timers.interface import Timing, VariantError
+from xlalab.results.notes import note
+from xlalab.results.records import Metric, Note, Record, Sample, Summary
 
 _LIST = "--benchmark_list_tests"
 # A filter is a POSIX extended expression, in which escaping any other character is an error.
@@ -62,12 +68,10 @@ class Executable:
             raise ProcessFailed("was rebuilt or removed during the duel")
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder) / "result.json"
-            # Every flag that matters is given, since BENCHMARK_* variables would otherwise set it.
             flags = {
                 "filter": "^" + _SPECIAL_IN_FILTER.sub(r"\\\g<0>", name) + "$",
                 "min_time": f"{min_time:f}",  # releases before 1.8 refuse a unit, and later ones only warn
                 "repetitions": 1,
-                "list_tests": "false",
                 "out": out,
                 "out_format": "json",
             }
@@ -83,6 +87,8 @@ class Executable:
             try:
                 process = subprocess.Popen(
                     [self.path, *arguments],
+                    # Google Benchmark takes each of its flags from these too.
+                    env={k: v for k, v in os.environ.items() if not _is_flag(k)},
                     stdin=subprocess.DEVNULL,
                     stdout=stdout,
                     stderr=stderr,
@@ -96,7 +102,9 @@ class Executable:
             except subprocess.TimeoutExpired:
                 raise ProcessFailed(f"did not finish in {self.timeout:g} s (see --timeout)") from None
             finally:
-                _end_with_children(process)
+                system.kill_group(process.pid)
+                process.kill()
+                process.wait()
             stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - 4096))
             said = stderr.read().decode(errors="replace")
         if status:
@@ -110,12 +118,41 @@ class Executable:
         return None
 
 
-def _end_with_children(process: "subprocess.Popen[bytes]") -> None:
-    if hasattr(os, "killpg"):
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
+@dataclass
+class ExecutableTimer:
+    """The executable counts its own iterations, so one of ours is a process that measures for `min_time`."""
+
+    executable: Executable
+    variant: str
+    benchmark: str
+    min_time: float
+    said: list[Record] = field(default_factory=list)  # the metrics and notes that came with its figures
+
+    def __call__(self, iterations: int) -> Timing:
+        values = defaultdict(list)
+        for record in (record for _ in range(iterations) for record in self._one_process()):
+            if isinstance(record, Metric | Note):
+                self.said.append(record)
+            # A benchmark may report only its aggregates. Its centre is all that is needed of one process.
+            elif isinstance(record, Sample | Summary) and record.value is not None:
+                values[record.metric].append(record.value)
+        return {metric: median(own) for metric, own in values.items()}
+
+    def _one_process(self) -> list[Record]:
+        name = self.executable.path.name
+        try:
+            if text := self.executable.measure(self.benchmark, self.min_time).strip():
+                return google_benchmark_records(text, self.variant)
+            return [note("ran_nothing", self.benchmark, self.variant, executable=name)]
+        except ProcessFailed as failure:
+            error = str(failure)
+        except InputError as failure:
+            error = f"wrote a result that cannot be read: {failure}"
+        raise VariantError(self.variant, "process_failed", {"executable": name, "error": error})
+
+
+def _is_flag(variable: str) -> bool:
+    return variable.upper().startswith("BENCHMARK_")
 
 
 def _last_words(stderr: str) -> str:

@@ -4,13 +4,18 @@ After a crash it names the variant at fault, and while it stands still a call ha
 a message, writing it wakes nobody between two timed blocks.
 """
 
+import collections
+import contextlib
 import enum
 import itertools
 import mmap
+import os
 import struct
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+_T = TypeVar("_T")
 _LAYOUT = struct.Struct("qqq")
 
 
@@ -25,11 +30,13 @@ class Stage(enum.IntEnum):
 class Activity(NamedTuple):
     serial: int
     stage: int
-    variant: int  # a position among the case's variants; -1 for none
+    variant: int  # a position among the experiment's variants; -1 for none
 
 
 _board: mmap.mmap | bytearray = bytearray(_LAYOUT.size)
 _serial = itertools.count(1)
+_owner: int | None = None  # the one process that may write it
+_loops: list[Iterator[Any]] = []
 
 
 def create_board(path: Path) -> mmap.mmap:
@@ -40,6 +47,31 @@ def create_board(path: Path) -> mmap.mmap:
 def publish_to(path: Path) -> None:
     global _board
     _board = _mapped(path)
+    adopt()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: collections.deque(itertools.chain(*_loops), maxlen=0))
+
+
+def adopt() -> None:
+    global _owner
+    _owner = os.getpid()
+
+
+def leave_if_stray() -> None:
+    """End a process that a kernel forked, and that has come back from the kernel into our code."""
+    if _owner not in (None, os.getpid()):
+        os._exit(0)
+
+
+@contextlib.contextmanager
+def ending_at_a_fork(items: Iterable[_T]) -> Iterator[Iterator[_T]]:
+    """For a timing loop. A kernel's child would otherwise go on with it, and double at every turn."""
+    _loops.append(remaining := iter(items))
+    try:
+        yield remaining
+    finally:
+        _loops.pop()
+        leave_if_stray()
 
 
 def in_worker() -> bool:
@@ -47,7 +79,13 @@ def in_worker() -> bool:
 
 
 def announce(stage: Stage, variant: int = -1) -> None:
+    leave_if_stray()
     _LAYOUT.pack_into(_board, 0, next(_serial), stage, variant)
+
+
+def announce_running() -> None:
+    """For the variant that was named last."""
+    announce(Stage.RUNNING, Activity(*_LAYOUT.unpack_from(_board)).variant)
 
 
 def read(board: mmap.mmap) -> Activity:

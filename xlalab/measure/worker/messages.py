@@ -1,9 +1,21 @@
 """Messages between a process and its worker."""
 
 import struct
-from typing import IO
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 _LENGTH = struct.Struct("Q")
+
+
+class Reply(NamedTuple):
+    job: int
+    value: Any
+    error: Exception | None
+    user_files: dict[Path, str] | None  # the hash of each that it has imported, if there is news
+
+
+class ChildDiedError(Exception):
+    """The process of a visit ended with this exit status, and no result."""
 
 
 def send(stream: IO[bytes], message: bytes) -> None:

@@ -5,24 +5,26 @@ import contextlib
 import os
 import pickle
 import queue
-import shutil
 import subprocess
 import sys
-import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
-from xlalab import system
+import psutil
+
+from xlalab import jit, system
 from xlalab.errors import InputError, XlalabError
+from xlalab.jit.parts import UnsupportedNumbaError
 from xlalab.measure.shipping import pickling
 from xlalab.measure.shipping.fingerprint import file_hash
 from xlalab.measure.worker import activity, messages
-from xlalab.measure.worker.lock import take_turn
+from xlalab.measure.worker.scratch import Scratch
 
 _POLL_SECONDS = 0.05
+_MOST_LOG = 2**20
 _PACKAGE_PARENT = str(Path(__file__).parents[3])
 _START = "import sys; sys.path.append(sys.argv.pop(1)); from xlalab.measure.worker.serve import main; main()"
 
@@ -48,13 +50,15 @@ class Worker:
         atexit.register(self.close)
 
     def _start(self, environment: Mapping[str, str]) -> None:
-        self._folder = Path(tempfile.mkdtemp(prefix="xlalab-"))
-        self._board = activity.create_board(self._folder / "board")
+        self._folder = Scratch()
+        self._board = activity.create_board(self._folder.path / "board")
+        self._log = self._folder.path / "stderr"
+        self._job = 0
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._user_files: dict[Path, str] = {}
         own = {
             # A cache on disk may hold a callee from before an edit.
-            "NUMBA_CACHE_DIR": str(self._folder),
+            "NUMBA_CACHE_DIR": str(self._folder.path),
             # OpenMP threads that spin stall for milliseconds on a contended core.
             "OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "passive"),
         }
@@ -74,44 +78,68 @@ class Worker:
         return activity.read(self._board)
 
     @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    @property
     def usable(self) -> bool:
         """False once it has ended, or holds a module whose file was edited since."""
-        unchanged = all(file_hash(file) == known for file, known in self._user_files.items())
-        return self._process.poll() is None and unchanged
+        return self.alive and all(file_hash(file) == known for file, known in self._user_files.items())
 
-    def stream(
-        self,
-        function: Callable[..., Iterator[Any]],
-        *arguments: Any,
-        watch: Callable[[], None] = lambda: None,
-    ) -> Iterator[Any]:
-        """Run a generator function there. `watch` is called meanwhile; if it raises, the worker ends."""
-        request = pickle.dumps((sys.path, str(Path.cwd()), pickled((function, arguments))))
+    @property
+    def size(self) -> int:
+        return int(psutil.Process(self._process.pid).memory_info().rss)
+
+    def start_up(self, watch: Callable[[], None] = lambda: None) -> None:
+        """Have it check numba and compile the sentinel. A failure here is no variant's fault."""
+        try:
+            self.call(_start_up, watch=watch)
+        except WorkerError as error:
+            raise StartError(f"cannot start a worker: {error}") from None
+
+    def call(
+        self, function: Callable[..., Any], *arguments: Any, watch: Callable[[], None] = lambda: None
+    ) -> Any:
+        """Run a function there. `watch` is called meanwhile; if it raises, the worker ends."""
+        self._job += 1
+        request = pickle.dumps((self._job, sys.path, str(Path.cwd()), pickling.dumps((function, arguments))))
         # A large request blocks until the worker has started, and Stop must work meanwhile.
         threading.Thread(target=self._send, args=(request,), daemon=True).start()
         try:
-            while (reply := self._next_reply(watch))[0] == "item":
-                yield reply[1]
+            while (reply := self._next_reply(watch)).job != self._job:
+                pass
+            if isinstance(reply.error, messages.ChildDiedError):
+                raise WorkerDiedError(self._last_words(reply.error.args[0]))
         except BaseException:
+            system.kill_group(self._process.pid)
             self.close()
             raise
-        failure, self._user_files = reply[1]
-        if failure:
-            message, bad_input = failure
-            raise InputError(message) if bad_input else WorkerError(message)
+        self._user_files = (reply.user_files or {}) | self._user_files
+        if reply.error:
+            raise WorkerError(str(reply.error)) if isinstance(reply.error, XlalabError) else reply.error
+        return reply.value
 
     def close(self) -> None:
-        if self._process.poll() is None:
-            system.kill_tree(self._process.pid)
+        if not self._folder.removed:
+            if self.alive:
+                system.kill_tree(self._process.pid)
             self._process.wait()
-        shutil.rmtree(self._folder, ignore_errors=True)
+            self._folder.remove()
         atexit.unregister(self.close)
 
     def _keep(self, environment: dict[str, str], started: "Future[subprocess.Popen[bytes]]") -> None:
         """Start the process and read its replies. Linux ends a child with the thread that started it."""
-        command = [sys.executable, "-P", "-c", _START, _PACKAGE_PARENT, str(os.getpid()), str(self._folder)]
+        command = [
+            sys.executable,
+            "-P",
+            "-c",
+            _START,
+            _PACKAGE_PARENT,
+            str(os.getpid()),
+            str(self._folder.path),
+        ]
         try:
-            with (self._folder / "stderr").open("wb") as log:
+            with self._log.open("ab") as log:
                 # In a session of its own, Ctrl-C reaches only its parent, which then ends it.
                 process = subprocess.Popen(
                     command,
@@ -136,66 +164,47 @@ class Worker:
         with contextlib.suppress(OSError, ValueError):  # The reader reports a worker that is gone.
             messages.send(self._process.stdin, request)
 
-    def _next_reply(self, watch: Callable[[], None]) -> tuple[str, Any]:
+    def _next_reply(self, watch: Callable[[], None]) -> messages.Reply:
         while True:
             watch()
             try:
                 reply = self._replies.get(timeout=_POLL_SECONDS)
             except queue.Empty:
-                continue
-            if reply is None:
-                self._replies.put(None)
-                raise WorkerDiedError(self._last_words())
-            return pickle.loads(reply)
+                reply = b""
+            if reply:
+                self._bound_log()
+                return cast(messages.Reply, pickle.loads(reply))
+            # The pipe stays open while a process that a kernel started is alive.
+            if reply is None or not self.alive:
+                raise WorkerDiedError(self._last_words(self._process.wait()))
+            self._bound_log()
 
-    def _last_words(self) -> str:
-        cause = system.cause_of_death(self._process.wait())
+    def _bound_log(self) -> None:
+        with contextlib.suppress(OSError):
+            if self._log.stat().st_size > _MOST_LOG:
+                os.truncate(self._log, 0)
+
+    def _last_words(self, status: int) -> str:
+        cause = system.cause_of_death(status)
         with contextlib.suppress(OSError, IndexError):
-            last_line = (self._folder / "stderr").read_text(errors="replace").strip().splitlines()[-1]
+            last_line = self._log.read_text(errors="replace").strip().splitlines()[-1]
             return f"{cause} ({last_line[:200]})"
         return cause
+
+
+def _start_up() -> None:
+    jit.check()
+    from xlalab.measure.schedule.host import this_host
+
+    this_host()
 
 
 def pickled(value: Any) -> bytes:
     try:
         return pickling.dumps(pickling.Surrounded(value))
+    except UnsupportedNumbaError:
+        raise
     except Exception as error:
         raise InputError(
             f"cannot send this code to the worker: {error}; make such objects inside setup, or in a module"
         ) from None
-
-
-_warm: Worker | None = None
-
-
-def warm_worker() -> Worker:
-    """The worker that stays between runs, with all that it has compiled. Only for whoever has the turn."""
-    global _warm
-    if _warm is None or not _warm.usable:
-        if _warm:
-            _warm.close()
-        _warm = Worker()
-    return _warm
-
-
-@contextlib.contextmanager
-def shared_worker() -> Iterator[Worker]:
-    with take_turn():
-        yield warm_worker()
-
-
-def warm_up() -> None:
-    """Start the warm worker in the background, so that the first run begins sooner."""
-
-    def start() -> None:
-        with contextlib.suppress(XlalabError, OSError), shared_worker() as worker:
-            list(worker.stream(_warm_host))
-
-    threading.Thread(target=start, daemon=True).start()
-
-
-def _warm_host() -> Iterator[None]:
-    from xlalab.measure.schedule.host import this_host
-
-    this_host()
-    yield None

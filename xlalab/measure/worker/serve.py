@@ -8,15 +8,17 @@ import sys
 from pathlib import Path
 
 from xlalab import system
-from xlalab.errors import InputError, describe
+from xlalab.errors import XlalabError, describe
 from xlalab.measure.shipping import pickling
 from xlalab.measure.shipping.stale import loaded_user_files
+from xlalab.measure.timers.interface import VariantError
 from xlalab.measure.worker import activity, messages
 
 
 def main() -> None:
     parent, folder = sys.argv[1:]
     system.die_with_parent(int(parent))
+    system.settle_allocator()
     activity.publish_to(Path(folder) / "board")
     # The messages get descriptors of their own, so that a kernel's prints cannot corrupt them.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -24,18 +26,24 @@ def main() -> None:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
 
+    modules_seen: set[int] = set()
     while (request := messages.receive(requests)) is not None:
-        sys.path[:], folder, job = pickle.loads(request)
+        number, sys.path[:], folder, job = pickle.loads(request)
         with contextlib.suppress(OSError):
             os.chdir(folder)
         importlib.invalidate_caches()
-        failure = None
+        activity.announce(activity.Stage.IDLE)
+        value = None
+        error: Exception | None = None
         try:
             function, arguments = pickle.loads(job)
-            for item in function(*arguments):
-                messages.send(replies, pickling.dumps(("item", item)))
-        except (Exception, SystemExit) as error:
-            failure = (describe(error), isinstance(error, InputError))
-        activity.announce(activity.Stage.IDLE)
-        messages.send(replies, pickling.dumps(("end", (failure, loaded_user_files()))))
+            value = function(*arguments)
+        except (VariantError, messages.ChildDiedError) as failure:
+            error = failure
+        except (Exception, SystemExit) as failure:
+            error = XlalabError(describe(failure))
+        activity.leave_if_stray()
+        modules = set(map(id, list(sys.modules.values())))
+        files, modules_seen = (None if modules == modules_seen else loaded_user_files()), modules
+        messages.send(replies, pickling.dumps(messages.Reply(number, value, error, files)))
     os._exit(0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from xlalab import native
 from xlalab.measure.experiment import Call, Case
-from xlalab.studies.catalog.evaluator import discard, settle_allocator
+from xlalab.studies.catalog.evaluator import discard
 from xlalab.studies.parameter import Choice, Size
 from xlalab.studies.study import Study
 from xlalab.xla.broadcast import visiting
@@ -51,7 +51,6 @@ def _case(rows: int, columns: int, element: str, vector: str) -> Case:
 
 
 def _setup(rows: int, columns: int, element: str, vector: str) -> Input:
-    settle_allocator()
     shape, dimension = (rows, columns), _DIMENSION[vector]
     return Input(np.arange(shape[dimension]).astype(ELEMENT_TYPES[element].dtype), dimension, shape)
 

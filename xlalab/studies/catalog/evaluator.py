@@ -24,7 +24,6 @@ _OPCODES = {"exp": "exponential"} | {
 }
 _PUBLISHED_OPS = ("exp", "add")
 _ROW_MAJOR = (1, 0)
-_LARGEST_KEPT_BLOCK = 31 << 20
 
 
 @dataclass(frozen=True)
@@ -51,16 +50,7 @@ def _case(n: int, op: str, threads: int, values: str) -> Case:
     )
 
 
-def settle_allocator() -> None:
-    """Free one large block, after which glibc keeps freed results for reuse.
-
-    Otherwise a call may pay a page fault for every 4 KiB, or none, by what the process did before.
-    """
-    np.empty(_LARGEST_KEPT_BLOCK, np.uint8)
-
-
 def _setup(n: int, op: str, threads: int, values: str) -> Input:
-    settle_allocator()
     arity = ARITY[_OPCODES[op]]
     operands = [empty((n, n), _ROW_MAJOR, F32.dtype) for _ in range(arity)]
     for number, operand in enumerate(operands, start=1):

@@ -152,9 +152,8 @@ STUDY = Study(
         "best": [buffers.point_at_record, buffers.check_fused, attributes.verify_in_place],
     },
     recordings={
-        # One process would measure some sizes in a slow spell of the host and others not.
-        "arguments": {"variants": ["old", "new"], "grid": {"n": [1, 2, 4, 8, 16, 32]}, "preset": "thorough"},
-        "reads": {"variants": ["old", "new"], "grid": {"reads": [0, 2, 4, 8]}, "preset": "thorough"},
+        "arguments": {"variants": ["old", "new"], "grid": {"n": [1, 2, 4, 8, 16, 32]}},
+        "reads": {"variants": ["old", "new"], "grid": {"reads": [0, 2, 4, 8]}},
         "ablations": {
             "variants": ["new", *ABLATIONS, "best"],
             "grid": {"n": 8, "operands": ["buffer", "struct"]},

@@ -95,7 +95,7 @@ STUDY = Study(
         "best-own-table": [packed.own_table],
     },
     recordings={
-        "trees": {"grid": {"trees": _VECTORS[:-1]}, "preset": "thorough"},
+        "trees": {"grid": {"trees": _VECTORS[:-1]}},
         "ablations": {
             "variants": ["old", "new", "old-free-called", "new-free-called"],
             "grid": {"subject": ["object", "trees"]},

@@ -1,0 +1,132 @@
+"""Whether a quick run that is repeated gives the same answer: `python -m benchmarks.repeatability`.
+
+Each run is a new process with a new worker, and uses the settings that users get.
+"""
+
+import argparse
+import math
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import xlalab
+from benchmarks.load import busy_loops
+from benchmarks.pairs import PAIRS
+from xlalab.results.comparison import Comparison
+from xlalab.results.records import Visit
+from xlalab.stats.repeats import Repeats
+
+# Each study's headline row, and for a curve its neighbour.
+HEADLINES = {
+    "broadcast": {"rows": [16], "columns": [16, 1024]},
+    "evaluator": {"op": ["exp"], "n": [128, 512]},
+    "ffi": {"operands": ["buffer"], "n": [4, 8]},
+    "memory": {"subject": ["object"]},
+    "reachability": {"n": [512, 4096]},
+    "shapes": {"depth": [2, 4], "fan_out": [8]},
+}
+LOADS = {"idle": 0, "busy": 1}
+HEADINGS = (
+    *("", "Rows", "Interval holds the mean", "Scatter, median", "Half-width, median", "Contradicted"),
+    *("Neighbours, median", "Neighbours within 2%", "Shared rows", "Seconds a case"),
+)
+
+
+def run_once(folder: Path, names: Sequence[str]) -> None:
+    for name in random.sample(names, len(names)):
+        out = folder / f"{name}.jsonl"
+        if name in PAIRS:
+            xlalab.sweep(PAIRS[name].variants, PAIRS[name].setup, {"n": PAIRS[name].sizes}, out=out)
+        else:
+            xlalab.study(name).run(HEADLINES[name], variants=["old", "new"], out=out)
+
+
+def measure(folder: Path, names: Sequence[str], runs: int) -> None:
+    """The loads take turns, so that each sees the machine over the whole span."""
+    for number in range(runs):
+        for load, loops in LOADS.items():
+            if not (target := folder / load / str(number)).exists():
+                target.mkdir(parents=True)
+                with busy_loops(loops):
+                    command = [sys.executable, "-m", __spec__.name, "--once", "--folder", str(target), *names]
+                    subprocess.run(command, check=True)
+
+
+class Subject:
+    """All the runs of one pair or study under one load."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        self.cases: defaultdict[str, list[Comparison]] = defaultdict(list)
+        self.seconds: list[float] = []
+        for run in map(xlalab.read, files):
+            for row in (row for row in run.comparisons if row.metric.name == "time"):
+                self.cases[row.benchmark.name].append(row)
+                visits = (visit for visit in run.of_kind(Visit) if visit.benchmark == row.benchmark.name)
+                self.seconds.append(sum(visit.seconds for visit in visits))
+
+    def repeats(self) -> Iterator[Repeats]:
+        for rows in self.cases.values():
+            yield Repeats([row.estimate for row in rows], [row.verdict for row in rows])
+
+    def neighbour_errors(self) -> Iterator[float]:
+        """How far each run's step from one size to the next lies from the mean step."""
+        for field in ("base_value", "value") if len(self.cases) == 2 else ():
+            pairs = zip(*self.cases.values(), strict=True)
+            steps = [math.log(getattr(large, field) / getattr(small, field)) for small, large in pairs]
+            yield from (abs(step - statistics.fmean(steps)) for step in steps)
+
+
+def line(label: str, subjects: Sequence[Subject]) -> str:
+    repeats = [each for subject in subjects for each in subject.repeats()]
+    rows = [row for subject in subjects for own in subject.cases.values() for row in own]
+    steps = [error for subject in subjects for error in subject.neighbour_errors()]
+    cells = (
+        label,
+        str(len(rows)),
+        f"{sum(each.covered for each in repeats) / len(rows):.0%}",
+        f"{statistics.median(each.scatter for each in repeats):.2%}",
+        f"{statistics.median(row.estimate.half_width() for row in rows):.2%}",
+        f"{sum(each.contradicted for each in repeats) / len(rows):.1%}",
+        f"{statistics.median(steps):.1%}" if steps else "",
+        f"{statistics.fmean(error <= 0.02 for error in steps):.0%}" if steps else "",
+        f"{statistics.fmean(row.core == 'shared' for row in rows):.0%}",
+        f"{statistics.median(seconds for subject in subjects for seconds in subject.seconds):.2f}",
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def report(folder: Path, names: Sequence[str]) -> Iterator[str]:
+    yield f"| {' | '.join(HEADINGS)} |\n|---|{'--:|' * (len(HEADINGS) - 1)}"
+    found = {
+        (load, name): Subject(sorted(folder.glob(f"{load}/*/{name}.jsonl")))
+        for load in LOADS
+        for name in names
+    }
+    for load in LOADS:
+        for group, members in (("pairs", PAIRS), ("studies", HEADLINES), ("all", names)):
+            if subjects := [found[load, name] for name in names if name in members]:
+                yield line(f"**{group}, {load}**", subjects)
+    for name in names:
+        yield line(name, [found[load, name] for load in LOADS])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=[*PAIRS, *HEADLINES], help="only these pairs and studies")
+    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--folder", type=Path, help="keep the runs here, and use those that it holds")
+    parser.add_argument("--once", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.once:
+        run_once(options.folder, options.names)
+        sys.exit()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XLALAB_HOME"] = scratch
+        measure(options.folder or Path(scratch), options.names, options.runs)
+        print(*report(options.folder or Path(scratch), options.names), sep="\n")

@@ -1,0 +1,96 @@
+"""A machine, timers and a bench that take no real time, and whose truth is known."""
+
+import math
+import random
+from dataclasses import dataclass, field
+
+from xlalab.measure.experiment import Case
+from xlalab.measure.journal import Destination, Journal, new_header
+from xlalab.measure.presets import PRESETS
+from xlalab.measure.schedule import rounds
+from xlalab.measure.schedule.core import Reading
+from xlalab.measure.schedule.passes import Scheduler
+from xlalab.results.records import Batch, Benchmark, Visit
+
+
+@dataclass
+class FakeHost:
+    shared: object = lambda now, cpu: False
+    slowness: object = lambda now: 1.0  # of the clock
+    quiet_level: float = 1.0
+    now: float = 0.0
+    cpu: int = 0
+
+    @property
+    def is_shared(self):
+        return self.shared(self.now, self.cpu)
+
+    def read(self):
+        self.now += 1e-5
+        return Reading(1.6 if self.is_shared else 1.0, 2e-6 * self.slowness(self.now))
+
+    def change_cpu(self):
+        self.cpu = 1 - self.cpu
+
+
+@dataclass
+class FakeBench:
+    host: FakeHost
+    cost: object  # seconds, from (case's n, variant, whether the core is shared)
+    rng: random.Random
+    layout_error: float = 0.01  # of a variant's time, drawn anew for each pass
+    follows_clock: bool = True
+    visited: list = field(default_factory=list)
+
+    def timer(self, n, variant):
+        layout = math.exp(self.rng.gauss(0, self.layout_error))
+
+        def time(iterations):
+            seconds = self.cost(n, variant, self.host.is_shared) * layout * math.exp(self.rng.gauss(0, 0.01))
+            seconds *= self.host.slowness(self.host.now) if self.follows_clock else 1
+            seconds *= 20 if self.rng.random() < 0.01 and seconds < 1e-3 else 1  # an interruption
+            self.host.now += seconds * iterations
+            return {"time": seconds}
+
+        return time
+
+    def visit(self, case, variants, pass_number, process, watch):
+        start, n = self.host.now, case.params["n"]
+        self.host.now += 0.015  # the fork
+        self.visited.append((pass_number, case.name))
+        calls = {name: self.cost(n, name, False) for name in variants}
+        plan = rounds.Plan(calls, rounds.iterations_for([*calls.values()]), 0.01)
+        timers = {name: self.timer(n, name) for name in variants}
+        turns = rounds.orders(variants, case.name, pass_number)
+        taken = rounds.take_rounds(timers, plan, turns, self.host, lambda: self.host.now)
+        watch(None)
+        blank = Batch(case.name, "", process, pass_number, None, 0, {}, {}, pass_number=pass_number)
+        batches = rounds.batches(blank, taken, plan, self.host.quiet_level, {"time": 0.0})
+        core = "quiet" if any(batch.core == "quiet" for batch in batches) else "shared"
+        long_calls = max(calls.values()) > rounds.LONG_CALL
+        seconds = self.host.now - start
+        return [*batches, Visit(case.name, pass_number, process, tuple(variants), core, seconds, long_calls)]
+
+    def end_process(self):
+        pass
+
+
+def planted(ratio, shared_ratio=None):
+    """A cost of n microseconds, which a shared core raises by half."""
+
+    def cost(n, variant, shared):
+        change = (shared_ratio or ratio) if shared else ratio
+        return n * 1e-6 * (1.5 if shared else 1) * (change if variant == "new" else 1)
+
+    return cost
+
+
+def fake_run(cost, host=None, sizes=(10,), seed=0, preset="quick", out=None, resume=False, **options):
+    """A scheduler that is ready to execute, and its bench."""
+    host, preset, rng = host or FakeHost(), PRESETS[preset], random.Random(seed)
+    cases = [Case(f"n={n}", {"n": n}, elements=n) for n in sizes]
+    header = new_header("fake", ("old", "new"), 2.0, preset, "")
+    benchmarks = [Benchmark(case.name, "fake", case.params, case.elements) for case in cases]
+    journal = Journal(header, benchmarks, out and Destination(out, resume))
+    bench = FakeBench(host, cost, rng, **options)
+    return Scheduler(cases, bench, journal, preset, rng, lambda: host.now), bench

@@ -1,0 +1,142 @@
+import math
+import random
+from collections import Counter
+from statistics import fmean
+
+import pytest
+
+from tests.measure.fakes import FakeHost, fake_run, planted
+from xlalab.measure.schedule import rounds
+from xlalab.measure.schedule.core import Reading, lowered
+from xlalab.results.records import Visit
+
+
+def row_of(cost, host=None, **options):
+    [row] = fake_run(cost, host, **options)[0].execute().comparisons
+    return row
+
+
+def holds(row, truth):
+    return row.interval[0] <= truth <= row.interval[1]
+
+
+def spells(seed, share=0.6, seconds=0.1):
+    """Each CPU is shared or not for a spell at a time."""
+    return lambda now, cpu: random.Random(f"{seed} {cpu} {now // seconds}").random() < share
+
+
+@pytest.mark.parametrize(("ratio", "verdict"), [(0.95, "better"), (1.0, "same"), (1.05, "worse")])
+@pytest.mark.parametrize("preset", ["quick", "thorough"])
+def test_a_planted_change_is_found(ratio, verdict, preset):
+    row = row_of(planted(ratio), preset=preset)
+    assert (row.verdict, row.core, row.status) == (verdict, "quiet", "ok")
+    assert row.ratio == pytest.approx(ratio, abs=0.012)
+    assert row.base_value == pytest.approx(10e-6, rel=0.01)
+
+
+def test_the_interval_holds_the_truth_through_shared_spells():
+    rows = [
+        row_of(planted(1.0, 0.87), FakeHost(spells(seed)), seed=seed, layout_error=0.02) for seed in range(60)
+    ]
+    assert sum(holds(row, 1.0) for row in rows) >= 54
+    assert fmean(row.ratio for row in rows) == pytest.approx(1.0, abs=0.003)
+    assert not {row.verdict for row in rows} & {"better", "worse"}
+
+
+def test_the_ratio_on_a_shared_core_is_given_only_where_it_differs():
+    differs, agrees = (row_of(planted(1.0, shared), FakeHost(spells(1))) for shared in (0.8, 1.0))
+    assert (differs.verdict, differs.core, agrees.notes) == ("same", "quiet", ())
+    [note] = differs.notes
+    assert note.startswith("on a shared core, as on a busy server, the change is -")
+    assert float(note.split("is ")[1].split("%")[0]) == pytest.approx(-20, abs=1.5)
+
+
+def test_it_moves_to_the_quiet_cpu():
+    host = FakeHost(lambda now, cpu: cpu == 0)
+    run, _ = fake_run(planted(1.0, 0.87), host)
+    assert [visit.core for visit in run.execute().of_kind(Visit)] == ["quiet"] * 16
+    assert host.cpu == 1
+
+
+@pytest.mark.parametrize(("ratio", "shared", "verdict"), [(1.0, 0.87, "inconclusive"), (0.5, 0.58, "better")])
+def test_a_core_that_is_never_quiet_gives_a_shared_row_that_allows_for_a_quiet_one(ratio, shared, verdict):
+    host = FakeHost(lambda now, cpu: True)
+    run, _ = fake_run(planted(ratio, shared), host)
+    [row] = (results := run.execute()).comparisons
+    assert (row.core, row.verdict, row.ratio) == ("shared", verdict, pytest.approx(shared, abs=0.01))
+    assert holds(row, ratio)
+    assert host.now < run.preset.seconds + run.preset.patience + 0.1
+    assert "| shared |" in results.to_markdown()
+
+
+def test_it_waits_out_a_spell_that_outlasts_the_limit():
+    row = row_of(planted(1.0, 0.87), FakeHost(lambda now, cpu: now < 1.5))
+    assert (row.core, holds(row, 1.0)) == ("quiet", True)
+
+
+def test_passes_that_were_mistaken_for_quiet_are_left_out():
+    host = FakeHost(lambda now, cpu: now < 0.2, quiet_level=1.6)
+    run, _ = fake_run(planted(1.0, 0.8), host)
+    [row] = run.execute(
+        watch=lambda: setattr(host, "quiet_level", 1.6 if host.now < 0.2 else 1.0)
+    ).comparisons
+    assert (row.core, row.ratio) == ("quiet", pytest.approx(1.0, abs=0.015))
+
+
+@pytest.mark.parametrize("follows_clock", [True, False])
+def test_drift_of_the_clock_does_not_bend_a_curve(follows_clock):
+    host = FakeHost(slowness=lambda now: 1.3 + 0.3 * math.sin(7 * now))
+    run, _ = fake_run(planted(1.0), host, (1, 2, 4, 8, 16), layout_error=0, follows_clock=follows_clock)
+    per_element = [row.base_value / row.benchmark.elements for row in run.execute().comparisons]
+    assert max(per_element) / min(per_element) < 1.01
+
+
+def test_every_curve_is_whole_after_one_pass_and_later_passes_are_shuffled():
+    run, bench = fake_run(planted(0.5), sizes=(8, 1, 4, 2))
+    seen = {}
+    run.execute(lambda progress: seen.setdefault(progress.label, progress.results))
+    assert [row.ratio for row in seen["pass 2 of 16"].comparisons] == pytest.approx([0.5] * 4, abs=0.03)
+    early, late = (seen[label].comparisons for label in ("pass 3 of 16", "done"))
+    assert sum(r.estimate.half_width() for r in late) < sum(r.estimate.half_width() for r in early) / 2
+    passes = [tuple(name for number, name in bench.visited if number == i) for i in range(16)]
+    assert [number for number, _ in bench.visited] == sorted(list(range(16)) * 4)
+    assert passes[0] == ("n=1", "n=2", "n=4", "n=8")
+    assert len(set(passes)) > 8
+
+
+def test_an_interrupted_pass_biases_nothing(tmp_path):
+    out, sizes = tmp_path / "run.jsonl", (1, 2, 4, 8)
+    host = FakeHost(slowness=lambda now: 1 + now)  # The last pass is by far the slowest.
+    run, bench = fake_run(planted(0.9), host, sizes, out=out, layout_error=0)
+    stopped = run.execute(watch=lambda: len(bench.visited) == 15 and run.stop())
+    assert sorted(Counter(visit.benchmark for visit in stopped.of_kind(Visit)).values()) == [3, 3, 4, 4]
+    assert stopped.warnings == ["Not finished: 3 of 16 passes done, over 4 of 4 cases"]
+
+    again, bench = fake_run(planted(0.9), host, sizes, out=out, resume=True, layout_error=0)
+    resumed = again.execute()
+    assert [number for number, _ in bench.visited[:3]] == [3, 3, 4]
+    for results, status in ((stopped, "partial"), (resumed, "ok")):
+        per_element = [row.base_value / row.benchmark.elements for row in results.comparisons]
+        assert max(per_element) / min(per_element) < 1.01
+        assert all(holds(row, 0.9) and row.status == status for row in results.comparisons)
+
+
+def test_calls_of_seconds_get_few_passes_and_each_variant_goes_first_in_half():
+    run, bench = fake_run(planted(0.5), sizes=(2_000_000,))
+    [row] = run.execute().comparisons
+    assert (len(bench.visited), row.verdict) == (6, "better")
+    firsts = [next(rounds.orders(["old", "new"], "seed", number))[0] for number in range(6)]
+    assert firsts.count("old") == 3
+
+
+def test_the_quiet_level_is_the_lowest_sharp_peak():
+    rng = random.Random(0)
+
+    def readings(low, high, count=100):
+        return [Reading(rng.uniform(low, high), 1e-6) for _ in range(count)]
+
+    broad, steady_neighbour, quiet = readings(1.2, 1.8), readings(1.65, 1.67), readings(0.83, 0.85)
+    assert lowered(math.inf, broad) == math.inf
+    assert lowered(math.inf, quiet[:5]) == lowered(math.inf, []) == math.inf
+    assert lowered(1.66, quiet + readings(0.1, 0.8, 10)) == pytest.approx(0.84, abs=0.01)
+    assert lowered(0.84, steady_neighbour) == 0.84

@@ -1,0 +1,45 @@
+"""The state of the core: quiet, or shared with another hardware thread.
+
+A busy sibling thread slows code that fills the pipeline, and hardly touches code that waits on one result
+after another. The sentinel times a loop of each kind. Their ratio, the crowding, has one sharp value on a
+quiet core, whatever the clock speed, and is far higher on a shared one.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+TOLERANCE = 0.05
+_PEAK_WIDTH = 0.03
+_PEAK_SHARE, _PEAK_READINGS = 0.4, 20
+
+
+class Reading(NamedTuple):
+    crowding: float
+    tick: float  # seconds for the narrow loop, which follows the clock speed
+
+
+class Host(Protocol):
+    quiet_level: float  # infinite until a sharp value has been seen
+
+    def read(self) -> Reading: ...
+
+    def change_cpu(self) -> None: ...
+
+
+def is_quiet(reading: Reading, level: float) -> bool:
+    return abs(reading.crowding / level - 1) <= TOLERANCE
+
+
+def lowered(level: float, readings: Sequence[Reading]) -> float:
+    """The quiet level after these readings. It is the lowest value that they have gathered round."""
+    logs = np.sort(np.log([reading.crowding for reading in readings]))
+    ends = np.searchsorted(logs, logs + _PEAK_WIDTH)
+    counts = ends - np.arange(len(logs))
+    if not len(logs) or counts.max() < max(_PEAK_READINGS, _PEAK_SHARE * len(logs)):
+        return level
+    start = counts.argmax()
+    peak = math.exp(np.median(logs[start : ends[start]]))
+    return peak if peak < level * (1 - TOLERANCE / 2) else level

@@ -1,0 +1,31 @@
+"""What the scheduler knows of a variant."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Protocol
+
+from xlalab.errors import describe
+
+Timing = Mapping[str, float]  # what one iteration cost, by metric: "time" and "cpu" are seconds
+
+
+class Timer(Protocol):
+    def __call__(self, iterations: int, /) -> Timing:
+        """Run one variant of one case this many times. Raises VariantError if the variant fails."""
+
+
+class VariantError(Exception):
+    """A variant cannot be timed, or with `variant` None the case's set-up failed. It becomes a note."""
+
+    def __init__(self, variant: str | None, code: str, details: Mapping[str, str | float]) -> None:
+        super().__init__(variant, code, details)
+        self.variant, self.code, self.details = variant, code, details
+
+
+@contextlib.contextmanager
+def blaming(variant: str | None) -> Iterator[None]:
+    """Whatever the user's code raises becomes this variant's failure."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise VariantError(variant, "raised", {"error": describe(error)}) from None

@@ -1,0 +1,171 @@
+"""A case in the worker between its visits: checked, compiled, and with its input kept if that is dear."""
+
+import functools
+import random
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import psutil
+
+from xlalab import system
+from xlalab.measure import redraw
+from xlalab.measure.checks.admission import Admission, Loop
+from xlalab.measure.copies import footprint
+from xlalab.measure.experiment import Call, Case, Experiment
+from xlalab.measure.schedule import rounds
+from xlalab.measure.schedule.host import this_host
+from xlalab.measure.timers.calls import CallTimer
+from xlalab.measure.timers.compiled import CompiledLoop
+from xlalab.measure.timers.interface import VariantError, blaming
+from xlalab.measure.timers.interpreted import PythonLoop
+from xlalab.measure.worker.activity import Stage, announce
+from xlalab.results.notes import note
+from xlalab.results.records import Core
+
+# An input is made anew for each visit if that takes no longer than this. Arrays can be copied instead.
+_QUICK_TO_COPY, _QUICK_TO_REBUILD = 0.015, 0.075
+_TICKS_A_BLOCK = 10
+_SMALL = 2**20  # bytes of input, which take next to no time to copy
+
+
+class Prepared:
+    def __init__(
+        self,
+        experiment: Experiment,
+        case: Case,
+        variants: Sequence[str],
+        salt: Hashable,
+        placement: int,
+        room: int,
+    ) -> None:
+        """`room` is the most bytes that it may keep."""
+        self._experiment, self.case = experiment, case
+        self._salt, self.placement, self._second_chance = salt, placement, False
+        self._positions = {name: position for position, name in enumerate(experiment.variants)}
+        before, start = psutil.Process().memory_info().rss, time.perf_counter()
+        shared = self._set_up()
+        setup_seconds = time.perf_counter() - start
+        size = max(psutil.Process().memory_info().rss - before, footprint(shared))
+        admission = Admission(experiment, case)
+        for name in variants:
+            admission.admit(name, shared)
+        self.notes, self.compile_seconds = admission.notes, admission.compile_seconds
+        self.call_seconds: dict[str, float] = {}
+        self._most_iterations = 2**30
+        for name, loop in list(admission.loops.items()):
+            try:
+                timer = self._timer(name, loop)
+                self.call_seconds[name] = rounds.call_seconds(timer, timer.most_iterations)
+                self._most_iterations = min(self._most_iterations, timer.most_iterations)
+            except VariantError as error:
+                self.notes.append(note(error.code, case.name, name, **error.details))
+                del admission.loops[name]
+        admission.check_timing(self.call_seconds, this_host().floor)
+
+        loops = admission.loops
+        self.programs = {name: loop.program for name, loop in loops.items() if isinstance(loop, CompiledLoop)}
+        self._loop_for = {name: _loop_maker(loop) for name, loop in loops.items()}
+        calls = {name: loop.call for name, loop in loops.items()}
+        self._movable = size <= room and all(map(self._can_move, calls.values()))
+        dear = bool(calls) and size <= room and self._is_dear(setup_seconds)
+        self._kept = (shared, calls) if dear else None
+        self.kept_bytes = size if dear else 0
+        self.is_small = max(size, case.memory) <= _SMALL
+        if dear and not self._movable:
+            self.notes.append(note("data_stays", case.name))
+        self.clock_seconds = self._clocks() if calls else {}
+
+    @property
+    def long_calls(self) -> bool:
+        return max(self.call_seconds.values()) > rounds.LONG_CALL
+
+    @property
+    def data(self) -> Literal["rebuilt", "moved", "kept"]:
+        return "rebuilt" if self._kept is None else "moved" if self._movable else "kept"
+
+    def plan(self, variants: Sequence[str], seconds: float) -> rounds.Plan:
+        own = {name: self.call_seconds[name] for name in variants}
+        return rounds.Plan(own, min(rounds.iterations_for([*own.values()]), self._most_iterations), seconds)
+
+    def forget_input(self) -> None:
+        self._kept, self.kept_bytes = None, 0
+
+    def draws(self, variants: Sequence[str], rng: random.Random) -> Iterator[dict[str, CallTimer]]:
+        """Timers on newly placed data and a newly scattered heap, as often as they are asked for."""
+        held: list[Any] = [redraw.scatter_heap(rng)]
+        _shared, calls = self._kept or self._build(variants)
+        while True:
+            announce(Stage.SETUP)
+            if self._movable and all(self._can_move(calls[name]) for name in variants):
+                held.append(calls)
+                arguments = redraw.moved([calls[name].args for name in variants], rng)
+                calls = {n: replace(calls[n], args=args) for n, args in zip(variants, arguments, strict=True)}
+            timers = {}
+            for name in rng.sample(variants, len(variants)):
+                announce(Stage.COMPILING, self._positions[name])
+                with blaming(name):
+                    timers[name] = self._timer(name, self._loop_for[name](calls[name]))
+            yield timers
+            held.append(redraw.scatter_heap(rng))
+
+    def place(self, variants: Sequence[str]) -> None:
+        """Ahead of a fork, so that other cases find the same copies of the code."""
+        for name in filter(self.programs.__contains__, variants):
+            announce(Stage.COMPILING, self._positions[name])
+            self.programs[name].placed(self._seed(name), frozenset())
+
+    def visited(self, core: Core) -> None:
+        """A copy of the code is slow to make, so one that met a shared core gets a second chance."""
+        self._second_chance = core == "shared" and not self._second_chance
+        self.placement += not self._second_chance
+
+    def _seed(self, name: str) -> Hashable:
+        return self._salt, self.placement, name
+
+    def _timer(self, name: str, loop: Loop) -> CallTimer:
+        return CallTimer(name, self._positions[name], loop, self._seed(name), self._experiment.fresh_input)
+
+    def _set_up(self) -> Any:
+        announce(Stage.SETUP)
+        with blaming(None):
+            return self._experiment.setup(**self.case.params)
+
+    def _build(self, variants: Sequence[str]) -> tuple[Any, Mapping[str, Call]]:
+        shared, calls = self._set_up(), {}
+        for name in variants:
+            announce(Stage.COMPILING, self._positions[name])
+            with blaming(name):
+                calls[name] = self._experiment.variants[name](shared)
+        return shared, calls
+
+    def _can_move(self, call: Call) -> bool:
+        raw_addresses = self._experiment.writes_arguments or call.keep is not None
+        return not raw_addresses and redraw.is_movable(call.args)
+
+    def _is_dear(self, setup_seconds: float) -> bool:
+        if self._movable:
+            return setup_seconds > _QUICK_TO_COPY
+        limit = max(_QUICK_TO_REBUILD, sum(self.call_seconds.values()))
+        if setup_seconds <= limit:
+            return False
+        # The first time may have gone on importing and compiling.
+        start = time.perf_counter()
+        self._set_up()
+        return time.perf_counter() - start > limit
+
+    def _clocks(self) -> dict[str, float]:
+        """For each metric that can be judged, the least time that its clock can see."""
+        seconds = {metric: this_host().clock_seconds[metric] for metric in self._experiment.metrics}
+        if "cpu" in seconds:
+            seconds["cpu"] = max(seconds["cpu"], tick := system.clock_tick(time.process_time))
+            shortest = min(self.call_seconds.values()) * self.plan([*self.call_seconds], 0).iterations
+            if tick > max(shortest / _TICKS_A_BLOCK, rounds.SHORTEST_BLOCK):
+                self.notes.append(note("coarse_cpu_clock", self.case.name, seconds=tick))
+                return {"time": this_host().clock_seconds["time"]}
+        return seconds
+
+
+def _loop_maker(loop: Loop) -> Callable[[Call], Loop]:
+    return CompiledLoop if isinstance(loop, CompiledLoop) else functools.partial(PythonLoop, wait=loop.wait)

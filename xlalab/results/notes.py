@@ -1,0 +1,94 @@
+"""The notes that a measurement can leave: each is a code and its details, and is worded only here."""
+
+import string
+from typing import Any
+
+from xlalab import units
+from xlalab.results.records import Note, NoteKind, Value
+
+_NOTES: dict[str, tuple[NoteKind, str]] = {
+    "raised": ("failed", "{who} failed in {case}: {error}"),
+    "crashed": ("failed", "{who} crashed in {case}: {error}"),
+    "timed_out": (
+        "failed",
+        "{who} failed in {case}: no answer within {seconds:g} s, as from an endless loop; "
+        "if it is only slow, raise timeout=",
+    ),
+    "timed_out_smaller": ("skipped", "{who} was not tried, since it did not finish in {smaller}"),
+    "wrong_answer": ("failed", "{reference} and {who} give different answers in {case}: {how}"),
+    "wrong_by_default": (
+        "failed",
+        "{reference} and {who} give different answers in {case}: {how}; if that is fine, loosen check=",
+    ),
+    "no_memory": ("skipped", "{case} is skipped: it needs {needed:size} of memory, and {free:size} is free"),
+    "iterator": ("doubt", "an argument is an iterator, which the first call uses up: pass a list"),
+    "memoized": ("doubt", "{who} remembers its answers, so only the look-up is timed"),
+    "changes_input": (
+        "doubt",
+        "{who} changes its input (argument {which}), so later calls do other work: pass fresh_input=True",
+    ),
+    "result_buffer": ("remark", "argument {which} is overwritten, and taken for a result buffer"),
+    "dead_code": (
+        "doubt",
+        "the compiler removed all the work of {who}: return what it computes, from its arguments",
+    ),
+    "no_loop": (
+        "remark",
+        "the loop of {who} is gone: the compiler removed it, unrolled it whole or found a formula",
+    ),
+    "at_floor": ("remark", "{who} takes no longer than an empty loop"),
+    "from_python": ("remark", "{who} is timed from Python, so its code stays at one address"),
+    "mixed_timing": (
+        "remark",
+        "mixed timing: {who} pays for a call from Python, and the numba variant does not",
+    ),
+    "dispatch": (
+        "remark",
+        "dispatch dominates {who} (an idle call takes {seconds:duration}): try a larger input",
+    ),
+    "coarse_cpu_clock": (
+        "remark",
+        "CPU time is left out: its clock ticks every {seconds:duration}, too seldom for calls this short",
+    ),
+    "not_forked": ("remark", "the passes share one process, since it cannot safely be forked"),
+    "data_stays": (
+        "remark",
+        "the input is slow to make and cannot be copied, so where it lies is not in the interval",
+    ),
+    "process_failed": ("failed", "{who} ({executable}) {error}"),
+    "ran_nothing": ("skipped", "{who} ({executable}) listed this name but ran nothing under it"),
+    "one_layout": (
+        "remark",
+        "where the linker placed each executable's code can move a time, and is not in the interval",
+    ),
+    "not_saved": ("remark", "this run is not being saved ({error}); choose a file for it"),
+    "cannot_go_on": ("failed", "{error}; the run can be resumed once that is put right"),
+    "torn_line": ("remark", "the last line of {file} was cut off and is left out"),
+    "unfinished": (
+        "remark",
+        "Not finished: {done} of {planned} {steps} done, over {reached} of {cases} cases",
+    ),
+    "measured_on": ("remark", "{run} was measured on {machine}"),
+}
+
+
+class _Formatter(string.Formatter):
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        if format_spec in ("size", "duration"):
+            return getattr(units, format_spec)(value)
+        return super().format_field(value, format_spec)
+
+
+def note(code: str, benchmark: str | None = None, variant: str | None = None, **details: Value) -> Note:
+    return Note(None, benchmark, variant, _NOTES[code][0], code, details)
+
+
+def sentence(note: Note) -> str:
+    if note.text is not None or note.code is None:
+        return note.text or ""
+    details = {"who": note.variant or "the set-up", "case": note.benchmark, **(note.details or {})}
+    try:
+        return _Formatter().vformat(_NOTES[note.code][1], (), details)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        # A later release may have written it.
+        return " ".join([note.code, *(f"{name}={value}" for name, value in (note.details or {}).items())])

@@ -1,0 +1,153 @@
+"""From the batches of a run's passes to a comparison on a quiet core."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean, median
+
+import numpy as np
+
+from xlalab.results.changes import change_and_interval
+from xlalab.results.comparison import Comparison
+from xlalab.results.paired import advice, log_ratio, with_figures
+from xlalab.results.records import Batch, Core, Record
+from xlalab.stats import paired
+from xlalab.stats.estimate import Estimate
+
+LEAST_QUIET_PASSES = 4
+TRIM = 0.2
+# A batch that was called quiet before the machine's quiet level was known lies this far above the others.
+_MISTAKEN_FOR_QUIET = 1.15
+# Errors that repeating cannot show, as 95% bounds on the log ratio. docs/method.md gives their grounds.
+_COMPILED, _INTERPRETED = 0.002, 0.01
+_SHARE_OF_CHANGE, _MOST_FOR_CHANGE = 0.05, 0.013
+_SHARED_TO_QUIET = 0.15
+
+
+def usual_ticks(batches: Sequence[Batch]) -> dict[str, float]:
+    """The run's median clock speed, by variant, so that runs that lie side by side each keep their own."""
+    ticks = defaultdict(list)
+    for batch in batches:
+        for variant in batch.values if batch.tick else ():
+            ticks[variant].append(batch.tick or 0.0)
+    return {variant: median(own) for variant, own in ticks.items()}
+
+
+def _headline(batches: Sequence[Batch]) -> tuple[Core, list[Batch]]:
+    """The batches of one row that its figures come from: the quiet ones, or else one for every pass."""
+    quiet = _quiet(batches)
+    fullest = {batch.pass_number: batch for batch in sorted(batches, key=lambda batch: batch.pairs)}
+    if len(quiet) >= min(LEAST_QUIET_PASSES, len(fullest)):
+        return "quiet", quiet
+    return "shared", list(fullest.values())
+
+
+def reported(records: Iterable[Record]) -> Iterator[Record]:
+    """The records without those batches that no row's figures come from."""
+    by_row = defaultdict(list)
+    for record in records:
+        if isinstance(record, Batch) and record.pass_number is not None:
+            by_row[record.benchmark, record.metric, *record.values].append(record)
+        else:
+            yield record
+    for batches in by_row.values():
+        yield from _headline(batches)[1]
+
+
+def compare_passes(blank: Comparison, batches: Sequence[Batch], ticks: Mapping[str, float]) -> Comparison:
+    base, variant = blank.base, blank.variant
+    both = [batch for batch in batches if base in batch.values and variant in batch.values]
+    if variant is None or not both:
+        (base_value, base_band), (value, band) = (_alone(batches, name, ticks) for name in (base, variant))
+        return replace(blank, base_value=base_value, base_band=base_band, value=value, band=band)
+
+    core, chosen = _headline(both)
+    estimate = _ratio(chosen, base, variant)
+    ratio = estimate.ratio if estimate else math.exp(log_ratio(chosen[0], base, variant))
+    if estimate and core == "shared":
+        estimate = paired.with_bound(estimate, _way_to_quiet(estimate, _quiet(both), base, variant))
+    row = with_figures(
+        replace(blank, core=core), ratio, estimate, _time(chosen, base, ticks), _time(chosen, variant, ticks)
+    )
+    if core == "shared":
+        said = [
+            "the core was seldom quiet, so this is the change on a shared core, "
+            "with an interval wide enough for a quiet one: run it again when the machine is calmer"
+        ]
+    else:
+        unit = "processes" if _processes(chosen) > 1 else "passes"
+        said = [*_on_a_shared_core(row, variant, both), *advice(row, unit)]
+    return replace(row, notes=(*row.notes, *said))
+
+
+def _quiet(batches: Sequence[Batch]) -> list[Batch]:
+    quiet = [batch for batch in batches if batch.host == "quiet"]
+    level = min((batch.crowding for batch in quiet if batch.crowding), default=math.inf)
+    return [batch for batch in quiet if (batch.crowding or 0) <= _MISTAKEN_FOR_QUIET * level]
+
+
+def _processes(batches: Sequence[Batch]) -> int:
+    return len({batch.process for batch in batches})
+
+
+def _across(batches: Sequence[Batch], read: Callable[[Batch], float]) -> Estimate | None:
+    """Over processes that were started afresh, if there are several, and else over passes."""
+    if _processes(batches) == 1:
+        return paired.across([read(batch) for batch in batches], TRIM)
+    by_process = defaultdict(list)
+    for batch in batches:
+        by_process[batch.process].append(read(batch))
+    centres = [(paired.across(own, TRIM), own[0]) for own in by_process.values()]
+    return paired.across([centre.log_ratio if centre else only for centre, only in centres])
+
+
+def _ratio(batches: Sequence[Batch], base: str, variant: str) -> Estimate | None:
+    estimate = _across(batches, lambda batch: log_ratio(batch, base, variant))
+    if estimate is None:
+        return None
+    # Forks share the interpreter's addresses and its hash seed.
+    in_one_interpreter = batches[0].placement is None and _processes(batches) == 1
+    between_runs = _INTERPRETED if in_one_interpreter else _COMPILED
+    # The less alike two variants are, the more their ratio feels the rest of the machine.
+    between_runs += min(_SHARE_OF_CHANGE * abs(estimate.log_ratio), _MOST_FOR_CHANGE)
+    return paired.with_bound(estimate, math.hypot(between_runs, median(b.resolution for b in batches)))
+
+
+def _way_to_quiet(shared: Estimate, quiet: Sequence[Batch], base: str, variant: str) -> float:
+    """How far the ratio on a quiet core may lie. Even one quiet pass says more than the general rule."""
+    gaps = [abs(log_ratio(batch, base, variant) - shared.log_ratio) for batch in quiet]
+    return 2 * fmean(gaps) if gaps else _SHARED_TO_QUIET * (1 + abs(shared.log_ratio))
+
+
+def _time(batches: Sequence[Batch], variant: str, ticks: Mapping[str, float]) -> Estimate | float:
+    """A variant's time at the run's usual clock speed. One pass gives a bare figure."""
+
+    def as_read(batch: Batch) -> float:
+        return math.log(batch.values[variant])
+
+    def at_usual_speed(batch: Batch) -> float:
+        return as_read(batch) + (math.log(ticks[variant] / batch.tick) if batch.tick else 0.0)
+
+    # Time spent waiting, for memory or in a sleep, does not follow the clock.
+    read = min(at_usual_speed, as_read, key=lambda read: float(np.std([read(b) for b in batches])))
+    return _across(batches, read) or math.exp(read(batches[0]))
+
+
+def _alone(
+    batches: Sequence[Batch], variant: str | None, ticks: Mapping[str, float]
+) -> tuple[float | None, tuple[float, float] | None]:
+    own = [batch for batch in batches if variant in batch.values]
+    if variant is None or not own:
+        return None, None
+    time = _time(_headline(own)[1], variant, ticks)
+    return (time.ratio, time.interval()) if isinstance(time, Estimate) else (time, None)
+
+
+def _on_a_shared_core(row: Comparison, variant: str, batches: Sequence[Batch]) -> Iterator[str]:
+    shared = [batch for batch in batches if batch.host == "shared"]
+    if row.estimate and len(shared) >= LEAST_QUIET_PASSES:
+        estimate = _ratio(shared, row.base, variant)
+        if estimate and paired.differ(row.estimate, estimate, by=row.margin):
+            change, interval = change_and_interval(estimate.ratio, estimate.interval())
+            yield f"on a shared core, as on a busy server, the change is {change} ({interval})"
