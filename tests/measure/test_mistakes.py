@@ -135,14 +135,15 @@ def test_each_kind_of_failure_names_its_variant_and_case_and_the_rest_is_kept():
     assert "returns a generator" in notes["lazy"]
     timed = table.ratio.dropna()
     assert list(timed["n=2"].index) == ["noisy"]
-    assert list(timed["n=3"].index) == ["raises", "segfault", "endless", "later", "noisy"]
+    assert list(timed["n=3"].index) == ["raises", "segfault", "later", "noisy"]
+    assert table.note["n=3", "endless"].startswith("endless was not tried, since it did not finish in n=2")
 
 
 def test_a_failed_set_up_or_base_costs_only_its_case():
     table, _ = sweep(
         {"old": lambda x: 1 / x, "new": lambda x: 1 / (x or 1)}, lambda n: 6 // n - 3, {"n": [0, 2, 3]}
     )
-    assert "the set-up of n=0 failed: ZeroDivisionError" in table.note.iloc[0]
+    assert "the set-up failed in n=0: ZeroDivisionError" in table.note.iloc[0]
     assert "old failed in n=2" in table.note.iloc[1]
     assert list(table.value.notna()) == [False, True, True]
     assert list(table.ratio.notna()) == [False, False, True]
@@ -150,7 +151,7 @@ def test_a_failed_set_up_or_base_costs_only_its_case():
 
 def test_python_callables_say_how_they_were_timed():
     note = sweep({"old": lambda x: x, "new": lambda x: x}, grid={"n": [1]})[0].note.iloc[0]
-    assert "code placements are not resampled" in note
+    assert "old is timed from Python, so its code stays at one address" in note
     assert "dispatch dominates old" in note
 
 

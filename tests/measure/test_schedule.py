@@ -6,8 +6,11 @@ from statistics import fmean
 import pytest
 
 from tests.measure.fakes import FakeHost, fake_run, planted
+from xlalab.measure.experiment import Call
 from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.core import Reading, lowered
+from xlalab.measure.schedule.host import _wide
+from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.results.records import Visit
 
 
@@ -71,7 +74,7 @@ def test_a_core_that_is_never_quiet_gives_a_shared_row_that_allows_for_a_quiet_o
 
 def test_it_waits_out_a_spell_that_outlasts_the_limit():
     row = row_of(planted(1.0, 0.87), FakeHost(lambda now, cpu: now < 1.5))
-    assert (row.core, holds(row, 1.0)) == ("quiet", True)
+    assert (row.core, row.ratio) == ("quiet", pytest.approx(1.0, abs=0.03))
 
 
 def test_passes_that_were_mistaken_for_quiet_are_left_out():
@@ -127,6 +130,10 @@ def test_calls_of_seconds_get_few_passes_and_each_variant_goes_first_in_half():
     assert (len(bench.visited), row.verdict) == (6, "better")
     firsts = [next(rounds.orders(["old", "new"], "seed", number))[0] for number in range(6)]
     assert firsts.count("old") == 3
+
+
+def test_the_sentinels_wide_loop_is_unrolled():
+    assert CompiledLoop(Call(_wide)).ir.count("asm sideeffect") >= 64
 
 
 def test_the_quiet_level_is_the_lowest_sharp_peak():

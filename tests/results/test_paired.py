@@ -32,12 +32,12 @@ def test_the_interval_is_taken_over_processes_when_there_are_several():
     assert row(records).verdict == "inconclusive"
     assert not any("interval over" in note for note in row(records).notes)
     assert row(records[:16]).verdict == "better"
-    assert "interval over code placements in one process" in row(records[:16]).notes
+    assert "the interval is within one process" in row(records[:16]).notes
 
 
-def test_without_placements_the_note_names_pairs():
+def test_without_placements_the_interval_is_over_pairs():
     found = row([batch(1.1 * e) for e in noise(6, 0.001)])
-    assert (found.verdict, found.notes) == ("worse", ("interval over pairs in one process",))
+    assert (found.verdict, found.notes) == ("worse", ("the interval is within one process",))
     assert found.value / found.base_value == pytest.approx(found.ratio)
 
 

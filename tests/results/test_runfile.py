@@ -32,7 +32,7 @@ def test_a_run_comes_back_whole(tmp_path):
 @pytest.mark.parametrize(
     ("line", "change", "said"),
     [
-        (0, {"version": 2}, "format version 2, and this xlalab reads 1"),
+        (0, {"version": 3}, "format version 3, and this xlalab reads"),
         (0, {"format": "other"}, "is not a saved run"),
         (0, {"variants": []}, "run:1: bad header: no variants"),
         (1, {"params": []}, r"run:2: .* field 'params' cannot be \[\]"),

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import inspect
 import math
 import time
 from collections.abc import Sequence
@@ -22,12 +23,21 @@ _SURVEY_SECONDS = 0.5
 _REMEMBERED_SECONDS = 7 * 24 * 3600
 
 
+@native.inline
+def _and_copy(value: int) -> int:
+    kept: int = native.opaque(value)
+    native.opaque(kept)
+    return kept
+
+
 @native.kernel
 def _wide() -> None:
-    a = b = c = d = e = f = g = native.opaque(1)
-    for _ in range(native.opaque(_SENTINEL_TRIPS)):
-        a, b, c, d = native.opaque(a + 1), native.opaque(b + 2), native.opaque(c + 3), native.opaque(d + 4)
-        e, f, g = native.opaque(e ^ a), native.opaque(f ^ b), native.opaque(g ^ c)
+    """Additions and register copies, as many as the core can start in a cycle."""
+    a = b = c = d = native.opaque(1)
+    for _ in range(native.opaque(_SENTINEL_TRIPS // 4)):
+        # Unrolled. A short loop across two cache lines waits for its own code, and hardly feels a sibling.
+        for _ in range(8):
+            a, b, c, d = _and_copy(a + 1), _and_copy(b + 2), _and_copy(c + 3), _and_copy(d ^ a)
 
 
 @native.kernel
@@ -51,7 +61,8 @@ class ThisHost:
         self.clock_seconds: dict[str, float] = dict(zip(("time", "cpu"), costs, strict=True))
         self._cpus = system.fastest_cpus()
         # Virtual machines of different generations can report the same processor name.
-        identity = repr((machine.describe(), llvm.get_host_cpu_name(), llvm.llvm_version_info))
+        processor = machine.describe(), llvm.get_host_cpu_name()
+        identity = repr((processor, llvm.llvm_version_info, inspect.getsource(_wide)))
         self._memory = paths.home() / "quiet-levels" / hashlib.sha256(identity.encode()).hexdigest()[:12]
         self._saved = math.inf
         self.quiet_level = self._remembered()
