@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -32,7 +33,7 @@ def test_run_prints_rows_saves_them_and_resumes(xlalab, tmp_path):
     (row,) = json.loads(out)
     assert (code, tuple(row)) == (0, COLUMNS)
     assert (row["benchmark"], row["base"], row["source"]) == ("BM_ShapeCount/2/8", "old", "measured")
-    assert "0/1 BM_ShapeCount/2/8" in err
+    assert "0% BM_ShapeCount/2/8\n6% pass 2 of 16" in err
     assert xlalab(*command)[0] == 2
     assert xlalab(*command, "--resume")[:2] == (0, out)
 
@@ -59,8 +60,8 @@ def test_bad_input_gets_one_line_and_exit_2(xlalab, arguments, said):
     assert said in err
 
 
-def test_doctor_reports_on_every_size(xlalab):
+def test_doctor_reports_on_every_kernel(xlalab):
     code, out, _ = xlalab("doctor")
     assert code == 0
-    assert all(word in out for word in ("Timer:", "Floor:", "noise", "smallest change"))
-    assert out.count("% to ") == 4
+    assert all(word in out for word in ("Timer:", "Floor:", "Core: quiet", "scatter", "smallest change"))
+    assert len(re.findall(r"±.* [0-3] of 3 ", out)) == 3

@@ -180,4 +180,4 @@ def test_sizes_measured_in_different_spells_are_flagged(slow_from, warned):
         records.append(Benchmark(f"b/{n}", "b", {"n": n}))
         records += [Batch(f"b/{n}", "time", 0, i, host, 5, values, {"new": -0.69}) for i in range(3)]
     model = cost_model(Results(Header("b", ("old", "new")), records))
-    assert ("slow at some sizes" in said(model)) == warned
+    assert ("The core was shared at n = 16 and 64 alone" in said(model)) == warned

@@ -121,7 +121,7 @@ def test_other_callables_say_what_is_not_counted():
 
 def test_an_error_costs_only_its_variant():
     assert "raises" not in counted().counts
-    assert "Nothing for raises in (float64[1000]): ValueError: no good" in counted().notes
+    assert "Nothing to show: raises failed in (float64[1000]): ValueError: no good." in counted().notes
 
 
 def test_a_crash_an_endless_loop_and_a_failed_set_up_cost_only_themselves():
@@ -139,9 +139,9 @@ def test_a_crash_an_endless_loop_and_a_failed_set_up_cost_only_themselves():
     work = work_sweep(own_experiment(variants, setup, {"n": [0, 1]}, timeout=0.3))
     assert {case: list(counts) for case, counts in work.by_case.items()} == {"n=0": [], "n=1": ["fine"]}
     said = " ".join(work.notes)
-    assert "The set-up of n=0 failed: ZeroDivisionError" in said
-    assert "Nothing for crashes in n=1" in said
-    assert "Nothing for spins in n=1: no answer within 0.3 s" in said
+    assert "the set-up failed in n=0: ZeroDivisionError" in said
+    assert "crashes crashed in n=1" in said
+    assert "spins failed in n=1: no answer within 0.3 s" in said
     with pytest.raises(InputError, match="there are 2 cases"):
         _ = work.counts
 

@@ -65,9 +65,3 @@ def test_the_advised_effort_and_margin_do_settle_it():
     assert verdict(*Estimate(0.03, 0.01 / math.sqrt(effort * 1.01), 15).interval(), 2) == "worse"
     assert verdict(*Estimate(0.03, 0.01 / math.sqrt(effort * 0.99), 15).interval(), 2) == "inconclusive"
     assert verdict(*estimate.interval(), paired.margin_for_same(estimate) + 1e-9) == "same"
-
-
-def test_window_medians_keep_a_spell_and_drop_a_spike():
-    readings = np.array([1.0] * 10 + [9.0] + [1.0] * 10 + [2.0] * 12)
-    assert list(paired.window_medians(readings)) == [1.0] * 21 + [2.0] * 12
-    assert list(paired.window_medians([3.0])) == [3.0]

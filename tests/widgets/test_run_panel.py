@@ -33,7 +33,7 @@ def after_first_case(panel, action):
     done = threading.Event()
 
     def watch(change):
-        if change.new.startswith("1 of") and not done.is_set():
+        if re.match(r"[1-9]\d*% done", change.new) and not done.is_set():
             done.set()
             action()
 
@@ -113,7 +113,7 @@ def test_stop_keeps_what_is_finished_and_resume_ignores_changed_controls():
     after_first_case(panel, interfere)
     panel.run()
     assert names(panel.wait()) == ["n=8"]
-    assert status(panel) == "Stopped, with 1 case kept."
+    assert status(panel) == "Stopped, with 1 case kept. Not finished: 1 of 16 passes done, over 1 of 3 cases."
     panel.resume_button.click()
     assert names(panel.wait()) == ["n=8", "n=64", "n=512"]
     panel.run()

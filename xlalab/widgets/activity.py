@@ -18,7 +18,7 @@ class _StoppedError(Exception):
 class Activity(w.HBox):
     def __init__(self) -> None:
         self.message = Message(layout={"flex": "1"}).add_class("xlalab-status")
-        self.stop_button = button("Stop", self.stop, "Keep what is finished", icon="stop", disabled=True)
+        self.stop_button = button("Stop", self.stop, "Keep what was measured", icon="stop", disabled=True)
         self._stopping = False
         self._bar = w.FloatProgress(max=1, layout={"display": "none", "width": "200px"})
         self._starters: list[w.Button] = []

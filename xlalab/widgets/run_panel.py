@@ -61,7 +61,7 @@ class Panel(parts.Frame):
         self._latest: Results | None = None
         self._last_run: tuple[Experiment, str, Path] | None = None
         self._next_draw = 0.0
-        self._diagnosis = parts.hint("Press Doctor to time identical code against itself on this machine.")
+        self._diagnosis = parts.hint("Press Doctor to see how well a run repeats on this machine.")
 
         self.cases = subject.controls(self._controls_changed)
         ticked = [subject.variants.index(name) for name in subject.chosen]
@@ -70,7 +70,7 @@ class Panel(parts.Frame):
         self.activity = activity = Activity()
         self.run_button = activity.starter("Run", self.run, "Measure", icon="play", button_style="primary")
         self.resume_button = activity.starter("Resume", self.resume, "Finish the stopped run")
-        self.doctor_button = activity.starter("Doctor", self.examine, "Measure this machine's noise")
+        self.doctor_button = activity.starter("Doctor", self.examine, "See how well a run repeats here")
         self.overlay = w.Dropdown(
             description="lay over", tooltip="An earlier run, to be shown beside this one"
         )
@@ -195,7 +195,7 @@ class Panel(parts.Frame):
         self.viewer.show(results, title)
 
     def _measures(self, header: Header) -> bool:
-        """A sweep has no name of its own, and is known by its variants."""
+        """A sweep need not have a name, and is known by its variants."""
         if header.name in studies.names() or self._name in studies.names():
             return header.name == self._name
         return set(header.variants) <= set(self._subject.variants)

@@ -89,9 +89,9 @@ def test_bad_json_names_its_fault(text, cause):
 
 def test_records_for_a_duel():
     samples = [
-        record for record in google_benchmark_records(GOOGLE_JSON, "new", 3) if isinstance(record, Sample)
+        record for record in google_benchmark_records(GOOGLE_JSON, "new") if isinstance(record, Sample)
     ]
-    assert samples[0] == Sample("BM_Fill/8", "new", "time", 95.5e-9, 3, "measured")
+    assert samples[0] == Sample("BM_Fill/8", "new", "time", 95.5e-9)
 
 
 def test_csv():
