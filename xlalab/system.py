@@ -20,6 +20,7 @@ import psutil
 WALL_CLOCK = getattr(time, "CLOCK_MONOTONIC_RAW", 0) if sys.platform == "darwin" else 1
 CPU_CLOCK = getattr(time, "CLOCK_PROCESS_CPUTIME_ID", 2)
 _PR_SET_PDEATHSIG = 1
+_OWN_MEMORY = "/proc/self/smaps_rollup"
 _LARGEST_KEPT_BLOCK = 31 << 20  # glibc's threshold goes no higher
 _SAME_KIND_OF_CORE = 0.9  # of the highest frequency
 # For cgroup v2 and v1: the mount, and the names of the limit, the usage and the reclaimable cache.
@@ -99,6 +100,12 @@ def release_free_memory() -> None:
     """Give the heap's unused pages back, so that whatever is allocated next gets new ones."""
     if hasattr(_libc(), "malloc_trim"):
         _libc().malloc_trim(0)
+
+
+def touched_memory() -> int:
+    """Bytes that grow with every page that this process first touches, or copies after a fork."""
+    sizes = re.findall(r"^(?:Private_Dirty|Shared_Clean|Private_Clean): +(\d+) kB", _text(_OWN_MEMORY), re.M)
+    return 1024 * sum(map(int, sizes))
 
 
 def free_memory() -> int:

@@ -29,6 +29,14 @@ BENCHMARK(Crash);
 void Error(benchmark::State& state) { state.SkipWithError("no device"); }
 BENCHMARK(Error);
 
+void Flaky(benchmark::State& state) {
+  const char* how = NEW ? std::getenv("FLAKY") : nullptr;
+  if (how && *how == 'c') std::abort();
+  if (how) state.SkipWithError("not today");
+  for (auto _ : state) state.SetIterationTime(1e-3);
+}
+BENCHMARK(Flaky)->UseManualTime();
+
 // Starts a child, and leaves both process ids in the file that PIDS names.
 void Hang(benchmark::State&) {
   if (pid_t child = fork()) {

@@ -198,6 +198,18 @@ def test_a_stopped_duel_resumes(built, tmp_path):
     assert set(after.samples.query("metric == 'time'").groupby(["benchmark", "variant"]).size()) == {4}
 
 
+@pytest.mark.parametrize("how", ["error", "crash"])
+def test_a_resumed_duel_pairs_what_failed(built, tmp_path, monkeypatch, how):
+    out, settings = tmp_path / "duel.jsonl", quick("Flaky|Declared/1/", 4)
+    monkeypatch.setenv("FLAKY", how)
+    assert Duel(*built, settings, out).execute().failed
+    monkeypatch.delenv("FLAKY")
+    after = Duel(*built, settings, out, resume=True).execute()
+    assert set(after.samples.query("metric == 'time'").groupby(["benchmark", "variant"]).size()) == {4}
+    assert not after.failed
+    assert "no benchmark has a value" not in " ".join(after.warnings)
+
+
 @pytest.mark.parametrize("variable", ["DRY_RUN=true", "FORMAT=json", "FILTER=Nothing", "REPETITIONS=3"])
 def test_the_environment_cannot_change_a_duel(built, tmp_path, monkeypatch, variable):
     name, value = f"BENCHMARK_{variable}".split("=")

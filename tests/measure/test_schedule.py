@@ -77,6 +77,12 @@ def test_it_waits_out_a_spell_that_outlasts_the_limit():
     assert (row.core, row.ratio) == ("quiet", pytest.approx(1.0, abs=0.03))
 
 
+def test_a_thorough_run_is_not_judged_by_the_one_process_that_was_quiet():
+    row = row_of(planted(1.02, 0.95), FakeHost(lambda now, cpu: now > 0.2), preset="thorough")
+    assert (row.core, row.verdict) == ("shared", "inconclusive")
+    assert "thorough" not in " ".join(row.notes)
+
+
 def test_passes_that_were_mistaken_for_quiet_are_left_out():
     host = FakeHost(lambda now, cpu: now < 0.2, quiet_level=1.6)
     run, _ = fake_run(planted(1.0, 0.8), host)

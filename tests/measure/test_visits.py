@@ -1,8 +1,11 @@
 """The engine with a real worker."""
 
+import gc
 import os
+import random
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from dataclasses import replace
@@ -12,14 +15,13 @@ import pytest
 from numba import njit
 
 import xlalab
-from xlalab import system
 from xlalab.errors import InputError
 from xlalab.measure.experiment import Call
 from xlalab.measure.presets import Preset
 from xlalab.measure.run import Run
 from xlalab.measure.sweep import own_experiment
 from xlalab.measure.timers.interpreted import PythonLoop
-from xlalab.measure.worker import warm
+from xlalab.measure.worker import forking, pages, warm
 from xlalab.results.records import Note, Visit
 
 BRIEF = Preset("quick", passes=3, least_passes=3, seconds=0.03, long_seconds=0.03)
@@ -101,19 +103,62 @@ def test_a_slow_set_up_is_not_repeated_for_each_pass(log, kind, data, calls):
     assert ("where it lies is not in the interval" in results.table().note[0]) == (data == "kept")
 
 
-def test_cases_that_do_not_fit_together_are_made_anew_for_each_pass():
-    def in_little_memory(n):
-        system.free_memory = lambda: 50 * 2**20
-        time.sleep(0.02)
-        return np.ones(2**20)
+def test_only_one_input_is_held_and_each_case_is_timed_in_the_state_that_its_set_up_left(log, tmp_path):
+    def slow(n):
+        log(n)
+        (tmp_path / "state").write_text(str(n))
+        time.sleep(0.08)
+        return n, tempfile.TemporaryDirectory(prefix=f"input-{n}", dir=tmp_path)
 
-    try:
-        results = brief(len, in_little_memory, (1, 2, 3), old=len).execute()
-    finally:
-        warm.warm_worker().close()
-    data = {visit.benchmark: visit.data for visit in results.of_kind(Visit)}
-    assert data == {"n=1": "moved", "n=2": "rebuilt", "n=3": "rebuilt"}
-    assert list(results.table().status) == ["ok"] * 3
+    def checks(n, folder):
+        assert (tmp_path / "state").read_text() == str(n)
+        assert {path.name[:7] for path in tmp_path.glob("input-*")} == {f"input-{n}"}
+
+    experiment = own_experiment({"old": checks, "new": checks}, slow, {"n": [1, 2]})
+    results = Run(experiment, replace(BRIEF, passes=40, least_passes=40)).execute()
+    assert codes(results) == []
+    assert 4 < len(log()) < 40
+
+
+def test_a_set_up_that_can_run_only_once_gets_its_passes_in_a_row(tmp_path):
+    results = brief(abs, lambda n: (tmp_path / str(n)).mkdir() or n, (1, 2)).execute()
+    assert codes(results) == []
+    assert [visit.benchmark for visit in results.of_kind(Visit)] == ["n=1"] * 3 + ["n=2"] * 3
+
+
+def test_what_a_set_up_makes_in_a_pass_is_finalised(tmp_path):
+    def in_a_cycle(n):
+        made = {"folder": tempfile.TemporaryDirectory(dir=tmp_path)}
+        made["itself"] = made
+        return made
+
+    results = brief(len, in_a_cycle, old=len).execute()
+    assert {visit.data for visit in results.of_kind(Visit)} == {"rebuilt"}
+    warm.warm_worker().call(gc.collect)
+    assert list(tmp_path.iterdir()) == []
+
+
+@linux_only
+def test_look_ups_in_a_large_table_are_not_timed_with_the_page_faults_of_a_fork():
+    def look_up(table):
+        return table[random.randrange(len(table))]
+
+    def faults_after_touching():
+        table = [float(i) for i in range(1_000_000)]
+
+        def in_the_fork():
+            touching = pages.touch_all(lambda: [look_up(table) for _ in range(100)])
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            for _ in range(1000):
+                look_up(table)
+            return touching, resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+        return forking.in_child(in_the_fork)
+
+    resource = pytest.importorskip("resource")
+    with warm.shared_worker() as worker:
+        touching, faults = worker.call(faults_after_touching)
+    assert (touching, faults < 100) == ("ended", True)
 
 
 @linux_only
@@ -164,6 +209,12 @@ def test_an_endless_loop_is_named_while_it_runs_and_waited_for_once():
     assert codes(results) == [("n=2", "new", "timed_out"), ("n=3", "new", "timed_out_smaller")]
     assert "n=2: waiting for a long call of new" in labels
     assert list(results.table().status) == ["skipped", "ok", "failed"]
+
+
+def test_a_timeout_skips_nothing_along_a_parameter_that_is_no_size():
+    variants = {"old": abs, "new": lambda tolerance: time.sleep(600) if tolerance < 0.01 else tolerance}
+    experiment = own_experiment(variants, grid={"tolerance": [1e-6, 0.1]}, timeout=0.3)
+    assert list(Run(experiment, BRIEF).execute().table().status) == ["failed", "ok"]
 
 
 def test_what_timed_out_is_measured_when_resumed_with_more_time(tmp_path):

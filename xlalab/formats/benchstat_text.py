@@ -10,6 +10,7 @@ from xlalab.formats.columns import Cell, align
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
 from xlalab.results.gc_pause import without_collection
+from xlalab.results.notes import sentence
 from xlalab.stats.benchstat import geomean
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -36,7 +37,8 @@ def to_benchstat(results: Results, *, ascii: bool = False) -> str:
         ]
         blocks.append("\n".join([*lines, *_Printer(table, judged).lines(shown)]) + "\n")
         previous = table.configuration
-    return "\n".join(blocks)
+    unfinished = [note for note in results.notes if note.code == "unfinished" and not note.benchmark]
+    return "\n".join([*blocks, *(f"{shown(sentence(note))}\n" for note in unfinished)])
 
 
 class _Printer:

@@ -17,7 +17,7 @@ from xlalab.measure.schedule.passes import Scheduler, Watch
 from xlalab.measure.shipping.fingerprint import Fingerprint, file_hash
 from xlalab.measure.timers.executable import Executable, ExecutableTimer
 from xlalab.results.notes import note
-from xlalab.results.records import DEFAULT_MARGIN, Record, Sample, Visit
+from xlalab.results.records import DEFAULT_MARGIN, Note, Record, Sample, Visit
 from xlalab.results.results import check_margin
 
 _MOST_PROCESSES = 1000
@@ -97,10 +97,13 @@ class _ExecutableBench:
             for name, timing in rounds.one_round(timers, order, 1).items()
             for metric, value in timing.items()
         ]
-        closing = Visit(
-            case.name, pass_number, process, tuple(variants), None, round(time.monotonic() - start, 4)
-        )
-        return [*(record for timer in timers.values() for record in timer.said), *samples, closing]
+        said = [record for timer in timers.values() for record in timer.said]
+        lost = {
+            note.variant for note in said if isinstance(note, Note) and note.kind in ("failed", "skipped")
+        }
+        timed = tuple(name for name in variants if name not in lost)
+        closing = Visit(case.name, pass_number, process, timed, None, round(time.monotonic() - start, 4))
+        return [*said, *samples, closing]
 
     def end_process(self) -> None:
         pass

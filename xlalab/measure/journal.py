@@ -11,7 +11,7 @@ from xlalab.errors import InputError
 from xlalab.measure.presets import Preset
 from xlalab.results import Results, library, machine, runfile
 from xlalab.results.notes import note
-from xlalab.results.records import Benchmark, End, Finished, Header, Metric, Note, Record
+from xlalab.results.records import Benchmark, End, Finished, Header, Metric, Note, Record, Sample
 
 
 @dataclass(frozen=True)
@@ -123,12 +123,17 @@ def _reopened(records: Sequence[Record]) -> list[Record]:
     """What failed or was skipped is tried again, since its cause may have been put right."""
     failures = [r for r in records if isinstance(r, Note) and r.kind in ("failed", "skipped")]
     cases = {failure.benchmark for failure in failures}
-    return [
-        record
-        for record in records
-        if not (isinstance(record, End) or (isinstance(record, Note) and record in failures))
-        and not (isinstance(record, Finished) and record.benchmark in cases)
-    ]
+    sampled = {(r.benchmark, r.variant, r.process) for r in records if isinstance(r, Sample)}
+
+    def is_void(record: Record) -> bool:
+        if isinstance(record, Sample):  # Its process runs again, beside the partner that it lacked.
+            own = (failure for failure in failures if failure.benchmark == record.benchmark)
+            return any((record.benchmark, each.variant, record.process) not in sampled for each in own)
+        if isinstance(record, Finished):
+            return record.benchmark in cases
+        return isinstance(record, End) or (isinstance(record, Note) and record in failures)
+
+    return [record for record in records if not is_void(record)]
 
 
 def _why_not(

@@ -20,11 +20,12 @@ def scatter_heap(rng: random.Random) -> list[Any]:
 
 
 def at_random_depth(function: Callable[[], _T], rng: random.Random) -> _T:
-    def descend(depth: int) -> _T:
-        # A call through C takes room on the machine's stack, which a call from Python does not.
-        return next(map(descend, [depth - 1])) if depth else function()
+    return _descend(function, rng.randrange(_STACK_DEPTHS))
 
-    return descend(rng.randrange(_STACK_DEPTHS))
+
+def _descend(function: Callable[[], _T], depth: int) -> _T:
+    # A call through C takes room on the machine's stack, which a call from Python does not.
+    return next(map(_descend, [function], [depth - 1])) if depth else function()
 
 
 def is_movable(value: Any) -> bool:

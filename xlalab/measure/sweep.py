@@ -40,6 +40,7 @@ def sweep(
     """Time two or more functions against the first, at every point of a grid.
 
     `setup(**point)` returns the tuple of their arguments; without it they get the point's values.
+    It runs again for each pass, unless it is slow.
     `check` is a relative tolerance, a function of two answers, or False. `fresh_input` gives each call
     its own copy of the arguments. A call that takes over `timeout` seconds counts as an endless loop.
     `name` is the title of its tables, figures and saved run.

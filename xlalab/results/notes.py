@@ -8,6 +8,10 @@ from xlalab.results.records import Note, NoteKind, Value
 
 _NOTES: dict[str, tuple[NoteKind, str]] = {
     "raised": ("failed", "{who} failed in {case}: {error}"),
+    "raised_again": (
+        "failed",
+        "the set-up failed when it ran again in {case}: {error}; it runs for each pass, so make it repeatable",
+    ),
     "crashed": ("failed", "{who} crashed in {case}: {error}"),
     "timed_out": (
         "failed",
@@ -55,6 +59,7 @@ _NOTES: dict[str, tuple[NoteKind, str]] = {
         "remark",
         "the input is slow to make and cannot be copied, so where it lies is not in the interval",
     ),
+    "new_pages": ("remark", "the calls keep touching new memory, and the times hold its page faults"),
     "process_failed": ("failed", "{who} ({executable}) {error}"),
     "ran_nothing": ("skipped", "{who} ({executable}) listed this name but ran nothing under it"),
     "one_layout": (

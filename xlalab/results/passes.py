@@ -38,7 +38,8 @@ def _headline(batches: Sequence[Batch]) -> tuple[Core, list[Batch]]:
     """The batches of one row that its figures come from: the quiet ones, or else one for every pass."""
     quiet = _quiet(batches)
     fullest = {batch.pass_number: batch for batch in sorted(batches, key=lambda batch: batch.pairs)}
-    if len(quiet) >= min(LEAST_QUIET_PASSES, len(fullest)):
+    in_enough_processes = _processes(quiet) >= min(LEAST_QUIET_PASSES, _processes(batches))
+    if in_enough_processes and len(quiet) >= min(LEAST_QUIET_PASSES, len(fullest)):
         return "quiet", quiet
     return "shared", list(fullest.values())
 

@@ -150,6 +150,7 @@ class Visit:
     long_calls: bool = False
     forked: bool | None = None
     data: Literal["rebuilt", "moved", "kept"] | None = None
+    turn_seconds: float | None = None  # after a slow set-up: how long the case goes on before the next
     compile_seconds: Mapping[str, float] | None = None  # on the first visit in a process
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any, Protocol
+from typing import Protocol
 
 from xlalab.measure.experiment import Case
 from xlalab.measure.journal import Journal
@@ -63,6 +63,7 @@ class Scheduler:
         self._stop = threading.Event()
         self._on_progress: Callable[[Progress], None] | None = None
         self._reported = 0.0
+        self._patience = 0.0  # seconds that this process may still wait for a quiet core
         self._preparing: list[float] = []  # what each first visit in a process took, besides its timing
         self._timed_out: list[tuple[Case, str | None]] = []
 
@@ -116,20 +117,30 @@ class Scheduler:
         return self.results
 
     def _run_process(self, process: int, watch: Watch) -> None:
-        tally, patience = self._tally, self.preset.patience
+        self._patience = self.preset.patience
         try:
             while cases := self._next_pass(process):
                 self._reported = -_REPORT_SECONDS
                 for case in cases:
-                    if tally.is_due(case.name, process):
-                        self._visit(case, process, watch)
-                    elif patience > 0 and tally.lacks_quiet(case.name, process):
-                        patience -= self._visit(case, process, watch)
-                    waits = patience > 0 and tally.lacks_quiet(case.name, process)
-                    if not (waits or tally.is_due(case.name, process)):
+                    self._take_turn(case, process, watch)
+                    if not self._wants_more(case, process):
                         self._add([Finished(case.name, process)])
         finally:
             self._bench.end_process()
+
+    def _wants_more(self, case: Case, process: int) -> bool:
+        waits = self._patience > 0 and self._tally.lacks_quiet(case.name, process)
+        return waits or self._tally.is_due(case.name, process)
+
+    def _take_turn(self, case: Case, process: int, watch: Watch) -> None:
+        """One visit or, after a slow set-up, as many as make it worth while."""
+        spent = 0.0
+        while self._wants_more(case, process):
+            waiting = not self._tally.is_due(case.name, process)
+            self._patience -= self._visit(case, process, watch) * waiting
+            visits = self._tally.visits(case.name, process)
+            if not visits or (spent := spent + visits[-1].seconds) >= (visits[-1].turn_seconds or 0):
+                return
 
     def _next_pass(self, process: int) -> list[Case]:
         """The open cases that are furthest behind, so that a resumed run first completes its pass."""
@@ -209,13 +220,8 @@ class Scheduler:
 
 
 def _is_larger(case: Case, other: Case) -> bool:
-    """Whether no number among its parameters is smaller, and all else is the same."""
-
-    def at_least(a: Any, b: Any) -> bool:
-        numbers = all(type(value) in (int, float) for value in (a, b))
-        return a >= b if numbers else a is b or (isinstance(a, str) and a == b)
-
-    same_kind = case.family == other.family and case.params.keys() == other.params.keys()
-    return (
-        bool(case.params) and same_kind and all(at_least(v, other.params[k]) for k, v in case.params.items())
-    )
+    """Whether one parameter gives it more elements, and all else is the same."""
+    if case.family != other.family or not (case.elements and other.elements):
+        return False
+    changed = [name for name, value in case.params.items() if repr(value) != repr(other.params.get(name))]
+    return case.elements > other.elements and len(changed) == 1

@@ -142,7 +142,11 @@ class ExecutableTimer:
         name = self.executable.path.name
         try:
             if text := self.executable.measure(self.benchmark, self.min_time).strip():
-                return google_benchmark_records(text, self.variant)
+                records = google_benchmark_records(text, self.variant)
+                if any(isinstance(record, Sample | Summary) for record in records):
+                    return records
+                # The reader's word that it found no value is not true of the whole duel.
+                return [record for record in records if isinstance(record, Note) and record.benchmark]
             return [note("ran_nothing", self.benchmark, self.variant, executable=name)]
         except ProcessFailed as failure:
             error = str(failure)

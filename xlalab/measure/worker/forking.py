@@ -1,6 +1,7 @@
 """Running a function in a copy of the worker, which has pages of its own and leaves no trace."""
 
 import contextlib
+import gc
 import os
 import pickle
 import select
@@ -48,8 +49,10 @@ def in_child(function: Callable[[], _T]) -> _T:
             try:
                 system.die_with_parent(parent)
                 activity.adopt()
+                gc.freeze()
                 outcome = _outcome(function)
                 activity.leave_if_stray()
+                gc.collect()  # Only of what was made here, so that a set-up's temporary files go.
                 pickle.dump(outcome, reply)
                 reply.flush()
                 os.write(signal_ready, b".")

@@ -1,6 +1,7 @@
-"""A case in the worker between its visits: checked, compiled, and with its input kept if that is dear."""
+"""A case in the worker between its visits: checked and compiled. A dear input is kept for its turn."""
 
 import functools
+import gc
 import random
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -21,13 +22,19 @@ from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.measure.timers.interface import VariantError, blaming
 from xlalab.measure.timers.interpreted import PythonLoop
 from xlalab.measure.worker.activity import Stage, announce
+from xlalab.measure.worker.pages import Touching
 from xlalab.results.notes import note
 from xlalab.results.records import Core
 
 # An input is made anew for each visit if that takes no longer than this. Arrays can be copied instead.
 _QUICK_TO_COPY, _QUICK_TO_REBUILD = 0.015, 0.075
+_TURN = 3  # times a dear set-up, which then takes at most a third of the case's time
+_ONLY_TURN = 1e6  # seconds
+_WORTH_REPEATING = 0.1  # seconds of set-up, to see whether it can run twice
+_COPY_SHARE = 0.25  # of free memory, for a second copy of an input
 _TICKS_A_BLOCK = 10
 _SMALL = 2**20  # bytes of input, which take next to no time to copy
+_LARGE = 2**26
 
 
 class Prepared:
@@ -38,16 +45,14 @@ class Prepared:
         variants: Sequence[str],
         salt: Hashable,
         placement: int,
-        room: int,
     ) -> None:
-        """`room` is the most bytes that it may keep."""
         self._experiment, self.case = experiment, case
         self._salt, self.placement, self._second_chance = salt, placement, False
         self._positions = {name: position for position, name in enumerate(experiment.variants)}
         before, start = psutil.Process().memory_info().rss, time.perf_counter()
         shared = self._set_up()
         setup_seconds = time.perf_counter() - start
-        size = max(psutil.Process().memory_info().rss - before, footprint(shared))
+        self._size = max(psutil.Process().memory_info().rss - before, footprint(shared))
         admission = Admission(experiment, case)
         for name in variants:
             admission.admit(name, shared)
@@ -68,12 +73,14 @@ class Prepared:
         self.programs = {name: loop.program for name, loop in loops.items() if isinstance(loop, CompiledLoop)}
         self._loop_for = {name: _loop_maker(loop) for name, loop in loops.items()}
         calls = {name: loop.call for name, loop in loops.items()}
-        self._movable = size <= room and all(map(self._can_move, calls.values()))
-        dear = bool(calls) and size <= room and self._is_dear(setup_seconds)
-        self._kept = (shared, calls) if dear else None
-        self.kept_bytes = size if dear else 0
-        self.is_small = max(size, case.memory) <= _SMALL
-        if dear and not self._movable:
+        fits_twice = self._size <= _COPY_SHARE * system.free_memory()
+        self._movable = fits_twice and all(map(self._can_move, calls.values()))
+        # How long it should be timed before another case is. None if each visit makes its own input.
+        self.turn_seconds = self._turn(setup_seconds) if calls and fits_twice else _TURN * setup_seconds
+        self._kept = (shared, calls) if self.turn_seconds else None
+        self.is_small = max(self._size, case.memory) <= _SMALL
+        self.touching: Touching | None = None  # as its first visit found
+        if calls and self.data == "kept":
             self.notes.append(note("data_stays", case.name))
         self.clock_seconds = self._clocks() if calls else {}
 
@@ -83,14 +90,25 @@ class Prepared:
 
     @property
     def data(self) -> Literal["rebuilt", "moved", "kept"]:
-        return "rebuilt" if self._kept is None else "moved" if self._movable else "kept"
+        return "rebuilt" if self.turn_seconds is None else "moved" if self._movable else "kept"
 
     def plan(self, variants: Sequence[str], seconds: float) -> rounds.Plan:
         own = {name: self.call_seconds[name] for name in variants}
         return rounds.Plan(own, min(rounds.iterations_for([*own.values()]), self._most_iterations), seconds)
 
-    def forget_input(self) -> None:
-        self._kept, self.kept_bytes = None, 0
+    @property
+    def has_input(self) -> bool:
+        return self._kept is not None
+
+    def start_turn(self, variants: Sequence[str]) -> None:
+        if self.turn_seconds:
+            self._kept = self._build(variants)
+
+    def end_turn(self) -> None:
+        """Another case's set-up may change what this one left in a global, a setting or a file."""
+        kept, self._kept = self._kept is not None, None
+        if kept and self._size > _LARGE:
+            gc.collect()
 
     def draws(self, variants: Sequence[str], rng: random.Random) -> Iterator[dict[str, CallTimer]]:
         """Timers on newly placed data and a newly scattered heap, as often as they are asked for."""
@@ -133,7 +151,10 @@ class Prepared:
             return self._experiment.setup(**self.case.params)
 
     def _build(self, variants: Sequence[str]) -> tuple[Any, Mapping[str, Call]]:
-        shared, calls = self._set_up(), {}
+        try:
+            shared, calls = self._set_up(), {}
+        except VariantError as error:
+            raise VariantError(None, "raised_again", error.details) from None
         for name in variants:
             announce(Stage.COMPILING, self._positions[name])
             with blaming(name):
@@ -144,16 +165,17 @@ class Prepared:
         raw_addresses = self._experiment.writes_arguments or call.keep is not None
         return not raw_addresses and redraw.is_movable(call.args)
 
-    def _is_dear(self, setup_seconds: float) -> bool:
-        if self._movable:
-            return setup_seconds > _QUICK_TO_COPY
-        limit = max(_QUICK_TO_REBUILD, sum(self.call_seconds.values()))
-        if setup_seconds <= limit:
-            return False
-        # The first time may have gone on importing and compiling.
-        start = time.perf_counter()
-        self._set_up()
-        return time.perf_counter() - start > limit
+    def _turn(self, setup_seconds: float) -> float | None:
+        if setup_seconds <= _WORTH_REPEATING or not self._movable:
+            # The first time may also have gone on importing and compiling.
+            start = time.perf_counter()
+            try:
+                self._set_up()
+            except VariantError:
+                return _ONLY_TURN
+            setup_seconds = time.perf_counter() - start
+        quick = _QUICK_TO_COPY if self._movable else max(_QUICK_TO_REBUILD, sum(self.call_seconds.values()))
+        return round(_TURN * setup_seconds, 4) if setup_seconds > quick else None
 
     def _clocks(self) -> dict[str, float]:
         """For each metric that can be judged, the least time that its clock can see."""

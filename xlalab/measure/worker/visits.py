@@ -16,7 +16,7 @@ from xlalab.measure.experiment import Case
 from xlalab.measure.presets import Preset
 from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.host import this_host
-from xlalab.measure.worker import forking
+from xlalab.measure.worker import forking, pages
 from xlalab.measure.worker.prepared import Prepared
 from xlalab.measure.worker.state import experiment_loaded, held, memory_shortage
 from xlalab.results.gc_pause import without_collection
@@ -25,7 +25,7 @@ from xlalab.results.records import Batch, Core, Record, Visit
 
 # Of a case's limit, the share that is meant for quiet rounds. The rest goes on forks and on waiting.
 _QUIET_SHARE, _QUIET_SHARE_LONG = 0.24, 0.4
-_KEPT_SHARE = 0.25  # of free memory, for the inputs of all cases together
+_TOUCHES_ALL = 0.05  # seconds in which one round can touch all of its input
 _MOST_DRAWS = 4  # of data, heap and stack in one visit
 _salt = os.urandom(8).hex()
 
@@ -35,9 +35,11 @@ def visit(
 ) -> list[Record]:
     """The case itself comes with the first visit only."""
     records: list[Record] = []
+    for other in held.keys() - {name}:
+        held[other].end_turn()
     if pickled_case is not None:
         _make_room(case := pickle.loads(pickled_case))
-        held[name] = Prepared(experiment_loaded(), case, variants, (_salt, preset.salt), number, _room())
+        held[name] = Prepared(experiment_loaded(), case, variants, (_salt, preset.salt), number)
         records += held[name].notes
     prepared: Prepared = held[name]
     variants = [variant for variant in variants if variant in prepared.call_seconds]
@@ -46,14 +48,17 @@ def visit(
     prepared.place(variants)
 
     start = time.perf_counter()
-    if not prepared.kept_bytes:
+    if not prepared.has_input:
         _make_room(prepared.case)
+        prepared.start_turn(variants)
     share = _QUIET_SHARE_LONG if prepared.long_calls else _QUIET_SHARE
     plan = prepared.plan(variants, share * preset.limit(len(variants), prepared.long_calls) / preset.passes)
     timing = functools.partial(_time, prepared, plan, rounds.orders(variants, f"{_salt} {name}", number))
     system.release_free_memory()
     forked = forking.is_safe()
-    taken = forking.in_child(timing) if forked else timing()
+    taken, prepared.touching = forking.in_child(timing) if forked else timing()
+    if prepared.touching == "endless":
+        records.append(note("new_pages", name))
     if not forked:
         records.append(note("not_forked", name))
     if not prepared.is_small:
@@ -71,37 +76,37 @@ def visit(
         long_calls=prepared.long_calls,
         forked=forked,
         data=prepared.data,
+        turn_seconds=prepared.turn_seconds,
         compile_seconds=None if pickled_case is None else prepared.compile_seconds,
     )
     return [*records, *batches, closing]
 
 
-def _time(prepared: Prepared, plan: rounds.Plan, turns: Iterator[rounds.Order]) -> list[rounds.Round]:
+def _time(
+    prepared: Prepared, plan: rounds.Plan, turns: Iterator[rounds.Order]
+) -> tuple[list[rounds.Round], pages.Touching]:
     host, rng = this_host(), random.Random()
     np.random.seed(rng.getrandbits(32))  # Otherwise every fork would draw the same "random" input.
     host.start_on_a_fast_cpu()
     parts = plan.divided(_MOST_DRAWS if prepared.is_small else 1)
     draws = prepared.draws(list(plan.call_seconds), rng)
     taken: list[rounds.Round] = []
+    touching: pages.Touching = "none"
+    may_touch = prepared.touching != "none" and sum(plan.call_seconds.values()) < _TOUCHES_ALL
     for part, timers in zip(parts, draws, strict=False):
         take = functools.partial(rounds.take_rounds, timers, part, turns, host, time.perf_counter)
         with without_collection():
+            if may_touch and not taken:
+                touching = pages.touch_all(
+                    functools.partial(rounds.one_round, timers, [*timers], plan.iterations)
+                )
             taken += redraw.at_random_depth(take, rng)
-    return taken
-
-
-def _room() -> int:
-    kept = sum(prepared.kept_bytes for prepared in held.values())
-    return int(_KEPT_SHARE * (system.free_memory() + kept)) - kept
+    return taken, touching
 
 
 def _make_room(case: Case) -> None:
-    """A case that is short of memory gets what the others have kept. They then make their inputs anew."""
-    if not memory_shortage(case):
-        return
-    for prepared in held.values():
-        prepared.forget_input()
-    gc.collect()
-    system.release_free_memory()
-    if shortage := memory_shortage(case):
-        raise shortage
+    if memory_shortage(case):
+        gc.collect()
+        system.release_free_memory()
+        if shortage := memory_shortage(case):
+            raise shortage
