@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import xlalab
@@ -59,32 +59,36 @@ def measure(folder: Path, names: Sequence[str], runs: int) -> None:
 
 
 class Subject:
-    """All the runs of one pair or study under one load."""
+    """All the runs of one pair or study under one load, or only their rows from a quiet core."""
 
-    def __init__(self, files: Sequence[Path]) -> None:
+    def __init__(self, files: Sequence[Path], quiet_only: bool = False) -> None:
         self.cases: defaultdict[str, list[Comparison]] = defaultdict(list)
         self.seconds: list[float] = []
+        self.runs: list[list[Comparison]] = []
         for run in map(xlalab.read, files):
-            for row in (row for row in run.comparisons if row.metric.name == "time"):
+            rows = [row for row in run.comparisons if row.metric.name == "time"]
+            self.runs.append([row for row in rows if row.core == "quiet" or not quiet_only])
+            for row in self.runs[-1]:
                 self.cases[row.benchmark.name].append(row)
                 visits = (visit for visit in run.of_kind(Visit) if visit.benchmark == row.benchmark.name)
                 self.seconds.append(sum(visit.seconds for visit in visits))
 
     def repeats(self) -> Iterator[Repeats]:
         for rows in self.cases.values():
-            yield Repeats([row.estimate for row in rows], [row.verdict for row in rows])
+            if len(rows) > 1:
+                yield Repeats([row.estimate for row in rows], [row.verdict for row in rows])
 
     def neighbour_errors(self) -> Iterator[float]:
         """How far each run's step from one size to the next lies from the mean step."""
-        for field in ("base_value", "value") if len(self.cases) == 2 else ():
-            pairs = zip(*self.cases.values(), strict=True)
+        pairs = [rows for rows in self.runs if len(rows) == 2]
+        for field in ("base_value", "value") if len(pairs) > 1 else ():
             steps = [math.log(getattr(large, field) / getattr(small, field)) for small, large in pairs]
             yield from (abs(step - statistics.fmean(steps)) for step in steps)
 
 
 def line(label: str, subjects: Sequence[Subject]) -> str:
     repeats = [each for subject in subjects for each in subject.repeats()]
-    rows = [row for subject in subjects for own in subject.cases.values() for row in own]
+    rows = [row for subject in subjects for own in subject.cases.values() if own[1:] for row in own]
     steps = [error for subject in subjects for error in subject.neighbour_errors()]
     cells = (
         label,
@@ -103,17 +107,16 @@ def line(label: str, subjects: Sequence[Subject]) -> str:
 
 def report(folder: Path, names: Sequence[str]) -> Iterator[str]:
     yield f"| {' | '.join(HEADINGS)} |\n|---|{'--:|' * (len(HEADINGS) - 1)}"
-    found = {
-        (load, name): Subject(sorted(folder.glob(f"{load}/*/{name}.jsonl")))
-        for load in LOADS
-        for name in names
-    }
+
+    def subjects(loads: Iterable[str], chosen: Sequence[str], quiet_only: bool = False) -> list[Subject]:
+        files = (sorted(folder.glob(f"{load}/*/{name}.jsonl")) for load in loads for name in chosen)
+        return [Subject(own, quiet_only) for own in files]
+
     for load in LOADS:
-        for group, members in (("pairs", PAIRS), ("studies", HEADLINES), ("all", names)):
-            if subjects := [found[load, name] for name in names if name in members]:
-                yield line(f"**{group}, {load}**", subjects)
+        yield line(f"**{load}, all rows**", subjects([load], names))
+        yield line(f"**{load}, quiet rows**", subjects([load], names, quiet_only=True))
     for name in names:
-        yield line(name, [found[load, name] for load in LOADS])
+        yield line(name, subjects(LOADS, [name]))
 
 
 if __name__ == "__main__":

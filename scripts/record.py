@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
@@ -15,20 +16,24 @@ from nbformat import NotebookNode
 from PIL import Image
 
 from xlalab import paths, studies
+from xlalab.measure.presets import PRESETS
 from xlalab.studies.study import Study
 from xlalab.widgets.parts import SAVED_CLASS
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+PATIENCE = 40  # seconds that a recording may wait for a quiet core
 KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 
 
 def record(study: Study, preset: str) -> None:
     """A recording is replaced only by a run in which nothing failed."""
     for part, options in [(None, {"preset": preset}), *study.recordings.items()]:
+        usual = PRESETS[options.get("preset", "quick")]
+        patient = replace(usual, patience=PATIENCE / usual.processes)
         target = study.recording_path(part)
         print(f"recording {target.name}", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
-            results = study.run(**options, out=Path(scratch) / target.name)
+            results = study.run(**{**options, "preset": patient}, out=Path(scratch) / target.name)
         if results.failed:
             sys.exit(f"a case failed, so {target.name} is left as it was:\n{results.to_markdown()}")
         target.parent.mkdir(exist_ok=True)

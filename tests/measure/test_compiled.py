@@ -61,7 +61,7 @@ def test_every_function_moves_between_placements():
         == len(re.findall("^define", ir, re.M))
         == 2
     )
-    copies = [placement.Placement(ir, random.Random(seed), {}) for seed in range(12)]
+    copies = [placement.Placement(ir, random.Random(i // 4), {}, i % 4) for i in range(12)]
     assert {copy.address(driver.NAME) % 64 for copy in copies} == {0, 16, 32, 48}
 
 
@@ -153,3 +153,10 @@ def test_the_garbage_collector_may_free_a_placement():
         gc.collect(1)
     gc.collect()
     assert gone() is None
+
+
+def test_four_copies_in_a_row_put_each_function_at_each_step_of_a_cache_line():
+    ir = "define i64 @f() {\n ret i64 1\n}\ndefine i64 @g() {\n ret i64 2\n}\n"
+    copies = [placement.shifted(ir, random.Random(0), turn) for turn in range(4)]
+    for offsets in zip(*(re.findall(r"prefix \[(\d+)", copy) for copy in copies), strict=True):
+        assert sorted(int(offset) % 64 for offset in offsets) == [0, 16, 32, 48]

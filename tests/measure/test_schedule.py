@@ -8,7 +8,7 @@ import pytest
 from tests.measure.fakes import FakeHost, fake_run, planted
 from xlalab.measure.experiment import Call
 from xlalab.measure.schedule import rounds
-from xlalab.measure.schedule.core import Reading, lowered
+from xlalab.measure.schedule.core import Reading, is_undercut, lowered
 from xlalab.measure.schedule.host import _wide
 from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.results.records import Visit
@@ -153,3 +153,5 @@ def test_the_quiet_level_is_the_lowest_sharp_peak():
     assert lowered(math.inf, quiet[:5]) == lowered(math.inf, []) == math.inf
     assert lowered(1.66, quiet + readings(0.1, 0.8, 10)) == pytest.approx(0.84, abs=0.01)
     assert lowered(0.84, steady_neighbour) == 0.84
+    assert is_undercut(1.66, steady_neighbour + broad)
+    assert not is_undercut(0.84, quiet + broad * 20 + readings(0.1, 0.8, 30))

@@ -8,6 +8,7 @@ import pytest
 
 import xlalab
 from tests.measure.fakes import FakeHost, fake_run, planted
+from xlalab.formats.benchstat_text import to_benchstat
 from xlalab.formats.csv_table import to_csv
 from xlalab.formats.html import to_html
 from xlalab.formats.json_table import to_json
@@ -66,7 +67,11 @@ def test_a_table_without_the_newer_columns_still_reads(mixed):
 def test_every_output_says_how_much_was_measured(stopped, mixed):
     words = "Not finished: 1 of 16 passes done, over 2 of 3 cases"
     outputs = [write(stopped) for write in (Results.to_markdown, to_text, to_html, to_csv, to_json)]
-    outputs += [origin(stopped, stopped.comparisons), side_by_side([stopped, mixed]).to_markdown()]
+    outputs += [
+        to_benchstat(stopped),
+        origin(stopped, stopped.comparisons),
+        side_by_side([stopped, mixed]).to_markdown(),
+    ]
     assert all(words in output for output in outputs)
     assert stopped.to_markdown().count(words) == 1
 

@@ -17,6 +17,8 @@ from xlalab.jit.internals import RuntimeLinker, config, cpu_target
 PAGE = 4096
 # Compilers align a function to this, so an offset between two steps would be no real placement.
 STEP = 16
+LINE = 64
+TURNS = LINE // STEP
 _DEFINITION = re.compile(
     r"^(define .*?\)[^()]*?)(?: align \d+)?((?: personality .*?)?(?: !\w+ !\d+)* \{)$", re.M
 )
@@ -29,9 +31,15 @@ def target_machine() -> Any:
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(**options)
 
 
-def shifted(module_ir: str, rng: random.Random) -> str:
+def shifted(module_ir: str, rng: random.Random, turn: int = 0) -> str:
+    """Over the turns of one generator, each function starts once at each step of a cache line.
+
+    That place matters most, and can halve a short loop's time. Chance alone would deal it unevenly.
+    """
+
     def pad(definition: re.Match[str]) -> str:
-        offset = rng.randrange(STEP, PAGE + 1, STEP)
+        offsets = [rng.randrange(0, PAGE, LINE) + step for step in range(STEP, LINE + 1, STEP)]
+        offset = rng.sample(offsets, TURNS)[turn]
         return f"{definition[1]} align 64 prefix [{offset} x i8] zeroinitializer{definition[2]}"
 
     return _DEFINITION.sub(pad, module_ir)
@@ -40,9 +48,9 @@ def shifted(module_ir: str, rng: random.Random) -> str:
 class Placement:
     """One copy, in an engine of its own. `symbols` gives external functions other addresses."""
 
-    def __init__(self, module_ir: str, rng: random.Random, symbols: Mapping[str, int]) -> None:
+    def __init__(self, module_ir: str, rng: random.Random, symbols: Mapping[str, int], turn: int = 0) -> None:
         # In LLVM's global context: the garbage collector could free one of its own before the engine.
-        module = llvm.parse_assembly(shifted(module_ir, rng))
+        module = llvm.parse_assembly(shifted(module_ir, rng, turn))
         self._engine = llvm.create_mcjit_compiler(
             module, target_machine(), use_lmm=config.USE_LLVMLITE_MEMORY_MANAGER
         )

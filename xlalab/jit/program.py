@@ -4,14 +4,14 @@ import functools
 import random
 import time
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 from numba import TypingError, types
 
 from xlalab.jit import driver
 from xlalab.jit.internals import Dispatcher
-from xlalab.jit.placement import Placement, target_machine
+from xlalab.jit.placement import TURNS, Placement, target_machine
 
 _CACHED_PROGRAMS = 128
 _CACHED_PLACEMENTS = 128
@@ -19,6 +19,13 @@ _CACHED_PLACEMENTS = 128
 
 def is_compiled(kernel: Any) -> bool:
     return isinstance(kernel, Dispatcher) and not kernel.targetoptions.get("forceobj")
+
+
+class Draw(NamedTuple):
+    """A seed that is one of a series, whose copies are spread evenly."""
+
+    series: Hashable
+    number: int
 
 
 class Program:
@@ -36,16 +43,14 @@ class Program:
         self.argument_types = self.compiled.signature.args
         self.ir = driver.build(self.compiled)
         self.placed = functools.lru_cache(_CACHED_PLACEMENTS)(self._place)
-        self.place_seconds = 0.0
 
     def assembly(self) -> str:
         return str(target_machine().emit_assembly(llvm.parse_assembly(self.ir)))
 
     def _place(self, seed: Hashable, symbols: frozenset[tuple[str, int]]) -> Placement:
-        start = time.process_time()
-        placement = Placement(self.ir, random.Random(repr(seed)), dict(symbols))
-        self.place_seconds = self.place_seconds or time.process_time() - start
-        return placement
+        series, number = seed if isinstance(seed, Draw) else (seed, 0)
+        group, turn = divmod(number, TURNS)
+        return Placement(self.ir, random.Random(repr((series, group))), dict(symbols), turn)
 
 
 _program = functools.lru_cache(_CACHED_PROGRAMS)(Program)

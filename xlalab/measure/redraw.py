@@ -25,7 +25,7 @@ def at_random_depth(function: Callable[[], _T], rng: random.Random) -> _T:
 
 def _descend(function: Callable[[], _T], depth: int) -> _T:
     # A call through C takes room on the machine's stack, which a call from Python does not.
-    return next(map(_descend, [function], [depth - 1])) if depth else function()
+    return next(map(lambda less: _descend(function, less), [depth - 1])) if depth else function()  # noqa: C417
 
 
 def is_movable(value: Any) -> bool:

@@ -10,7 +10,7 @@ _NOTES: dict[str, tuple[NoteKind, str]] = {
     "raised": ("failed", "{who} failed in {case}: {error}"),
     "raised_again": (
         "failed",
-        "the set-up failed when it ran again in {case}: {error}; it runs for each pass, so make it repeatable",
+        "the set-up failed when it ran again in {case}: {error}; passes repeat it, so let it run twice",
     ),
     "crashed": ("failed", "{who} crashed in {case}: {error}"),
     "timed_out": (

@@ -14,6 +14,9 @@ import numpy as np
 TOLERANCE = 0.05
 _PEAK_WIDTH = 0.03
 _PEAK_SHARE, _PEAK_READINGS = 0.4, 20
+# Readings further under a peak than this come from an interruption of the narrow loop.
+_UNDER_A_PEAK = 0.75
+_STRAY_SHARE, _STRAY_SHARE_OF_PEAK = 0.01, 0.1
 
 
 class Reading(NamedTuple):
@@ -43,3 +46,11 @@ def lowered(level: float, readings: Sequence[Reading]) -> float:
     start = counts.argmax()
     peak = math.exp(np.median(logs[start : ends[start]]))
     return peak if peak < level * (1 - TOLERANCE / 2) else level
+
+
+def is_undercut(level: float, readings: Sequence[Reading]) -> bool:
+    """Whether the core is often calmer than this. The peak is then a steady neighbour's."""
+    relative = np.array([reading.crowding for reading in readings]) / level
+    under = np.sum((relative > _UNDER_A_PEAK) & (relative < 1 - TOLERANCE))
+    at_peak = np.sum(abs(relative - 1) < _PEAK_WIDTH)
+    return bool(under > max(_STRAY_SHARE * len(readings), _STRAY_SHARE_OF_PEAK * at_peak))

@@ -1,5 +1,6 @@
 """This machine, as the worker sees it: its sentinel, its clocks and the floor of its timing loop."""
 
+import collections
 import contextlib
 import functools
 import hashlib
@@ -13,12 +14,13 @@ import numpy as np
 
 from xlalab import native, paths, system
 from xlalab.measure.experiment import Call
-from xlalab.measure.schedule.core import Reading, is_quiet, lowered
+from xlalab.measure.schedule.core import Reading, is_quiet, is_undercut, lowered
 from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.results import machine
 
 _SENTINEL_TRIPS = 2000
 _SURVEY_SECONDS = 0.5
+_STRETCH, _RECENT_READINGS = 100, 20_000
 # A level that has not been seen for this long is forgotten, so that a wrong one cannot last.
 _REMEMBERED_SECONDS = 7 * 24 * 3600
 
@@ -65,6 +67,7 @@ class ThisHost:
         identity = repr((processor, llvm.llvm_version_info, inspect.getsource(_wide)))
         self._memory = paths.home() / "quiet-levels" / hashlib.sha256(identity.encode()).hexdigest()[:12]
         self._saved = math.inf
+        self._recent: collections.deque[Reading] = collections.deque(maxlen=_RECENT_READINGS)
         self.quiet_level = self._remembered()
         if self.quiet_level == math.inf:
             self.survey(_SURVEY_SECONDS)
@@ -83,7 +86,13 @@ class ThisHost:
             self.change_cpu()
 
     def learn(self, readings: Sequence[Reading]) -> None:
-        self.quiet_level = lowered(self.quiet_level, readings)
+        self._recent += readings
+        self._look_for_peak(readings)
+
+    def _look_for_peak(self, readings: Sequence[Reading]) -> None:
+        level = lowered(self.quiet_level, readings)
+        if level < self.quiet_level and not is_undercut(level, self._recent):
+            self.quiet_level = level
         if self._saved != self.quiet_level and lowered(math.inf, readings) < 1.05 * self.quiet_level:
             self._saved = self.quiet_level
             with contextlib.suppress(OSError):
@@ -96,8 +105,10 @@ class ThisHost:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             self.change_cpu()
-            seen += (stretch := [self.read() for _ in range(100)])
-            self.learn(stretch)
+            seen += [self.read() for _ in range(_STRETCH)]
+        self._recent += seen  # All at once, so that a late reading can refute an early peak.
+        for start in range(0, len(seen), _STRETCH):
+            self._look_for_peak(seen[start : start + _STRETCH])
         return sum(is_quiet(reading, self.quiet_level) for reading in seen) / len(seen)
 
     def _remembered(self) -> float:

@@ -4,13 +4,14 @@ import functools
 import gc
 import random
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import psutil
 
 from xlalab import system
+from xlalab.jit.program import Draw
 from xlalab.measure import redraw
 from xlalab.measure.checks.admission import Admission, Loop
 from xlalab.measure.copies import footprint
@@ -140,7 +141,7 @@ class Prepared:
         self.placement += not self._second_chance
 
     def _seed(self, name: str) -> Hashable:
-        return self._salt, self.placement, name
+        return Draw((self._salt, name), self.placement)
 
     def _timer(self, name: str, loop: Loop) -> CallTimer:
         return CallTimer(name, self._positions[name], loop, self._seed(name), self._experiment.fresh_input)
@@ -150,7 +151,7 @@ class Prepared:
         with blaming(None):
             return self._experiment.setup(**self.case.params)
 
-    def _build(self, variants: Sequence[str]) -> tuple[Any, Mapping[str, Call]]:
+    def _build(self, variants: Sequence[str]) -> tuple[Any, dict[str, Call]]:
         try:
             shared, calls = self._set_up(), {}
         except VariantError as error:
