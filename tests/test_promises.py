@@ -79,3 +79,18 @@ def test_a_run_of_format_version_1_opens_whole(tmp_path):
     assert list(table.ratio_high.dropna()) == pytest.approx([0.105268, 0.874479, 0.867611], rel=1e-4)
     assert "flaky failed in n=4: ValueError: too short" in table.note[1]
     assert len(results.samples) == 122
+
+
+def test_a_run_of_format_version_2_opens_whole(tmp_path):
+    saved = FIXTURES / "run-v2.jsonl"
+    results = xlalab.read(saved)
+    results.save(tmp_path / "again.jsonl")
+    assert (tmp_path / "again.jsonl").read_text() == saved.read_text()
+    table = results.table()
+    assert (results.header.run_name, results.finished, len(results.samples)) == ("run-v2", True, 57)
+    assert list(table.verdict) == ["worse", "inconclusive", "better", "worse"]
+    assert list(table.status) == ["ok", "failed", "ok", "ok"]
+    assert list(table.core.dropna()) == ["quiet"] * 3
+    assert list(table.ratio.dropna()) == pytest.approx([1.222065, 0.155204, 4.097097], rel=1e-4)
+    assert list(table.ratio_high.dropna()) == pytest.approx([1.2457, 0.188117, 4.21039], rel=1e-4)
+    assert "flaky failed in n=4: ValueError: too short" in table.note[1]

@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -103,9 +104,34 @@ def test_says_when_the_data_cannot_choose():
 def test_a_law_is_named_only_up_to_a_step():
     results = simulated(lambda n: 10 * n * (8 if n > 5000 else 1), lambda n: 9 * n)
     assert "old grows as n up to n = 4,096:" in said(cost_model(results))
-    assert "At n = 65,536 it costs 8× what" in said(cost_model(results))
+    assert re.search(
+        r"steps up from 10 ns at n = 4,096 to (80|79.9) ns at n = 8,192\.", said(cost_model(results))
+    )
     assert gain_of(results).base_fit is None
     assert "No growth law fits old" in said(cost_model(simulated(lambda n: n**3, lambda n: n)))
+
+
+def test_a_step_between_two_linear_stretches_is_shown_with_its_cache():
+    costs = (lambda n: n * (20 if n < 100 else 25 if n < 500 else 30), lambda n: 9 * n)
+    sizes = [4**power for power in range(2, 8)]
+    old, new, *_ = cost_model(simulated(*costs, sizes, noise=0, machine={"cache_l1": 4096})).sentences
+    assert old == (
+        "No single growth law fits old. Its cost per element steps up from 20 ns at n = 64 "
+        "to 30 ns at n = 1,024, where the working set outgrows L1."
+    )
+    assert new == "new grows as n: 9 ns × n."
+
+
+@pytest.mark.parametrize(
+    ("study", "part"),
+    [
+        *(("broadcast", "sizes"), ("evaluator", "sizes"), ("ffi", "arguments")),
+        *(("memory", "trees"), ("reachability", None), ("shapes", "widths")),
+    ],
+)
+def test_each_recorded_sweep_has_a_law_or_a_cache_step(study, part):
+    [scaling] = cost_model(xlalab.study(study).recorded(part)).scalings
+    assert all(s.growth.law or any(step.caches for step in s.steps) for s in scaling.series.values())
 
 
 def test_caches_are_those_of_the_recording_machine():

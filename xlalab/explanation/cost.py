@@ -149,16 +149,17 @@ def _scaling(
                     Step(size, values[row.base], ratio, row.interval, row.verdict)
                 )
     first = rows[next(iter(curve.sizes))][0]
-    series = {name: Series(list(at), list(at.values())) for name, at in points.items() if len(at) > 1}
+    working_sets = {
+        size: used for name, size in curve.sizes.items() if (used := rows[name][0].benchmark.working_set)
+    }
+    caches = _cache_limits(working_sets, results.header)
+    series = {name: Series(list(at), list(at.values()), caches) for name, at in points.items() if len(at) > 1}
     gains = {
         variant: Gain(
             base, found, results.header.margin, series[base].lasting_fit, series[variant].lasting_fit
         )
         for (variant, base), found in steps.items()
         if len(found) > 1
-    }
-    working_sets = {
-        size: used for name, size in curve.sizes.items() if (used := rows[name][0].benchmark.working_set)
     }
     return Scaling(
         curve,
@@ -167,7 +168,7 @@ def _scaling(
         series,
         gains,
         [name for name in curve.sizes if name in noisy],
-        _cache_limits(working_sets, results.header),
+        caches,
         _on_shared_core(curve, rows, results),
     )
 

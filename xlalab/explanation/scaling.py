@@ -2,15 +2,26 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from xlalab.explanation.curves import Curve
 from xlalab.explanation.gain import Gain
 from xlalab.formats.layout import quantity
 from xlalab.results.records import Metric
-from xlalab.stats.growth import SIZES_TO_FIT, SIZES_TO_NAME, Fit, Growth, fit_growth
+from xlalab.stats.growth import SIZES_TO_FIT, SIZES_TO_NAME, Fit, Growth, fit_growth, rises
 
 _STEPS_TRIED = 32
+_RISING, _RISEN, _SHEER = 1.05, 1.2, 1.5  # of the cost per element
+_NEAR_A_CACHE = 2  # A cache starts to miss before it is full, and keeps some hits after.
+
+
+class Rise(NamedTuple):
+    """A step up in the cost per element, between two of the points."""
+
+    start: int
+    stop: int
+    caches: Sequence[str]  # that the working set outgrows there
 
 
 @dataclass(frozen=True)
@@ -19,17 +30,40 @@ class Series:
 
     sizes: Sequence[float]
     values: Sequence[float]
+    caches: Mapping[str, float] = field(default_factory=dict)  # the size at which each is outgrown
 
     @functools.cached_property
     def growth(self) -> Growth | None:
-        """Of all the points or, where no law fits those, of the points below a step such as a cache's."""
+        """Of all the points or, where those name no law, of the points below a step such as a cache's."""
         count = len(self.sizes)
         if count < SIZES_TO_FIT:
             return None
         whole = fit_growth(self.sizes, self.values)
-        stops = range(count - 1, max(SIZES_TO_NAME, count // 2) - 1, -max(1, count // _STEPS_TRIED))
-        parts = (fit_growth(self.sizes[:stop], self.values[:stop]) for stop in stops)
-        return whole if whole.candidates else next((part for part in parts if part.candidates), whole)
+        if whole.law:
+            return whole
+        if self.steps:
+            stops = [step.start + 1 for step in reversed(self.steps) if step.start + 1 >= SIZES_TO_NAME]
+            return next((part for part in map(self._up_to, stops) if part.law), whole)
+        fewer = range(count - 1, max(SIZES_TO_NAME, count // 2) - 1, -max(1, count // _STEPS_TRIED))
+        return (
+            whole if whole.candidates else next((p for p in map(self._up_to, fewer) if p.candidates), whole)
+        )
+
+    @functools.cached_property
+    def steps(self) -> list[Rise]:
+        """Rises that level off, are sheer, or lie at a cache. Any other may be a law's own growth."""
+        each = [value / size for size, value in zip(self.sizes, self.values, strict=True)]
+        found = []
+        for start, stop in rises(each, _RISING, _RISEN):
+            low, high = self.sizes[start] / _NEAR_A_CACHE, self.sizes[stop] * _NEAR_A_CACHE
+            caches = [cache for cache, size in self.caches.items() if low <= size <= high]
+            sheer = stop - start <= 2 and each[stop] > _SHEER * each[start]
+            if stop < len(each) - 1 or (start > 0 and (sheer or caches)):
+                found.append(Rise(start, stop, caches))
+        return found if len(found) <= len(each) / 4 else []  # More than that is noise.
+
+    def _up_to(self, stop: int) -> Growth:
+        return fit_growth(self.sizes[:stop], self.values[:stop])
 
     @property
     def fitted(self) -> Sequence[float]:

@@ -48,6 +48,8 @@ def _slopes(scaling: Scaling, name: str, series: Series) -> str:
 def _law(scaling: Scaling, name: str, series: Series) -> str:
     assert series.growth
     law, fit, candidates = series.growth.law, series.growth.fit, series.growth.candidates
+    if not law and series.steps:
+        return f"No single growth law fits {name}. {_steps(scaling, series)}"
     if not candidates:
         return f"No growth law fits {name}: its cost is noisy, changes in steps, or follows another law."
     stepped = len(series.fitted) < len(series.sizes)
@@ -60,10 +62,28 @@ def _law(scaling: Scaling, name: str, series: Series) -> str:
             words += " The rise above linear may be cache misses and not more work; work counts tell which."
     else:
         words = f"For {name}{where}, the data cannot choose between {_listed(candidates)}."
+    if stepped and series.steps:
+        return f"{words} {_steps(scaling, series)}"
     if stepped:
         excess = series.values[-1] / float(fit.predict(series.sizes[-1]))
         return f"{words} At n = {_size(series.sizes[-1])} it costs {_about(excess)}× what that fit gives."
     return words if law else f"{words} More sizes, over a wider range, would settle it."
+
+
+def _steps(scaling: Scaling, series: Series) -> str:
+    def at(index: int) -> str:
+        size = series.sizes[index]
+        return f"{scaling.amount(series.values[index] / size)} at n = {_size(size)}"
+
+    steps = [
+        f"from {at(start)} to {at(stop)}"
+        + (f", where the working set outgrows {_listed(caches)}" if caches else "")
+        for start, stop, caches in series.steps
+    ]
+    words = f"Its cost per {scaling.element} steps up {'; and '.join(steps)}."
+    if series.steps[-1].caches and series.steps[-1].stop == len(series.sizes) - 1:
+        words += " It has not levelled off, so this may also be more work; work counts tell which."
+    return words
 
 
 def _formula(scaling: Scaling, fit: Fit) -> str:

@@ -1,5 +1,6 @@
 """How a cost grows with size: a fixed cost plus growth terms, fitted on relative error."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -148,6 +149,18 @@ def steady_run(values: Sequence[float], spread: float) -> range:
         if stop == len(values):
             break
     return longest
+
+
+def rises(values: Sequence[float], each: float, in_all: float) -> list[tuple[int, int]]:
+    """The first and last index of each run that grows by `each` at every step, and by `in_all` as a whole."""
+    found = []
+    for rising, run in itertools.groupby(range(len(values) - 1), lambda i: values[i + 1] > each * values[i]):
+        starts = list(run)
+        stop = starts[-1] + 1
+        if rising and (whole := values[stop] / values[starts[0]]) > in_all:
+            # A gentle slope at its foot is no part of a cliff.
+            found.append((max(i for i in starts if values[stop] / values[i] >= whole**0.85), stop))
+    return found
 
 
 def _extends(fit: Fit, other: Fit) -> bool:

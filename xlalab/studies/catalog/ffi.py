@@ -152,7 +152,10 @@ STUDY = Study(
         "best": [buffers.point_at_record, buffers.check_fused, attributes.verify_in_place],
     },
     recordings={
-        "arguments": {"variants": ["old", "new"], "grid": {"n": [1, 2, 4, 8, 16, 32]}},
+        "arguments": {
+            "variants": ["old", "new"],
+            "grid": {"n": [1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 24, 32, 48, 64]},
+        },
         "reads": {"variants": ["old", "new"], "grid": {"reads": [0, 2, 4, 8]}},
         "ablations": {
             "variants": ["new", *ABLATIONS, "best"],
