@@ -24,7 +24,7 @@ class Preset:
 
 
 PRESETS = {
-    "quick": Preset("quick", 1, passes=16, least_passes=6, seconds=0.72, long_seconds=2.6, patience=2.0),
+    "quick": Preset("quick", 1, passes=16, least_passes=6, seconds=0.72, long_seconds=2.6, patience=3.0),
     "thorough": Preset("thorough", 8, passes=8, least_passes=3, seconds=0.5, long_seconds=0.9, patience=1.0),
 }
 

@@ -29,7 +29,8 @@ Order = Sequence[str]
 class Plan:
     call_seconds: Mapping[str, float]  # roughly, by variant
     iterations: int  # in a block; one count for all variants
-    seconds: float  # of quiet rounds. Waiting for them ends after half as long again.
+    seconds: float  # of quiet rounds
+    stretch: float = 1.5  # how many times as long it may take to get them
 
     def divided(self, most: int) -> list["Plan"]:
         """Equal parts, each with time for some rounds."""
@@ -88,7 +89,7 @@ def take_rounds(
     _warm_up(timers, first, plan, clock)
     rounds: list[Round] = []
     quiet_seconds, shared_in_a_row = 0.0, 0
-    deadline = clock() + 1.5 * plan.seconds
+    deadline = clock() + plan.stretch * plan.seconds
     before = _seek_quiet(host)
     for order in itertools.chain([first], turns):
         start = clock()

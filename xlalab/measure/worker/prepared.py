@@ -34,6 +34,7 @@ _ONLY_TURN = 1e6  # seconds
 _WORTH_REPEATING = 0.1  # seconds of set-up, to see whether it can run twice
 _COPY_SHARE = 0.25  # of free memory, for a second copy of an input
 _TICKS_A_BLOCK = 10
+_STRETCH_IN_A_SPELL = 6
 _SMALL = 2**20  # bytes of input, which take next to no time to copy
 _LARGE = 2**26
 
@@ -48,7 +49,7 @@ class Prepared:
         placement: int,
     ) -> None:
         self._experiment, self.case = experiment, case
-        self._salt, self.placement, self._second_chance = salt, placement, False
+        self._salt, self.placement, self._shared_in_a_row = salt, placement, 0
         self._positions = {name: position for position, name in enumerate(experiment.variants)}
         before, start = psutil.Process().memory_info().rss, time.perf_counter()
         shared = self._set_up()
@@ -95,7 +96,9 @@ class Prepared:
 
     def plan(self, variants: Sequence[str], seconds: float) -> rounds.Plan:
         own = {name: self.call_seconds[name] for name in variants}
-        return rounds.Plan(own, min(rounds.iterations_for([*own.values()]), self._most_iterations), seconds)
+        plan = rounds.Plan(own, min(rounds.iterations_for([*own.values()]), self._most_iterations), seconds)
+        # In a shared spell, a fork that stays finds more of the quiet gaps than several that leave.
+        return replace(plan, stretch=_STRETCH_IN_A_SPELL) if self._shared_in_a_row >= 2 else plan
 
     @property
     def has_input(self) -> bool:
@@ -137,8 +140,8 @@ class Prepared:
 
     def visited(self, core: Core) -> None:
         """A copy of the code is slow to make, so one that met a shared core gets a second chance."""
-        self._second_chance = core == "shared" and not self._second_chance
-        self.placement += not self._second_chance
+        self._shared_in_a_row = self._shared_in_a_row + 1 if core == "shared" else 0
+        self.placement += self._shared_in_a_row % 2 == 0
 
     def _seed(self, name: str) -> Hashable:
         return Draw((self._salt, name), self.placement)
