@@ -77,6 +77,12 @@ def test_it_waits_out_a_spell_that_outlasts_the_limit():
     assert (row.core, row.ratio) == ("quiet", pytest.approx(1.0, abs=0.03))
 
 
+def test_a_neighbour_that_pauses_only_for_moments_does_not_pass_for_a_quiet_core():
+    # Each pause holds two readings of the sentinel at most, so some single rounds look quiet.
+    host = FakeHost(lambda now, cpu: now % 1e-3 > 0.45e-3)
+    assert row_of(planted(1.0, 0.87), host).core == "shared"
+
+
 def test_a_thorough_run_is_not_judged_by_the_one_process_that_was_quiet():
     row = row_of(planted(1.02, 0.95), FakeHost(lambda now, cpu: now > 0.2), preset="thorough")
     assert (row.core, row.verdict) == ("shared", "inconclusive")

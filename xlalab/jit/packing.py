@@ -36,12 +36,17 @@ def packer(argument_types: tuple[Any, ...]) -> Any:
     return njit(hold, no_cfunc_wrapper=True).compile((types.Tuple(argument_types), types.intp, types.boolean))
 
 
+@functools.cache
+def _stride(argument_types: tuple[Any, ...]) -> int:
+    context = cpu_target.target_context
+    return int(context.get_abi_sizeof(context.get_value_type(types.Tuple(argument_types))))
+
+
 class Packs:
     """Sets of arguments, side by side in memory for as long as this object lives."""
 
     def __init__(self, argument_types: tuple[Any, ...], argument_sets: Sequence[tuple[Any, ...]]) -> None:
-        context = cpu_target.target_context
-        self.stride = context.get_abi_sizeof(context.get_value_type(types.Tuple(argument_types)))
+        self.stride = _stride(argument_types)
         memory = ctypes.create_string_buffer(max(1, self.stride * len(argument_sets)))
         self.address = ctypes.addressof(memory)
         if argument_types:

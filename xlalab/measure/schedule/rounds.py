@@ -21,6 +21,8 @@ _WARMED_CALL = 5e-3
 _WARM_UP_SHARE = 0.1
 _SHARED_BEFORE_MOVING = 3  # rounds in a row
 _LEAST_ROUNDS = 3  # whose median can withstand one interruption
+# A neighbour that pauses for less than this is back between the readings too.
+_QUIET_IN_A_ROW, _QUIET_IN_A_ROW_LONG = 4, 2  # rounds, under and over a millisecond each
 
 Order = Sequence[str]
 
@@ -32,10 +34,13 @@ class Plan:
     seconds: float  # of quiet rounds
     stretch: float = 1.5  # how many times as long it may take to get them
 
+    @property
+    def round_seconds(self) -> float:
+        return (self.iterations + 1) * sum(self.call_seconds.values())
+
     def divided(self, most: int) -> list["Plan"]:
         """Equal parts, each with time for some rounds."""
-        round_seconds = (self.iterations + 1) * sum(self.call_seconds.values())
-        count = max(1, min(most, int(self.seconds / (2 * _LEAST_ROUNDS * round_seconds))))
+        count = max(1, min(most, int(self.seconds / (2 * _LEAST_ROUNDS * self.round_seconds))))
         return [replace(self, seconds=self.seconds / count)] * count
 
 
@@ -135,15 +140,24 @@ def batches(
     blank: Batch, rounds: Sequence[Round], plan: Plan, level: float, clock_seconds: Mapping[str, float]
 ) -> list[Batch]:
     """One for each metric in `clock_seconds` and state of the core. A few stray rounds are left out."""
+    cores = [one.core(level) for one in rounds]
+    if not _has_quiet_stretch(cores, plan):
+        cores = ["shared"] * len(rounds)
     by_core: dict[Core, list[Round]] = {"quiet": [], "shared": []}
-    for one in rounds:
-        by_core[one.core(level)].append(one)
+    for one, core in zip(rounds, cores, strict=True):
+        by_core[core].append(one)
     return [
         _summary(replace(blank, host=core, metric=metric), own, plan, seconds)
         for core, own in by_core.items()
         if len(own) >= min(_LEAST_ROUNDS, len(rounds) / 2)
         for metric, seconds in clock_seconds.items()
     ]
+
+
+def _has_quiet_stretch(cores: Sequence[Core], plan: Plan) -> bool:
+    longest = max((len([*own]) for core, own in itertools.groupby(cores) if core == "quiet"), default=0)
+    wanted = _QUIET_IN_A_ROW if plan.round_seconds < LONG_CALL else _QUIET_IN_A_ROW_LONG
+    return longest >= min(wanted, len(cores) / 2)
 
 
 def _summary(blank: Batch, rounds: Sequence[Round], plan: Plan, clock_seconds: float) -> Batch:

@@ -35,6 +35,7 @@ _WORTH_REPEATING = 0.1  # seconds of set-up, to see whether it can run twice
 _COPY_SHARE = 0.25  # of free memory, for a second copy of an input
 _TICKS_A_BLOCK = 10
 _STRETCH_IN_A_SPELL = 6
+_WANTED_ROUNDS, _MOST_LENGTHENING = 12, 2.5
 _SMALL = 2**20  # bytes of input, which take next to no time to copy
 _LARGE = 2**26
 
@@ -96,9 +97,15 @@ class Prepared:
 
     def plan(self, variants: Sequence[str], seconds: float) -> rounds.Plan:
         own = {name: self.call_seconds[name] for name in variants}
-        plan = rounds.Plan(own, min(rounds.iterations_for([*own.values()]), self._most_iterations), seconds)
-        # In a shared spell, a fork that stays finds more of the quiet gaps than several that leave.
-        return replace(plan, stretch=_STRETCH_IN_A_SPELL) if self._shared_in_a_row >= 2 else plan
+        plan = rounds.Plan(own, self._iterations(variants), seconds)
+        if not self.long_calls:
+            # A fork costs more than a few rounds do, so slower rounds get fewer and longer visits.
+            wanted = min(_WANTED_ROUNDS * plan.round_seconds, _MOST_LENGTHENING * seconds)
+            plan = replace(plan, seconds=max(seconds, wanted))
+        if self._shared_in_a_row >= 2:
+            # In a shared spell, a fork that stays finds more of the quiet gaps than several that leave.
+            return replace(plan, stretch=_STRETCH_IN_A_SPELL * seconds / plan.seconds)
+        return plan
 
     @property
     def has_input(self) -> bool:
@@ -143,6 +150,11 @@ class Prepared:
         self._shared_in_a_row = self._shared_in_a_row + 1 if core == "shared" else 0
         self.placement += self._shared_in_a_row % 2 == 0
 
+    def _iterations(self, variants: Sequence[str]) -> int:
+        return min(
+            rounds.iterations_for([self.call_seconds[name] for name in variants]), self._most_iterations
+        )
+
     def _seed(self, name: str) -> Hashable:
         return Draw((self._salt, name), self.placement)
 
@@ -186,7 +198,7 @@ class Prepared:
         seconds = {metric: this_host().clock_seconds[metric] for metric in self._experiment.metrics}
         if "cpu" in seconds:
             seconds["cpu"] = max(seconds["cpu"], tick := system.clock_tick(time.process_time))
-            shortest = min(self.call_seconds.values()) * self.plan([*self.call_seconds], 0).iterations
+            shortest = min(self.call_seconds.values()) * self._iterations([*self.call_seconds])
             if tick > max(shortest / _TICKS_A_BLOCK, rounds.SHORTEST_BLOCK):
                 self.notes.append(note("coarse_cpu_clock", self.case.name, seconds=tick))
                 return {"time": this_host().clock_seconds["time"]}
