@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import peer_tools
+from benchmarks.chain import chain_experiment
 from benchmarks.load import busy_loops
-from xlalab.measure.chain import chain_experiment
 from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
 from xlalab.results.comparison import Comparison

@@ -16,7 +16,7 @@ import perfplot
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
-from xlalab.measure import chain as kernels
+from benchmarks import chain as kernels
 
 # As a user would compile it: without releasing the GIL, which would add to every call from Python.
 chain = numba.njit(kernels.chain.py_func)

@@ -1,12 +1,16 @@
 """What each case has had so far, and so what it still needs."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from xlalab.measure.presets import Preset
-from xlalab.results.passes import LEAST_QUIET_PASSES
+from xlalab.results.passes import TRIM
 from xlalab.results.records import Finished, Note, Record, Visit
+
+# The fewest quiet passes whose trimmed mean can leave a stray one out.
+_WAITED_FOR = math.ceil(1 / TRIM)
 
 
 class Tally:
@@ -51,7 +55,7 @@ class Tally:
         return len(visits) < self._preset.least_passes or self._seconds_unspent(visits) > 0
 
     def lacks_quiet(self, case: str, process: int) -> bool:
-        enough = min(LEAST_QUIET_PASSES / self._preset.processes, self._preset.passes)
+        enough = min(_WAITED_FOR / self._preset.processes, self._preset.passes)
         return bool(self.variants(case)) and _quiet(self.visits(case, process)) < enough
 
     def steps_done(self, case: str) -> int:

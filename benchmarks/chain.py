@@ -9,12 +9,10 @@ import numpy as np
 from xlalab import native
 from xlalab.measure.experiment import Call, Case, Experiment
 
-# A multiplication takes three or four cycles, so a trip takes about a nanosecond.
-TRIPS = {"3 ns": 2, "20 ns": 18, "1 µs": 800, "100 µs": 80_000}
-
 
 @native.kernel
 def chain(state: Any, factor: float, trips: int) -> None:
+    # A multiplication takes three or four cycles, so a trip takes about a nanosecond.
     # Each call goes on from the last, or the processor would overlap them. The state is a float because
     # processors forward a stored integer sometimes at no cost and sometimes not.
     x = state[0]
