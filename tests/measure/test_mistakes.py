@@ -8,6 +8,7 @@ import random
 import sys
 import textwrap
 import threading
+from dataclasses import replace
 
 import numba
 import numba.experimental
@@ -49,8 +50,13 @@ def test_a_grid_of_numbers_and_other_values_gives_a_row_for_each_point():
     assert table.loc["n=8/dtype=int64", "new"]["params"] == {"n": 8, "dtype": "int64"}
     assert len(table) == 4
     assert (table.ratio_low < table.ratio_high).all()
-    assert set(results.samples.placement) == {0, 1}
     assert xlalab.read(results.path).table().equals(results.table())
+
+
+def test_later_passes_get_other_placements_whatever_the_state_of_the_core():
+    preset = replace(BRIEF, passes=3, least_passes=3)
+    results = xlalab.sweep({"old": total, "new": total}, lambda n: np.ones(n), {"n": [4]}, preset=preset)
+    assert set(results.samples.placement) >= {0, 1}
 
 
 def test_different_answers_are_not_timed():
