@@ -92,5 +92,5 @@ def test_a_run_of_format_version_2_opens_whole(tmp_path):
     assert list(table.status) == ["ok", "failed", "ok", "ok"]
     assert list(table.core.dropna()) == ["quiet"] * 3
     assert list(table.ratio.dropna()) == pytest.approx([1.222065, 0.155204, 4.097097], rel=1e-4)
-    assert list(table.ratio_high.dropna()) == pytest.approx([1.2457, 0.188117, 4.21039], rel=1e-4)
+    assert list(table.ratio_high.dropna()) == pytest.approx([1.23688, 0.187945, 4.17921], rel=1e-4)
     assert "flaky failed in n=4: ValueError: too short" in table.note[1]

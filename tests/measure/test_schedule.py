@@ -1,6 +1,7 @@
 import math
 import random
 from collections import Counter
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
@@ -11,7 +12,8 @@ from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.core import Reading, is_undercut, lowered
 from xlalab.measure.schedule.host import _wide
 from xlalab.measure.timers.compiled import CompiledLoop
-from xlalab.results.records import Visit
+from xlalab.results.passes import compare_passes, usual_ticks
+from xlalab.results.records import Batch, Visit
 
 
 def row_of(cost, host=None, **options):
@@ -104,6 +106,19 @@ def test_drift_of_the_clock_does_not_bend_a_curve(follows_clock):
     run, _ = fake_run(planted(1.0), host, (1, 2, 4, 8, 16), layout_error=0, follows_clock=follows_clock)
     per_element = [row.base_value / row.benchmark.elements for row in run.execute().comparisons]
     assert max(per_element) / min(per_element) < 1.01
+
+
+def test_a_case_that_saw_one_clock_speed_is_still_scaled_to_the_runs():
+    def batches(case, seconds, ticks):
+        for i, tick in enumerate(ticks):
+            # The sentinel's own noise makes the scaled times a little less steady than the raw ones.
+            values = {"old": seconds * tick * (1 + 0.01 * (i % 2))}
+            tick *= 1 - 0.001 * (i % 2)
+            yield Batch(case, "time", 0, i, "quiet", 9, values, {}, pass_number=i, tick=tick)
+
+    slow, usual = list(batches("slow", 1.0, [1.3] * 5)), list(batches("usual", 2.0, [1.0] * 9))
+    blank = replace(row_of(planted(1.0)), variant=None)
+    assert compare_passes(blank, slow, usual_ticks(slow + usual)).base_value == pytest.approx(1.0, rel=0.01)
 
 
 def test_every_curve_is_whole_after_one_pass_and_later_passes_are_shuffled():

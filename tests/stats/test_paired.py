@@ -65,3 +65,8 @@ def test_the_advised_effort_and_margin_do_settle_it():
     assert verdict(*Estimate(0.03, 0.01 / math.sqrt(effort * 1.01), 15).interval(), 2) == "worse"
     assert verdict(*Estimate(0.03, 0.01 / math.sqrt(effort * 0.99), 15).interval(), 2) == "inconclusive"
     assert verdict(*estimate.interval(), paired.margin_for_same(estimate) + 1e-9) == "same"
+
+
+@pytest.mark.parametrize("degrees", [2, 30])
+def test_a_bound_is_as_wide_with_few_units_as_with_many(degrees):
+    assert paired.with_bound(Estimate(0.1, 0.0, degrees), 0.02).half_width() == pytest.approx(0.02)

@@ -15,7 +15,7 @@ from xlalab.results.records import Batch, Core, Record
 from xlalab.stats import paired
 from xlalab.stats.estimate import Estimate
 
-LEAST_QUIET_PASSES = 4
+_LEAST_QUIET_PASSES, _LEAST_QUIET_PROCESSES, _LEAST_SHARED_PASSES = 3, 4, 4
 TRIM = 0.2
 # A batch that was called quiet before the machine's quiet level was known lies this far above the others.
 _MISTAKEN_FOR_QUIET = 1.15
@@ -23,23 +23,24 @@ _MISTAKEN_FOR_QUIET = 1.15
 _COMPILED, _INTERPRETED = 0.002, 0.01
 _SHARE_OF_CHANGE, _MOST_FOR_CHANGE = 0.05, 0.013
 _SHARED_TO_QUIET = 0.15
+_CLEARLY_STEADIER = 0.7
 
 
 def usual_ticks(batches: Sequence[Batch]) -> dict[str, float]:
     """The run's median clock speed, by variant, so that runs that lie side by side each keep their own."""
-    ticks = defaultdict(list)
+    by_variant = defaultdict(list)
     for batch in batches:
         for variant in batch.values if batch.tick else ():
-            ticks[variant].append(batch.tick or 0.0)
-    return {variant: median(own) for variant, own in ticks.items()}
+            by_variant[variant].append(batch)
+    return {name: median(b.tick or 0.0 for b in _quiet(own) or own) for name, own in by_variant.items()}
 
 
 def _headline(batches: Sequence[Batch]) -> tuple[Core, list[Batch]]:
     """The batches of one row that its figures come from: the quiet ones, or else one for every pass."""
     quiet = _quiet(batches)
     fullest = {batch.pass_number: batch for batch in sorted(batches, key=lambda batch: batch.pairs)}
-    in_enough_processes = _processes(quiet) >= min(LEAST_QUIET_PASSES, _processes(batches))
-    if in_enough_processes and len(quiet) >= min(LEAST_QUIET_PASSES, len(fullest)):
+    in_enough_processes = _processes(quiet) >= min(_LEAST_QUIET_PROCESSES, _processes(batches))
+    if in_enough_processes and len(quiet) >= min(_LEAST_QUIET_PASSES, len(fullest)):
         return "quiet", quiet
     return "shared", list(fullest.values())
 
@@ -130,8 +131,9 @@ def _time(batches: Sequence[Batch], variant: str, ticks: Mapping[str, float]) ->
     def at_usual_speed(batch: Batch) -> float:
         return as_read(batch) + (math.log(ticks[variant] / batch.tick) if batch.tick else 0.0)
 
-    # Time spent waiting, for memory or in a sleep, does not follow the clock.
-    read = min(at_usual_speed, as_read, key=lambda read: float(np.std([read(b) for b in batches])))
+    # Time spent waiting, for memory or in a sleep, does not follow the clock. Noise alone must not say so.
+    scaled, unscaled = (np.std([read(batch) for batch in batches]) for read in (at_usual_speed, as_read))
+    read = as_read if unscaled < _CLEARLY_STEADIER * scaled else at_usual_speed
     return _across(batches, read) or math.exp(read(batches[0]))
 
 
@@ -147,7 +149,7 @@ def _alone(
 
 def _on_a_shared_core(row: Comparison, variant: str, batches: Sequence[Batch]) -> Iterator[str]:
     shared = [batch for batch in batches if batch.host == "shared"]
-    if row.estimate and len(shared) >= LEAST_QUIET_PASSES:
+    if row.estimate and len(shared) >= _LEAST_SHARED_PASSES:
         estimate = _ratio(shared, row.base, variant)
         if estimate and paired.differ(row.estimate, estimate, by=row.margin):
             change, interval = change_and_interval(estimate.ratio, estimate.interval())

@@ -39,7 +39,9 @@ class _Level:
     def ratio(self, base: str, variant: str) -> Estimate | None:
         estimate = self.estimate(lambda batch: log_ratio(batch, base, variant))
         resolution = np.median([batch.resolution for group in self.groups for batch in group])
-        return estimate and paired.with_bound(estimate, float(resolution))
+        if estimate is None:
+            return None
+        return replace(estimate, standard_error=math.hypot(estimate.standard_error, resolution / 2))
 
 
 def compare_version_1(blank: Comparison, batches: Sequence[Batch]) -> Comparison:

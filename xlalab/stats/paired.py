@@ -25,8 +25,12 @@ def across(log_ratios: ArrayLike, trim: float = 0.0) -> Estimate | None:
 
 
 def with_bound(estimate: Estimate, bound: float) -> Estimate:
-    """Adds an error that no repetition removes, given as a bound of about 95% on the log ratio."""
-    return replace(estimate, standard_error=math.hypot(estimate.standard_error, bound / 2))
+    """Adds an error that no repetition removes to the half-width, in quadrature.
+
+    It is not estimated from the units, so having few of them does not widen it.
+    """
+    student = replace(estimate, standard_error=1.0).half_width()
+    return replace(estimate, standard_error=math.hypot(estimate.standard_error, bound / student))
 
 
 def differ(a: Estimate, b: Estimate, by: float) -> bool:
