@@ -3,11 +3,13 @@ import random
 from collections import Counter
 from dataclasses import replace
 from statistics import fmean
+from types import SimpleNamespace
 
 import pytest
 
 from tests.measure.fakes import FakeHost, fake_run, planted
 from xlalab.measure.experiment import Call
+from xlalab.measure.schedule import host as real_host
 from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.core import Reading, is_undercut, lowered
 from xlalab.measure.schedule.host import _wide
@@ -161,6 +163,22 @@ def test_calls_of_seconds_get_few_passes_and_each_variant_goes_first_in_half():
 
 def test_the_sentinels_wide_loop_is_unrolled():
     assert CompiledLoop(Call(_wide)).ir.count("asm sideeffect") >= 64
+
+
+def test_the_timing_thread_stays_where_it_is_while_other_threads_work(monkeypatch):
+    machine, moves, clocks = real_host.ThisHost(), [], {"now": 1e12, "all": 1e6}
+    fake_time = SimpleNamespace(
+        monotonic=lambda: clocks["now"], process_time=lambda: clocks["all"], thread_time=lambda: 0.0
+    )
+    monkeypatch.setattr(real_host, "time", fake_time)
+    monkeypatch.setattr(
+        real_host.system, "move_to_another_cpu", lambda cpus: moves.append(clocks["now"] - 1e12)
+    )
+    for work in (0.01, 0.0, 0.01, 0.0):
+        clocks["all"] += work
+        machine.change_cpu()
+        clocks["now"] += 1
+    assert moves == [1, 3]
 
 
 def test_the_quiet_level_is_the_lowest_sharp_peak():
