@@ -41,6 +41,7 @@ class _Level:
         resolution = np.median([batch.resolution for group in self.groups for batch in group])
         if estimate is None:
             return None
+        # Not paired.with_bound, which would narrow the intervals that these runs have always had.
         return replace(estimate, standard_error=math.hypot(estimate.standard_error, resolution / 2))
 
 
