@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+from numba import njit, prange
 
 from xlalab.measure.probes import (
     axpy_expression,
@@ -55,6 +55,11 @@ def norms_with_temporaries(points: Any) -> float:
 @njit
 def norms_in_a_list(points: Any) -> float:
     return sum([np.sqrt(x * x + y * y + z * z) for x, y, z in points])
+
+
+def sines(values: Any, out: Any) -> None:
+    for i in prange(len(values)):
+        out[i] = np.sin(values[i])
 
 
 def polynomial_by_powers(x: Any) -> Any:
@@ -110,6 +115,9 @@ PAIRS = {
     "branch": _pair(sum_with_branch, sum_with_mask, lambda n: (_random(n),), 1000, 100_000),
     "transpose": _pair(transpose_by_rows, transpose_by_columns, lambda n: (_random(n, n),), 60, 256),
     "allocating": _pair(norms_with_temporaries, norms_in_a_list, lambda n: (_random(n, 3),), 100, 10_000),
+    "threads": _pair(
+        njit(sines), njit(sines, parallel=True), lambda n: (_random(n), np.empty(n)), 1000, 100_000
+    ),
     "numpy polynomial": _pair(
         polynomial_by_powers, polynomial_by_horner, lambda n: (_random(n),), 1000, 100_000
     ),

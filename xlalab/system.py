@@ -88,6 +88,17 @@ def move_to_another_cpu(cpus: Sequence[int]) -> None:
             os.sched_setaffinity(0, allowed)
 
 
+def other_threads_seconds() -> float:
+    """The CPU time of all this process's threads but the caller."""
+    return time.process_time() - time.thread_time()
+
+
+def queued_seconds() -> float:
+    """How long this process's threads have been ready to run and had no CPU. Only Linux says."""
+    statistics = (_text(task / "schedstat").split() for task in Path("/proc/self/task").glob("*"))
+    return 1e-9 * sum(int(fields[1]) for fields in statistics if fields)
+
+
 def settle_allocator() -> None:
     """Free one large block, after which glibc keeps freed memory for reuse.
 

@@ -20,6 +20,7 @@ class FakeHost:
     quiet_level: float = 1.0
     now: float = 0.0
     cpu: int = 0
+    queued: float = 0.0
 
     @property
     def is_shared(self):
@@ -32,6 +33,9 @@ class FakeHost:
     def change_cpu(self):
         self.cpu = 1 - self.cpu
 
+    def queued_seconds(self):
+        return self.queued
+
 
 @dataclass
 class FakeBench:
@@ -40,6 +44,7 @@ class FakeBench:
     rng: random.Random
     layout_error: float = 0.01  # of a variant's time, drawn anew for each pass
     follows_clock: bool = True
+    threaded: frozenset = frozenset()
     visited: list = field(default_factory=list)
 
     def timer(self, n, variant):
@@ -59,7 +64,7 @@ class FakeBench:
         self.host.now += 0.015  # the fork
         self.visited.append((pass_number, case.name))
         calls = {name: self.cost(n, name, False) for name in variants}
-        plan = rounds.Plan(calls, rounds.iterations_for([*calls.values()]), 0.01)
+        plan = rounds.Plan(calls, rounds.iterations_for([*calls.values()]), 0.01, threaded=self.threaded)
         timers = {name: self.timer(n, name) for name in variants}
         turns = rounds.orders(variants, case.name, pass_number)
         taken = rounds.take_rounds(timers, plan, turns, self.host, lambda: self.host.now)

@@ -3,13 +3,11 @@ import random
 from collections import Counter
 from dataclasses import replace
 from statistics import fmean
-from types import SimpleNamespace
 
 import pytest
 
 from tests.measure.fakes import FakeHost, fake_run, planted
 from xlalab.measure.experiment import Call
-from xlalab.measure.schedule import host as real_host
 from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.core import Reading, is_undercut, lowered
 from xlalab.measure.schedule.host import _wide
@@ -165,20 +163,41 @@ def test_the_sentinels_wide_loop_is_unrolled():
     assert CompiledLoop(Call(_wide)).ir.count("asm sideeffect") >= 64
 
 
-def test_the_timing_thread_stays_where_it_is_while_other_threads_work(monkeypatch):
-    machine, moves, clocks = real_host.ThisHost(), [], {"now": 1e12, "all": 1e6}
-    fake_time = SimpleNamespace(
-        monotonic=lambda: clocks["now"], process_time=lambda: clocks["all"], thread_time=lambda: 0.0
+def test_rounds_in_which_a_kernels_threads_take_turns_on_one_cpu_are_not_quiet():
+    host = FakeHost()
+
+    def timer(iterations):
+        stacked = host.cpu == 0
+        host.now += iterations * (seconds := 4e-4 if stacked else 2e-4)
+        host.queued += iterations * (2e-4 if stacked else 1e-5)
+        return {"time": seconds}
+
+    plan = rounds.Plan({"new": 2e-4}, 1, 0.02, threaded=frozenset({"new"}))
+    first, *rest = rounds.take_rounds(
+        {"new": timer}, plan, rounds.orders(["new"], "", 0), host, lambda: host.now
     )
-    monkeypatch.setattr(real_host, "time", fake_time)
-    monkeypatch.setattr(
-        real_host.system, "move_to_another_cpu", lambda cpus: moves.append(clocks["now"] - 1e12)
-    )
-    for work in (0.01, 0.0, 0.01, 0.0):
-        clocks["all"] += work
-        machine.change_cpu()
-        clocks["now"] += 1
-    assert moves == [1, 3]
+    assert first.core(1.0) == "shared"
+    assert {(one.core(1.0), one.timings["new"]["time"]) for one in rest} == {("quiet", 2e-4)}
+
+
+def test_the_timing_thread_does_not_move_onto_a_kernels_own_threads():
+    host = FakeHost(shared=lambda now, cpu: cpu == 0)
+    assert row_of(planted(0.5), host, threaded=frozenset({"new"})).core == "shared"
+
+
+@pytest.mark.parametrize(
+    ("threaded", "ratio", "verdict"),
+    [
+        ({"new"}, 1.1, "inconclusive"),
+        ({"new"}, 0.55, "better"),
+        ({"old", "new"}, 1.1, "worse"),
+        ({"old", "new"}, 1.0, "same"),
+    ],
+)
+def test_threads_against_one_thread_need_a_large_change_for_a_verdict(threaded, ratio, verdict):
+    row = row_of(planted(ratio), threaded=frozenset(threaded), layout_error=0.002)
+    assert row.verdict == verdict
+    assert any("only new uses threads" in note for note in row.notes) == (len(threaded) == 1)
 
 
 def test_the_quiet_level_is_the_lowest_sharp_peak():

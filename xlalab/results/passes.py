@@ -22,6 +22,7 @@ _MISTAKEN_FOR_QUIET = 1.15
 # Errors that repeating cannot show, as 95% bounds on the log ratio. docs/method.md gives their grounds.
 _COMPILED, _INTERPRETED = 0.002, 0.01
 _SHARE_OF_CHANGE, _MOST_FOR_CHANGE = 0.05, 0.013
+_THREADS_SHARE_OF_CHANGE, _MOST_FOR_THREADS = 0.3, 0.25
 _SHARED_TO_QUIET = 0.15
 _CLEARLY_STEADIER = 0.7
 
@@ -79,7 +80,14 @@ def compare_passes(blank: Comparison, batches: Sequence[Batch], ticks: Mapping[s
         ]
     else:
         unit = "processes" if _processes(chosen) > 1 else "passes"
-        said = [*_on_a_shared_core(row, variant, both), *advice(row, unit)]
+        said = list(_on_a_shared_core(row, variant, both))
+        if len(threaded := _threaded(chosen, base, variant)) == 1:
+            said.append(
+                f"only {threaded[0]} uses threads, and what they gain depends on the other cores, "
+                "so the interval is wide"
+            )
+        else:
+            said += advice(row, unit)
     return replace(row, notes=(*row.notes, *said))
 
 
@@ -113,7 +121,14 @@ def _ratio(batches: Sequence[Batch], base: str, variant: str) -> Estimate | None
     between_runs = _INTERPRETED if in_one_interpreter else _COMPILED
     # The less alike two variants are, the more their ratio feels the rest of the machine.
     between_runs += min(_SHARE_OF_CHANGE * abs(estimate.log_ratio), _MOST_FOR_CHANGE)
+    if threaded := _threaded(batches, base, variant):
+        alike = _THREADS_SHARE_OF_CHANGE * abs(estimate.log_ratio) if len(threaded) == 2 else math.inf
+        between_runs = max(between_runs, min(alike, _MOST_FOR_THREADS))
     return paired.with_bound(estimate, math.hypot(between_runs, median(b.resolution for b in batches)))
+
+
+def _threaded(batches: Sequence[Batch], *variants: str) -> list[str]:
+    return [name for name in variants if any(name in (batch.threaded or ()) for batch in batches)]
 
 
 def _way_to_quiet(shared: Estimate, quiet: Sequence[Batch], base: str, variant: str) -> float:

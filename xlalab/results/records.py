@@ -67,6 +67,7 @@ class Batch:
     pass_number: int | None = None  # version 1 has no passes
     crowding: float | None = None  # the sentinel's wide loop over its narrow one
     tick: float | None = None  # seconds for the narrow loop, which follows the clock speed
+    threaded: tuple[str, ...] | None = None  # the variants that kept other threads at work
 
     @property
     def core(self) -> Core | None:

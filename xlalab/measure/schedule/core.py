@@ -31,6 +31,9 @@ class Host(Protocol):
 
     def change_cpu(self) -> None: ...
 
+    def queued_seconds(self) -> float:
+        """How long the process's threads have waited for a CPU, in all."""
+
 
 def is_quiet(reading: Reading, level: float) -> bool:
     return abs(reading.crowding / level - 1) <= TOLERANCE

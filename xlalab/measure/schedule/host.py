@@ -20,8 +20,6 @@ from xlalab.results import machine
 
 _SENTINEL_TRIPS = 2000
 _SURVEY_SECONDS = 0.5
-_THREADS_AT_WORK = 200e-6  # seconds of CPU time in other threads
-_STAY_SECONDS = 0.1  # A running thread's time is counted only at the system's ticks.
 _STRETCH, _RECENT_READINGS = 100, 20_000
 # A level that has not been seen for this long is forgotten, so that a wrong one cannot last.
 _REMEMBERED_SECONDS = 7 * 24 * 3600
@@ -64,7 +62,6 @@ class ThisHost:
         costs = np.median([empty(1) for _ in range(101)], axis=0).tolist()
         self.clock_seconds: dict[str, float] = dict(zip(("time", "cpu"), costs, strict=True))
         self._cpus = system.fastest_cpus()
-        self._others_seconds, self._stay_until = time.process_time() - time.thread_time(), 0.0
         # Virtual machines of different generations can report the same processor name.
         processor = machine.describe(), llvm.get_host_cpu_name()
         identity = repr((processor, llvm.llvm_version_info, inspect.getsource(_wide)))
@@ -82,13 +79,10 @@ class ThisHost:
         return Reading(wide / narrow, narrow)
 
     def change_cpu(self) -> None:
-        """Not while the kernel's own threads are at work: it would land on one, and take turns with it."""
-        others = time.process_time() - time.thread_time()
-        if others - self._others_seconds > _THREADS_AT_WORK:
-            self._stay_until = time.monotonic() + _STAY_SECONDS
-        self._others_seconds = others
-        if time.monotonic() >= self._stay_until:
-            system.move_to_another_cpu(self._cpus)
+        system.move_to_another_cpu(self._cpus)
+
+    def queued_seconds(self) -> float:
+        return system.queued_seconds()
 
     def start_on_a_fast_cpu(self) -> None:
         if system.current_cpu() not in self._cpus:

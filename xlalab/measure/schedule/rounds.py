@@ -18,6 +18,10 @@ SHORTEST_BLOCK, LONGEST_BLOCK = 20e-6, 2e-3
 LONG_CALL = 1e-3
 # A call shorter than this runs once untimed before each block, to win back the caches from the others.
 _WARMED_CALL = 5e-3
+# A pool of threads takes several calls to wake up fully.
+_WARMING_THREADS, _MOST_WARMING_CALLS = 1.5e-3, 10
+# Threads that queue for longer than both, in one call, are taking turns on a CPU and not merely waking up.
+_WAKING_SECONDS, _QUEUED_SHARE = 60e-6, 0.2
 _WARM_UP_SHARE = 0.1
 _SHARED_BEFORE_MOVING = 3  # rounds in a row
 _LEAST_ROUNDS = 3  # whose median can withstand one interruption
@@ -33,10 +37,15 @@ class Plan:
     iterations: int  # in a block; one count for all variants
     seconds: float  # of quiet rounds
     stretch: float = 1.5  # how many times as long it may take to get them
+    threaded: frozenset[str] = frozenset()  # the variants that keep other threads at work
 
     @property
     def round_seconds(self) -> float:
-        return (self.iterations + 1) * sum(self.call_seconds.values())
+        return sum((self.iterations + self.warming_calls(n)) * s for n, s in self.call_seconds.items())
+
+    def warming_calls(self, variant: str) -> int:
+        wanted = round(_WARMING_THREADS / self.call_seconds[variant]) if variant in self.threaded else 1
+        return max(1, min(wanted, _MOST_WARMING_CALLS))
 
     def divided(self, most: int) -> list["Plan"]:
         """Equal parts, each with time for some rounds."""
@@ -49,8 +58,16 @@ class Round:
     timings: Mapping[str, Timing]  # by variant
     readings: Sequence[Reading]  # of the sentinel, before and after
 
+    @property
+    def threads_queued(self) -> bool:
+        return any(
+            timing.get("queued", 0) > max(_WAKING_SECONDS, _QUEUED_SHARE * timing["time"])
+            for timing in self.timings.values()
+        )
+
     def core(self, level: float) -> Core:
-        return "quiet" if all(is_quiet(reading, level) for reading in self.readings) else "shared"
+        quiet = all(is_quiet(reading, level) for reading in self.readings) and not self.threads_queued
+        return "quiet" if quiet else "shared"
 
 
 def call_seconds(timer: Timer, most_iterations: int) -> float:
@@ -89,13 +106,13 @@ def take_rounds(
     timers: Mapping[str, Timer], plan: Plan, turns: Iterator[Order], host: Host, clock: Callable[[], float]
 ) -> list[Round]:
     """When to stop and when to move depend on the sentinel and the clock, never on what a timer says."""
-    warmed = {name: _warmed(t) if plan.call_seconds[name] < _WARMED_CALL else t for name, t in timers.items()}
+    warmed = {name: _warmed(name, timer, plan, host) for name, timer in timers.items()}
     first = next(turns)
     _warm_up(timers, first, plan, clock)
     rounds: list[Round] = []
     quiet_seconds, shared_in_a_row = 0.0, 0
     deadline = clock() + plan.stretch * plan.seconds
-    before = _seek_quiet(host)
+    before = host.read() if plan.threaded else _seek_quiet(host)
     for order in itertools.chain([first], turns):
         start = clock()
         timings = one_round(warmed, order, plan.iterations)
@@ -108,15 +125,24 @@ def take_rounds(
         # Half a round early, so that long rounds overshoot no more than they fall short.
         if quiet_seconds + took / 2 >= plan.seconds or clock() + took / 2 >= deadline:
             break
-        if shared_in_a_row >= _SHARED_BEFORE_MOVING or (shared_in_a_row and took > _WARMED_CALL):
+        if plan.threaded:
+            # Another CPU may be running one of the kernel's threads, so only move to get away from one.
+            if rounds[-1].threads_queued:
+                host.change_cpu()
+        elif shared_in_a_row >= _SHARED_BEFORE_MOVING or (shared_in_a_row and took > _WARMED_CALL):
             before, shared_in_a_row = _seek_quiet(host), 0
     return rounds
 
 
-def _warmed(timer: Timer) -> Timer:
+def _warmed(name: str, timer: Timer, plan: Plan, host: Host) -> Timer:
     def timed(iterations: int) -> Timing:
-        timer(1)
-        return timer(iterations)
+        if plan.call_seconds[name] < _WARMED_CALL:
+            timer(plan.warming_calls(name))
+        if name not in plan.threaded:
+            return timer(iterations)
+        before = host.queued_seconds()
+        timing = timer(iterations)
+        return {**timing, "queued": (host.queued_seconds() - before) / iterations}
 
     return timed
 
@@ -175,4 +201,5 @@ def _summary(blank: Batch, rounds: Sequence[Round], plan: Plan, clock_seconds: f
         resolution=float(f"{clock_seconds / (centres.min() * plan.iterations):.2g}"),
         crowding=float(f"{crowding:.3g}"),
         tick=float(f"{tick:.5g}"),
+        threaded=tuple(name for name in names if name in plan.threaded) or None,
     )

@@ -34,6 +34,8 @@ _ONLY_TURN = 1e6  # seconds
 _WORTH_REPEATING = 0.1  # seconds of set-up, to see whether it can run twice
 _COPY_SHARE = 0.25  # of free memory, for a second copy of an input
 _TICKS_A_BLOCK = 10
+# A running thread's time is counted only at the system's ticks, so the watch must span one.
+_WATCHING_THREADS, _THREADS_SHARE = 0.01, 0.1
 _STRETCH_IN_A_SPELL = 6
 _WANTED_ROUNDS, _MOST_LENGTHENING = 12, 2.5
 _SMALL = 2**20  # bytes of input, which take next to no time to copy
@@ -61,11 +63,14 @@ class Prepared:
             admission.admit(name, shared)
         self.notes, self.compile_seconds = admission.notes, admission.compile_seconds
         self.call_seconds: dict[str, float] = {}
+        self._threaded: set[str] = set()
         self._most_iterations = 2**30
         for name, loop in list(admission.loops.items()):
             try:
                 timer = self._timer(name, loop)
                 self.call_seconds[name] = rounds.call_seconds(timer, timer.most_iterations)
+                if _uses_threads(timer, self.call_seconds[name]):
+                    self._threaded.add(name)
                 self._most_iterations = min(self._most_iterations, timer.most_iterations)
             except VariantError as error:
                 self.notes.append(note(error.code, case.name, name, **error.details))
@@ -97,7 +102,9 @@ class Prepared:
 
     def plan(self, variants: Sequence[str], seconds: float) -> rounds.Plan:
         own = {name: self.call_seconds[name] for name in variants}
-        plan = rounds.Plan(own, self._iterations(variants), seconds)
+        plan = rounds.Plan(
+            own, self._iterations(variants), seconds, threaded=frozenset(self._threaded & {*own})
+        )
         if not self.long_calls:
             # A fork costs more than a few rounds do, so slower rounds get fewer and longer visits.
             wanted = min(_WANTED_ROUNDS * plan.round_seconds, _MOST_LENGTHENING * seconds)
@@ -203,6 +210,15 @@ class Prepared:
                 self.notes.append(note("coarse_cpu_clock", self.case.name, seconds=tick))
                 return {"time": this_host().clock_seconds["time"]}
         return seconds
+
+
+def _uses_threads(timer: CallTimer, call_seconds: float) -> bool:
+    if psutil.Process().num_threads() == 1:
+        return False
+    before, start = system.other_threads_seconds(), time.perf_counter()
+    while (seconds := time.perf_counter() - start) < _WATCHING_THREADS:
+        timer(min(rounds.iterations_for([call_seconds]), timer.most_iterations))
+    return system.other_threads_seconds() - before > _THREADS_SHARE * seconds
 
 
 def _loop_maker(loop: Loop) -> Callable[[Call], Loop]:
