@@ -16,7 +16,7 @@ from xlalab.cli.output import OutputFormat
 from xlalab.results.comparison import COLUMNS
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RESULTS = ("table", "samples", "plot", "to_markdown", "save", "warnings", "failed", "finished")
+RESULTS = ("table", "best", "samples", "plot", "to_markdown", "save", "warnings", "failed", "finished")
 STUDY = ("run", "panel", "explain", "recorded", "claim")
 # Users get these from a function, so their constructors are not promised.
 ONLY_RETURNED = {

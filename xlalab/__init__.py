@@ -1,6 +1,7 @@
 """Is an optimization real: is it faster, by how much at which size, why, and here too?"""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -36,3 +37,26 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext xlalab` gives the `%%compare` cell magic."""
+    from IPython.core.magic import no_var_expand
+
+    @no_var_expand
+    def compare(line: str, cell: str) -> "Results":
+        """Time one expression a line against the first. Statements above them are the set-up.
+
+        The first line takes the options of `xlalab.sweep`, and names to sweep: `%%compare n=[10, 1000]`.
+        """
+        from xlalab.measure.expressions import compare_cell
+
+        return compare_cell(line, cell, shell.user_ns)
+
+    shell.register_magic_function(compare, "cell")
+
+
+if "IPython" in sys.modules:
+    from xlalab.measure.shipping.names import watch_notebook
+
+    watch_notebook()

@@ -119,6 +119,12 @@ def touched_memory() -> int:
     return 1024 * sum(map(int, sizes))
 
 
+def loaded_libraries(pid: int) -> dict[Path, bool]:
+    """The files whose code a process has mapped, and whether each was deleted since. Only Linux says."""
+    mapped = re.findall(r"^\S+ r-xp \S+ \S+ \S+ +(/.*?)( \(deleted\))?$", _text(f"/proc/{pid}/maps"), re.M)
+    return {Path(name): bool(deleted) for name, deleted in mapped}
+
+
 def free_memory() -> int:
     """Bytes that a new allocation could take, within the limits of any container."""
     return min([psutil.virtual_memory().available, *container_room(Path("/"))])

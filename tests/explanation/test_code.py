@@ -10,7 +10,7 @@ import xlalab
 from xlalab import native
 from xlalab.explanation import explain_case
 from xlalab.explanation.machine_code import count_operations
-from xlalab.measure.sweep import own_experiment
+from xlalab.measure.own import own_experiment
 
 
 @functools.cache

@@ -13,9 +13,10 @@ from numba import typed, types
 import xlalab
 from xlalab import native
 from xlalab.errors import InputError
-from xlalab.explanation import imports, work_sweep
+from xlalab.explanation import work_sweep
 from xlalab.explanation.heap import CountingHeap
-from xlalab.measure.sweep import own_experiment
+from xlalab.measure.costs import imports
+from xlalab.measure.own import own_experiment
 
 pytestmark = pytest.mark.skipif(not imports.SUPPORTED, reason="allocations are counted with glibc only")
 

@@ -20,7 +20,6 @@ from xlalab.errors import InputError
 from xlalab.measure.grid import as_values
 from xlalab.measure.presets import Preset
 from xlalab.measure.shipping.fingerprint import Fingerprint
-from xlalab.measure.shipping.stale import following
 
 BRIEF = Preset("quick", passes=2, least_passes=2, seconds=0.02, long_seconds=0.02)
 
@@ -169,25 +168,13 @@ def test_the_probe_for_dispatch_cannot_hang_or_fail_a_variant():
     assert not sweep({"old": needs_two, "new": lambda x: (x[1], None)[1]}, timeout=5)[1].failed
 
 
-def test_jax_results_are_awaited():
-    from xlalab.measure.timers.interpreted import awaited
-
-    jax = import_jax()
-    x = jax.numpy.ones((600, 600))
-    both = jax.jit(lambda x: {"square": x @ x @ x})
-    assert awaited(both, both(x))(x)["square"].is_ready()
-    assert not sweep({"old": np.sum, "new": jax.jit(jax.numpy.sum)})[1].failed
-
-
 def test_a_callee_that_was_redefined_in_a_cell_is_compiled_again():
     cell = {"__name__": "__main__", "numba": numba}
     exec("@numba.njit\ndef inner(x): return x[0] + 1\n@numba.njit\ndef outer(x): return inner(x)", cell)
     variants = {"old": lambda x: x[0] + 1, "new": cell["outer"]}
     assert not sweep(variants)[1].failed
-    latest_inner = following(cell["inner"])
     exec("@numba.njit\ndef inner(x): return x[0] + 2", cell)
     assert "51.0 against 52.0" in sweep(variants)[0].note.iloc[0]
-    assert latest_inner() is cell["inner"]
 
 
 def test_an_edited_module_is_refused_until_reloaded_and_then_run_anew(tmp_path, monkeypatch):
@@ -209,7 +196,14 @@ def test_an_edited_module_is_refused_until_reloaded_and_then_run_anew(tmp_path, 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"variants": {"old": abs}}, "two or more variants"),
+        ({"variants": {}}, "one or more variants"),
+        ({"metrics": ["speed"]}, "unknown metric 'speed'; choose from time, cpu, memory, compile"),
+        ({"metrics": []}, "'metrics' has no values"),
+        ({"inputs": 0}, "inputs is how many results of setup"),
+        ({"inputs": 4, "setup": None}, "inputs needs a setup"),
+        ({"threads": [1, 10**6]}, "threads are counts from 1 to"),
+        ({"elements": 5}, "elements is a function"),
+        ({"elements": lambda m: m}, "elements gives no count for n=1: TypeError"),
         ({"variants": {"old": abs, "new": 3}}, "'new' is a int"),
         ({"grid": {"m": [1]}}, r"setup must take the grid's parameters \(m\)"),
         ({"grid": {"n": []}}, "'n' has no values"),
@@ -218,9 +212,7 @@ def test_an_edited_module_is_refused_until_reloaded_and_then_run_anew(tmp_path, 
         ({"margin": -1}, "the margin is a percentage"),
         ({"preset": "slow"}, "unknown preset 'slow'; choose from quick, thorough"),
         ({"resume": True}, "resume needs the file's name"),
-        ({"variants": {"old": abs, "new": np.frompyfunc(abs, 1, 1)}}, "is in no module"),
         ({"out": 3}, "out is a file.s name"),
-        ({"setup": lambda n, lock=threading.Lock(): n}, "cannot send this code to the worker"),  # noqa: B008
     ],
 )
 def test_bad_arguments_are_named(arguments, message):
@@ -357,12 +349,14 @@ def test_a_mapping_or_a_bare_array_is_one_value_of_a_grid():
     assert as_values("n", np.array(3)) == [3]
 
 
-def test_jax_keys_are_compared_and_a_donated_argument_counts_as_changed():
+def test_jax_keys_are_compared_and_a_donated_argument_is_copied_for_each_call():
     jax = import_jax()
     variants = {"old": lambda k: jax.random.split(k), "wrong": lambda k: jax.random.split(k)[::-1]}
     assert "at .key_data" in sweep(variants, lambda n: jax.random.key(n))[0].note.iloc[0]
     variants = {"old": lambda x: x + 1, "new": jax.jit(lambda x: x + 1, donate_argnums=0)}
-    assert "pass fresh_input=True" in sweep(variants, lambda n: jax.numpy.ones(n))[0].note.iloc[0]
+    row = sweep(variants, lambda n: jax.numpy.ones(n))[0].iloc[0]
+    assert "new donates an argument to JAX, so each call gets a copy" in row.note
+    assert row.ratio > 0
     assert not sweep(variants, lambda n: jax.numpy.ones(n), fresh_input=True)[1].failed
 
 

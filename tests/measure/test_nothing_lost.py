@@ -16,9 +16,9 @@ import pytest
 
 from xlalab import system
 from xlalab.errors import InputError
+from xlalab.measure.own import own_experiment
 from xlalab.measure.presets import Preset
 from xlalab.measure.run import Run
-from xlalab.measure.sweep import own_experiment
 from xlalab.measure.worker import warm
 from xlalab.measure.worker.lock import take_turn
 from xlalab.results import load, machine

@@ -17,9 +17,9 @@ from numba import njit
 import xlalab
 from xlalab.errors import InputError
 from xlalab.measure.experiment import Call
+from xlalab.measure.own import own_experiment
 from xlalab.measure.presets import Preset
 from xlalab.measure.run import Run
-from xlalab.measure.sweep import own_experiment
 from xlalab.measure.timers.interpreted import PythonLoop
 from xlalab.measure.worker import forking, pages, warm
 from xlalab.results.records import Note, Visit

@@ -11,10 +11,10 @@ from xlalab import studies
 from xlalab.errors import InputError
 from xlalab.formats import read_text
 from xlalab.plots import ablation, overview, scorecard_figure, study_figure
-from xlalab.plots.facets import facets
 from xlalab.plots.scales import ratio_label
 from xlalab.plots.style import colour, colours, png
 from xlalab.results import Results
+from xlalab.results.facets import facets
 from xlalab.results.library import side_by_side
 from xlalab.results.records import Benchmark, Header, Metric, Note, Sample
 from xlalab.studies.scorecard import scorecard

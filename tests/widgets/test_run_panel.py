@@ -156,8 +156,8 @@ def test_a_function_whose_cell_ran_again_is_timed_in_its_new_form():
 
 
 def test_bad_arguments_raise_in_the_cell():
-    with pytest.raises(InputError, match="two or more"):
-        xlalab.panel({"only": np.sort})
+    with pytest.raises(InputError, match="one or more"):
+        xlalab.panel({})
     with pytest.raises(InputError, match="grid maps"):
         xlalab.panel(SORTS, grid=[1, 2])
 

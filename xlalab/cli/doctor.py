@@ -5,9 +5,9 @@ import sys
 
 def doctor() -> None:
     """Repeat a quick run of ordinary kernels, and report what this machine can resolve."""
-    from xlalab.cli.progress import progress_bar
     from xlalab.formats.ascii import to_ascii
     from xlalab.measure.doctor import examine
+    from xlalab.measure.progress_bar import progress_bar
 
     with progress_bar() as show:
         text = str(examine(show))

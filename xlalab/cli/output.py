@@ -72,7 +72,7 @@ def report(results: "Results", format: OutputFormat, gate: float | None, ascii: 
     sys.stdout.flush()
 
     outcome = None if gate is None else gating.gate(results.comparisons, gate)
-    for line in _warnings(results, format) + (outcome.report() if outcome else []):
+    for line in _warnings(results, format) + (outcome.report(results.header) if outcome else []):
         print(printable(line, ascii), file=sys.stderr)
     if outcome and outcome.regressions:
         raise typer.Exit(REGRESSION)
@@ -81,7 +81,7 @@ def report(results: "Results", format: OutputFormat, gate: float | None, ascii: 
 
 def measure_and_report(run: "Scheduler", format: OutputFormat, gate: float | None, ascii: bool) -> NoReturn:
     """An interrupted run prints what it has. Half a run must not pass a gate."""
-    from xlalab.cli.progress import progress_bar
+    from xlalab.measure.progress_bar import progress_bar
 
     with contextlib.suppress(KeyboardInterrupt), progress_bar() as show:
         run.execute(show)

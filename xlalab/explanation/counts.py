@@ -5,12 +5,13 @@ import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from xlalab.explanation import imports
 from xlalab.explanation.heap import CountingHeap
 from xlalab.measure.copies import clone
+from xlalab.measure.costs import imports
 from xlalab.measure.experiment import Call, Experiment
 from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
-from xlalab.measure.timers.interpreted import awaited
+from xlalab.measure.timers.interpreted import followed_by
+from xlalab.measure.timers.jax_work import waiting_like
 from xlalab.measure.worker.activity import announce_running
 from xlalab.native.counting import take_counts
 
@@ -59,7 +60,7 @@ def _compiled_counter(call: Call) -> Callable[[], dict[str, int]]:
 def _count_interpreted(call: Call, experiment: Experiment) -> Counted:
     # The first call may import or compile.
     first_arguments = clone(call.args) if experiment.fresh_input else call.args
-    function = awaited(call.kernel, call.kernel(*first_arguments))
+    function = followed_by(call.kernel, waiting_like(call.kernel(*first_arguments)))
     announce_running()
     take_counts()
     tracemalloc.start()

@@ -3,6 +3,7 @@
 import difflib
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -73,6 +74,9 @@ class Diff:
         right = _column([(row.kind, row.right) for row in shown], _ADDED)
         return _halves(names) + scrolled(_halves([left, right]))
 
+    def markdown(self) -> str:
+        return _fenced(self.text(), "diff")
+
     def _compare(self, left_text: str, right_text: str) -> Iterator[Row]:
         left, right = highlighted(left_text, self.language), highlighted(right_text, self.language)
         keys = [[self.key(line.text) for line in side] for side in (left, right)]
@@ -99,6 +103,10 @@ class Listing:
         rows = _shown([Row("same", line, None) for line in highlighted(self.code, self.language)])
         return scrolled(_column([(row.kind, row.left) for row in rows], ""))
 
+    def markdown(self) -> str:
+        rows = _shown([Row("same", Line(text, ""), None) for text in self.code.splitlines()])
+        return _fenced("\n".join(row.left.text for row in rows if row.left), self.language)
+
 
 def highlighted(code: str, language: str) -> list[Line]:
     lines = [Line("", "")]
@@ -112,6 +120,11 @@ def highlighted(code: str, language: str) -> list[Line]:
             )
             lines[-1] = Line(lines[-1].text + part, lines[-1].html + marked)
     return lines[:-1]
+
+
+def _fenced(code: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code}\n{fence}"
 
 
 def _shown(rows: list[Row]) -> list[Row]:

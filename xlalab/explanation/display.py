@@ -1,4 +1,4 @@
-"""A report is a few blocks, each of which can be plain text or HTML."""
+"""A report is a few blocks, each of which can be plain text, HTML or Markdown."""
 
 import abc
 import html
@@ -6,6 +6,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
+
+from xlalab.formats import layout, markdown
 
 TEXT_WIDTH = 110
 _UNFOLDED_ROWS = 16
@@ -28,6 +30,8 @@ class Block(Protocol):
 
     def html(self) -> str: ...
 
+    def markdown(self) -> str: ...
+
 
 @dataclass(frozen=True)
 class Heading:
@@ -39,6 +43,9 @@ class Heading:
     def html(self) -> str:
         return f'<p style="margin:1em 0 .4em"><strong>{escape(self.title)}</strong></p>'
 
+    def markdown(self) -> str:
+        return f"**{markdown.escape(self.title)}**"
+
 
 @dataclass(frozen=True)
 class Paragraph:
@@ -49,6 +56,9 @@ class Paragraph:
 
     def html(self) -> str:
         return f'<p style="margin:.4em 0">{escape(self.words)}</p>'
+
+    def markdown(self) -> str:
+        return markdown.escape(self.words)
 
 
 @dataclass(frozen=True)
@@ -76,6 +86,13 @@ class Table:
         )
         return scrolled(table) if len(self.rows) > _UNFOLDED_ROWS else table
 
+    def markdown(self) -> str:
+        columns = [
+            layout.Column(heading, [row[i] for row in self.rows], numeric=i >= self.labels)
+            for i, heading in enumerate(self.header)
+        ]
+        return markdown.table_markdown(layout.Table(columns, []))
+
     def _row(self, tag: str, cells: Sequence[str]) -> str:
         left = ' style="text-align:left"'
         row = (f"<{tag}{left * (i < self.labels)}>{escape(cell)}</{tag}>" for i, cell in enumerate(cells))
@@ -94,6 +111,9 @@ class Folded:
         summary = f'<summary style="cursor:pointer">{escape(self.title)}</summary>'
         return f"<details>{summary}{self.content.html()}</details>"
 
+    def markdown(self) -> str:
+        return f"<details><summary>{escape(self.title)}</summary>\n\n{self.content.markdown()}\n\n</details>"
+
 
 class Report(abc.ABC):
     """Displays itself, in a notebook and in a terminal."""
@@ -103,6 +123,10 @@ class Report(abc.ABC):
 
     def __repr__(self) -> str:
         return "\n\n".join(block.text() for block in self.blocks())
+
+    def to_markdown(self) -> str:
+        """For a pull request."""
+        return "\n\n".join(block.markdown() for block in self.blocks()) + "\n"
 
     def _repr_html_(self) -> str:
         content = "".join(block.html() for block in self.blocks())

@@ -8,11 +8,14 @@ from typing import Any
 from xlalab.errors import InputError, unknown
 from xlalab.explanation.code import Code, code_of
 from xlalab.explanation.display import Block, Report
+from xlalab.explanation.hlo import Hlo, hlo_of
 from xlalab.explanation.jobs import Watch
 from xlalab.explanation.source import Source, Sources, source_of, with_callees
 from xlalab.explanation.work import Work, work_of
+from xlalab.jit.decorated import is_dispatcher
 from xlalab.measure.experiment import Case, Experiment
-from xlalab.measure.sweep import own_experiment
+from xlalab.measure.own import own_experiment
+from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.studies.study import Study
 
 
@@ -28,16 +31,28 @@ class Explanation(Report):
         return code_of(self._experiment, self._experiment.cases[0], self._watch)
 
     @functools.cached_property
+    def hlo(self) -> Hlo:
+        return hlo_of(self._experiment, self._experiment.cases[0], self._watch)
+
+    @functools.cached_property
     def work(self) -> Work:
         return work_of(self._experiment, self._watch)
 
+    def compiled(self) -> list[Report]:
+        """The machine code of numba variants, and the HLO of JAX ones."""
+        functions = (self._experiment.functions or {}).values()
+        uses_jax = [bool(Fingerprint(function).libraries & {"jax", "jaxlib"}) for function in functions]
+        if not any(uses_jax):
+            return [self.code]
+        return [self.code, self.hlo] if any(map(is_dispatcher, functions)) else [self.hlo]
+
     def blocks(self) -> Iterator[Block]:
-        for part in (self.source, self.code, self.work):
+        for part in (self.source, *self.compiled(), self.work):
             yield from part.blocks()
 
 
 def explain(variants: Mapping[str, Callable[..., Any]], *args: Any) -> Explanation:
-    """Why two or more functions differ in speed when called with these arguments, each against the first."""
+    """Why functions differ in speed when called with these arguments, each against the first."""
     experiment = own_experiment(variants, lambda: args, fresh_input=True)
     case = Case(f"({', '.join(map(_described, args))})", {})
     return explain_case(experiment, case)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from ctypes import c_int, c_long, c_size_t, c_void_p
 from typing import Any
 
-from xlalab.explanation.imports import redirected
 from xlalab.jit import runtime
+from xlalab.measure.costs.imports import redirected
 
 ALLOCATIONS, BYTES_ALLOCATED, PEAK_BYTES = "allocations", "bytes allocated", "peak bytes"
 HEAP_COUNTERS = (ALLOCATIONS, BYTES_ALLOCATED, PEAK_BYTES)

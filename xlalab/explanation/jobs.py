@@ -1,6 +1,5 @@
 """Examines each variant of each case in a worker, so that a crash costs only that variant."""
 
-import pickle
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
@@ -9,6 +8,7 @@ from xlalab.measure.experiment import Call, Case, Experiment
 from xlalab.measure.journal import Journal
 from xlalab.measure.presets import Preset
 from xlalab.measure.schedule import passes
+from xlalab.measure.shipping.edits import edits_since
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.shipping.stale import refuse_stale
 from xlalab.measure.timers.interface import blaming
@@ -27,7 +27,9 @@ def examine(
     experiment: Experiment, task: Task[_T], watch: Watch, own_worker: Mapping[str, str] | None = None
 ) -> tuple[dict[str, dict[str, _T]], list[str]]:
     """What `task` gives, by case and variant, and a sentence on each that it gave nothing for."""
-    refuse_stale(Fingerprint(experiment))
+    refuse_stale(code := Fingerprint(experiment))
+    if experiment.functions:
+        edits_since(code, experiment.functions)
     bench = _TaskBench(experiment, task, own_worker)
     journal = Journal(Header(experiment.name, tuple(experiment.variants)), [], None)
     results = passes.Scheduler(experiment.cases, bench, journal, Preset("once")).execute(watch=watch)
@@ -51,11 +53,10 @@ class _TaskBench(WorkerBench, Generic[_T]):
         return [Visit(case.name, pass_number, process, tuple(variants))]
 
 
-def _do_task(name: str, pickled_case: bytes | None, variant: str, task: Task[Any]) -> Any:
+def _do_task(name: str, case: Case | None, variant: str, task: Task[Any]) -> Any:
     experiment = state.experiment_loaded()
-    if pickled_case is not None:
+    if case is not None:
         state.held.clear()
-        case = pickle.loads(pickled_case)
         if shortage := state.memory_shortage(case):
             raise shortage
         announce(Stage.SETUP)
@@ -63,4 +64,4 @@ def _do_task(name: str, pickled_case: bytes | None, variant: str, task: Task[Any
             state.held[name] = experiment.setup(**case.params)
     announce(Stage.COMPILING, list(experiment.variants).index(variant))
     with blaming(variant):
-        return task(experiment.variants[variant](state.held[name]), experiment)
+        return task(experiment.call(variant, [state.held[name]]), experiment)

@@ -27,6 +27,10 @@ class Source(Report):
 
     def blocks(self) -> Iterator[Block]:
         base, *others = self.functions
+        if not others:
+            yield Heading(f"Source: {base}")
+            own = "\n\n".join(self.functions[base])
+            yield Listing(own, "python") if own else Paragraph("There is no Python source to show.")
         for variant in others:
             yield Heading(f"Source: {variant} against {base}")
             yield from self._compare(base, variant)

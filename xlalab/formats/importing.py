@@ -16,6 +16,7 @@ from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.results import Results
 from xlalab.results.gc_pause import without_collection
 from xlalab.results.library import side_by_side
+from xlalab.results.namesakes import against_base
 from xlalab.results.records import DEFAULT_MARGIN, Record
 from xlalab.results.results import check_margin
 
@@ -33,7 +34,8 @@ def read(*paths: _Path, base: _Path | Iterable[_Path] = (), margin: float | None
 
     The first file is the base and each further file a variant; one file that holds both sides is a
     comparison by itself. With `base`, those files are the base and the others pool into one variant,
-    each file counting as a process. The margin is 2%, or that of a saved run, unless given.
+    each file counting as a process; in saved runs, each variant is compared with its namesake.
+    The margin is 2%, or that of a saved run, unless given.
     """
     base = [base] if isinstance(base, str | os.PathLike) else list(base)
     for path in (*paths, *base):
@@ -107,6 +109,8 @@ def _combine(base: Sequence[_File], others: Sequence[_File], margin: float | Non
     if len(files) == 1:
         return _alone(files[0], names[0], margin)
 
+    if compared := _saved_runs_compared(base, others, margin):
+        return compared
     sides = [_one_side(file) for file in files]
     readings = [reading for reading in sides if reading]
     if not readings and not base:
@@ -125,6 +129,22 @@ def _combine(base: Sequence[_File], others: Sequence[_File], margin: float | Non
         for file, reading, name in zip(files, _matched(readings), names, strict=True)
     ]
     return assemble(parts, " vs ".join(dict.fromkeys(names)), margin)
+
+
+def _saved_runs_compared(base: Sequence[_File], others: Sequence[_File], margin: float) -> Results | None:
+    """None unless all are runs that were measured, and there is a base or each has one variant."""
+    files = [*base, *others]
+    runs = [f.found for f in files if isinstance(f.found, Results) and f.found.header.machine]
+    if len(runs) < len(files) or any(run.header.runs for run in runs):
+        return None
+    if base and others:
+        _check_one_machine(base)
+        _check_one_machine(others)
+        sides = pooled_labels([file.name for file in base], [file.name for file in others])
+        return against_base(runs[: len(base)], runs[len(base) :], sides, margin)
+    if not base and all(len(run.header.variants) == 1 for run in runs):
+        return side_by_side(runs, labels([file.name for file in files])).with_margin(margin)
+    return None
 
 
 def _check_one_machine(pool: Sequence[_File]) -> None:

@@ -26,7 +26,7 @@ def to_markdown(results: Results, *, ascii: bool = False) -> str:
     blocks = [f"**{shown(layout.title.strip() or 'Results')}**", shown(layout.summary)]
     blocks += [f"> **Warning:** {shown(warning)}" for warning in layout.warnings]
     for table in layout.tables:
-        blocks += [_table(table, shown), *map(shown, table.geomeans)]
+        blocks += [table_markdown(table, shown), *map(shown, table.geomeans)]
     blocks.append("\n".join(f"{number}. {shown(note)}" for number, note in enumerate(layout.footnotes, 1)))
     blocks.append("\n".join(f"- {shown(note)}" for note in layout.remarks))
     return "\n\n".join(block for block in blocks if block) + "\n"
@@ -44,7 +44,7 @@ def _escape_mark(match: re.Match[str]) -> str:
     return f"&#{ord(mark)};" if mark in "[]\\" else f"\\{mark}"
 
 
-def _table(table: Table, shown: Callable[[str], str]) -> str:
+def table_markdown(table: Table, shown: Callable[[str], str] = escape) -> str:
     columns = [
         [
             f"**{cell}**" if column.is_verdict and cell in ("better", "worse") else shown(cell)

@@ -55,7 +55,13 @@ class Packs:
             )
             exchange(True)
             weakref.finalize(self, exchange, False).atexit = False
-        self._memory = memory
+        self._memory, self._size = memory, self.stride * len(argument_sets)
+
+    def repeat(self, times: int) -> None:
+        """Have the sets follow one another at least this many times, from `address` on."""
+        if len(self._memory) < times * self._size:
+            self._memory = ctypes.create_string_buffer(self._memory.raw[: self._size] * times)
+            self.address = ctypes.addressof(self._memory)
 
 
 def _exchange(hold: Any, argument_sets: Sequence[Any], memory: Any, stride: int, holding: bool) -> None:

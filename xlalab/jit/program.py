@@ -57,4 +57,13 @@ _program = functools.lru_cache(_CACHED_PROGRAMS)(Program)
 
 
 def program_for(kernel: Any, arguments: tuple[Any, ...]) -> Program:
-    return _program(kernel, tuple(map(kernel.typeof_pyval, arguments)))
+    return _program(kernel, types_of(kernel, arguments))
+
+
+def types_of(kernel: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(kernel.typeof_pyval, arguments))
+
+
+def forget_programs() -> None:
+    """For when a kernel has been compiled again."""
+    _program.cache_clear()

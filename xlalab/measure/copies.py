@@ -43,10 +43,17 @@ def _clone(value: Any, seen: dict[int, Any]) -> Any:
                 break  # The items all have one type, and this one cannot change.
             duplicate[key] = item
         return duplicate
+    if is_tensor(value):  # One that was computed with gradients refuses a deep copy.
+        return value.detach().clone().requires_grad_(value.requires_grad)
     try:
         return copy.deepcopy(value)
     except Exception:
         return value  # A handle, such as a file or a lock, has no copy.
+
+
+def is_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and type(value) is torch.Tensor
 
 
 def _clone_array(array: np.ndarray) -> np.ndarray:

@@ -1,13 +1,15 @@
 """What to measure: named cases, and variants that do the same job."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from xlalab.measure.grid import plain_value
 from xlalab.results.records import Benchmark
 
 DEFAULT_TIMEOUT = 20.0
+# Wall time, the time of all threads, the peak of allocated bytes, and the time to compile.
+METRICS = ("time", "cpu", "memory", "compile")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,12 @@ class Call:
     answer: Callable[[], Any] | None = None
     # Whatever owns the memory behind raw addresses in `args`. It lives until the case is over.
     keep: Any = None
+    more_args: tuple[tuple[Any, ...], ...] = ()  # further inputs, which the calls rotate through
+    threads: int | None = None  # how many numba may use
+
+    @property
+    def inputs(self) -> tuple[tuple[Any, ...], ...]:
+        return (self.args, *self.more_args)
 
 
 Prepare = Callable[[Any], Call]
@@ -51,7 +59,22 @@ class Experiment:
     # Whether a kernel may write to its arguments without a warning, as to a result buffer.
     writes_arguments: bool = False
     timeout: float = DEFAULT_TIMEOUT  # seconds after which one call counts as an endless loop
-    metrics: Sequence[str] = ("time",)  # "time" is wall time; "cpu" sums all threads
+    metrics: Sequence[str] = ("time",)  # among METRICS
+    # How many results of `setup` the calls rotate through. None is one, with a probe of others.
+    inputs: int | None = 1
+    # A user's own functions, by the names that they were given. A study's models have none.
+    functions: Mapping[str, Callable[..., Any]] | None = None
+    threads: Mapping[str, int] | None = None  # each variant's count, where thread counts are compared
+
+    @property
+    def own_code(self) -> bool:
+        return self.functions is not None
+
+    def call(self, variant: str, inputs: Sequence[Any]) -> Call:
+        """A variant's call on one or more results of `setup`."""
+        first, *others = map(self.variants[variant], inputs)
+        threads = (self.threads or {}).get(variant, first.threads)
+        return replace(first, more_args=tuple(other.args for other in others), threads=threads)
 
     def benchmarks(self) -> list[Benchmark]:
         """The cases, as a run records them."""

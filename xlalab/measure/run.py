@@ -1,5 +1,6 @@
 """Runs an experiment: checks what was asked for, and gives the scheduler a worker and a file."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +12,14 @@ from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.journal import Destination, Journal, new_header
 from xlalab.measure.schedule.passes import Scheduler, Watch
 from xlalab.measure.shipping import settings
+from xlalab.measure.shipping.edits import edits_since
 from xlalab.measure.shipping.fingerprint import Fingerprint, instrument_hash
 from xlalab.measure.shipping.stale import refuse_stale
 from xlalab.measure.worker import activity
 from xlalab.measure.worker.bench import WorkerBench
 from xlalab.results import machine
-from xlalab.results.records import DEFAULT_MARGIN, Record
+from xlalab.results.notes import note
+from xlalab.results.records import DEFAULT_MARGIN, Note, Record
 from xlalab.results.results import check_margin
 
 
@@ -41,11 +44,13 @@ class Run(Scheduler):
         preset = presets.find(preset)
         code = Fingerprint(replace(experiment, timeout=0))  # A run may be resumed with more patience.
         refuse_stale(code)
+        earlier = edits_since(code, experiment.functions) if experiment.functions else []
         bench = _TimingBench(experiment, preset)
         code_hash = Fingerprint((code.hex, instrument_hash(), settings.current())).hex
         header = new_header(experiment.name, tuple(experiment.variants), margin, preset, code_hash)
-        header = replace(header, preset=preset.name, versions=machine.versions())
+        header = replace(header, preset=preset.name, versions=machine.versions(), threads=experiment.threads)
         journal = Journal(header, experiment.benchmarks(), destination)
+        journal.add([note("earlier_version", name=name) for name in earlier])
         super().__init__(experiment.cases, bench, journal, preset)
 
 
@@ -57,7 +62,14 @@ class _TimingBench(WorkerBench):
     def visit(
         self, case: Case, variants: Sequence[str], pass_number: int, process: int, watch: Watch
     ) -> Sequence[Record]:
-        return list(self._call(_visit, case, variants, pass_number, process, self._preset, watch=watch))
+        job = functools.partial(self._call, _visit, case, variants, pass_number, process, self._preset)
+        records = job(watch=watch)
+        raised = [record for record in records if isinstance(record, Note) and record.code == "raised"]
+        if self._moves_to_caller(case, {each.variant: str((each.details or {})["error"]) for each in raised}):
+            records = job(watch=watch)
+        if case.name in self._in_caller:
+            return [note("in_caller", case.name, error=self._in_caller[case.name]), *records]
+        return list(records)
 
 
 def _visit(*job: Any) -> list[Record]:

@@ -10,12 +10,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from xlalab.errors import InputError
 from xlalab.formats.layout import quantity
 from xlalab.plots import scales
-from xlalab.plots.facets import spread
 from xlalab.plots.figures import metric_label, origin, select
 from xlalab.plots.sheet import headed, label_right, shortened
 from xlalab.plots.style import INK, MUTED, colours, plain, tidy
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
+from xlalab.results.facets import spread
 
 _MOST_CASES = 6
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from xlalab.plots import scales
-from xlalab.plots.facets import Facet
 from xlalab.plots.sheet import shortened
 from xlalab.plots.style import INK, MUTED, colours, plain, tidy
 from xlalab.results.comparison import Comparison
+from xlalab.results.facets import Facet
 from xlalab.results.records import Metric
 
 _MARGIN_COLOUR = "#d9dde1"
@@ -38,11 +38,17 @@ class Series:
 class Charts:
     """Draws the rows of one metric, with `published` ones beside them, in styles that all charts share."""
 
-    def __init__(self, rows: Sequence[Comparison], published: Sequence[Comparison] = ()) -> None:
-        self._rows, self._published = rows, published
+    def __init__(
+        self,
+        rows: Sequence[Comparison],
+        published: Sequence[Comparison] = (),
+        split: Callable[[str], tuple[str, str]] = lambda variant: (variant, ""),
+    ) -> None:
+        """`split` gives a variant's own name, which has the colour, and its run, which has the marker."""
+        self._rows, self._published, self.split = rows, published, split
         names = [name for row in (*rows, *published) for name in (row.base, row.variant) if name is not None]
-        self._colours = colours(names)
-        self._runs = list(dict.fromkeys(name.partition(" @ ")[2] for name in names))
+        self._colours = colours(split(name)[0] for name in names)
+        self._runs = list(dict.fromkeys(split(name)[1] for name in names))
         self._margin = next((row.margin for row in (*rows, *published)), 0.0)
 
     def values(self, facet: Facet, *, per_element: bool = False) -> list[Series]:
@@ -60,7 +66,7 @@ class Charts:
         found: dict[tuple[str, bool], list[Point]] = defaultdict(list)
         claims = Series("claimed, with no test", _marks("*", 11, INK))
         unchanged = Series("published as ~ (not significant)", _marks(r"$\sim$", 9, INK))
-        bases = {row.base.partition(" @ ")[0] for row in self._rows}
+        bases = {self.split(row.base)[0] for row in self._rows}
         for row, place, published in self._placed(facet):
             if row.variant is None or (published and bases and row.base not in bases):
                 continue
@@ -101,13 +107,14 @@ class Charts:
         return [(row, place, published) for row, place, published in own + beside if place is not None]
 
     def _series(self, variant: str, published: bool, points: list[Point]) -> Series:
-        style: dict[str, Any] = {"color": self._colours[variant]}
+        name, run = self.split(variant)
+        style: dict[str, Any] = {"color": self._colours[name]}
         if published:
             style |= {"marker": "D", "markersize": 5, "markerfacecolor": "white", "linestyle": (0, (4, 3))}
             return Series(f"{variant}, published", style | {"linewidth": 1, "zorder": 2}, points)
-        marker, dashes = _RUN_STYLES[self._runs.index(variant.partition(" @ ")[2]) % len(_RUN_STYLES)]
+        marker, dashes = _RUN_STYLES[self._runs.index(run) % len(_RUN_STYLES)]
         style |= {"marker": marker, "markersize": 4.5 if len(points) < 25 else 2.5, "linestyle": dashes}
-        label = f"{variant}, measured" if self._published and " @ " not in variant else variant
+        label = f"{variant}, measured" if self._published and not run else variant
         return Series(label, style | {"linewidth": 1.7, "zorder": 3}, points)
 
 

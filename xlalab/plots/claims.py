@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 
 from xlalab.plots import scales
 from xlalab.plots.charts import Charts, extent
-from xlalab.plots.facets import Facet
 from xlalab.plots.figures import overview
 from xlalab.plots.sheet import headed, label_right
 from xlalab.plots.style import MUTED, VERDICT_COLOURS
 from xlalab.results import Results
+from xlalab.results.facets import Facet
 from xlalab.results.records import Benchmark
 from xlalab.studies.scorecard import BASE, CHANGED, Finding, Scorecard, published_rows, scorecard
 from xlalab.studies.study import Study

@@ -8,21 +8,24 @@ from matplotlib.figure import Figure
 
 from xlalab.errors import InputError, unknown
 from xlalab.plots.charts import Charts, Series
-from xlalab.plots.facets import Facet, facets, is_number, spread
 from xlalab.plots.heat_map import heat_map_figure, heat_maps
 from xlalab.plots.sheet import headed, sheet, shortened
+from xlalab.plots.speed_up import speed_up_figure
 from xlalab.plots.style import MUTED
+from xlalab.plots.winners import winners_figure
 from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
+from xlalab.results.facets import Facet, facets, is_number, spread
 from xlalab.results.notes import sentence
-from xlalab.results.records import Benchmark, Metric
+from xlalab.results.records import CLOCKS, Benchmark, Metric
 
-VIEWS = ("overview", "curves", "ratio", "per element", "heat map")
+VIEWS = ("overview", "curves", "ratio", "per element", "heat map", "best", "speed-up")
 
+_MANY_VARIANTS = 8  # Their curves could not be told apart, so the overview shows the winners.
 _MOST_CURVES = 6
 _MOST_LISTED = 40
 _CURVE_HEIGHT = 2.9  # inches
-_METRIC_LABELS = {"time": "time", "cpu": "CPU time"}
+_METRIC_LABELS = {"time": "time", "cpu": "CPU time", "compile": "compile time"}
 
 
 def overview(
@@ -53,11 +56,25 @@ def overview(
     if x is not None and x not in numeric:
         raise unknown("numeric parameter", x, numeric or ["none"])
     shown = (rows or published)[0].metric
-    caption = origin(results, rows, intervals=view != "heat map")
-    if view != "heat map":
-        return _facet_figure(
-            Charts(rows, published), facets(benchmarks, x), view, shown, title, caption, rows
+    header = results.header
+    if (
+        view == "overview"
+        and rows
+        and len(header.variants) >= _MANY_VARIANTS
+        and not (header.bases or published)
+    ):
+        view = "best" if shown.direction_known else view
+    caption = origin(results, rows, intervals=view not in ("heat map", "best"))
+    if view == "best":
+        charted, left_out = _within_limits(facets((row.benchmark for row in rows or published), x), rows)
+        return winners_figure(
+            results, rows, charted, f"{title}: the best {metric_label(shown)}", caption + left_out
         )
+    if view == "speed-up":
+        return speed_up_figure(results, rows, f"{title}: speed-up with threads", caption)
+    if view != "heat map":
+        charts = Charts(rows, published, header.split)
+        return _facet_figure(charts, facets(benchmarks, x), view, shown, title, caption, rows)
     if not (maps := heat_maps(rows, x)):
         raise InputError("a heat map needs two variants and two parameters that vary")
     return heat_map_figure(maps, f"{title}: change in {metric_label(shown)}", caption)
@@ -80,7 +97,7 @@ def origin(results: Results, rows: Sequence[Comparison], *, intervals: bool = Tr
     """Says whether the figures were measured, and where, or imported or published."""
     header, sources = results.header, {row.source for row in rows}
     sentences = []
-    if "measured" in sources and not header.bases:
+    if "measured" in sources and (header.machine or not header.runs):
         where = f" on {machine.label(header)}" if header.machine else ""
         sentences.append(f"Measured{where}{f', {header.preset} preset' if header.preset else ''}.")
     if "imported" in sources:
@@ -142,7 +159,7 @@ def _facet_figure(
     layout = _layout(shown, each, len({series.label for series in drawn}))
     figure, grid = sheet(title, caption + left_out, charts.legend(drawn, margin=with_ratios), layout)
     free = iter([axes for row in grid for axes in row])
-    bases = {row.base.partition(" @ ")[0] for row in rows} or {"old"}
+    bases = {charts.split(row.base)[0] for row in rows} or {"old"}
     against = f"change from {shortened(bases.pop(), 22) if len(bases) == 1 else 'the base'}"
     for facet, value_lines, ratio_lines in zip(shown, values, ratios, strict=True):
         if value_lines is not None:
@@ -164,7 +181,7 @@ def _direction(metric: Metric) -> str:
 def _value_label(metric: Metric, facet: Facet, view: str) -> str:
     label = metric_label(metric)
     if view != "per element":
-        return f"{label} per operation" if metric.name in _METRIC_LABELS else label
+        return f"{label} per operation" if metric.name in CLOCKS else label
     counted = facet.x is None or any(member.elements for member in facet.benchmarks)
     return f"{label} per element" if counted else f"{label} / {shortened(facet.x or '', 12)}"
 

@@ -10,10 +10,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from xlalab.plots import scales
-from xlalab.plots.facets import describe, is_number, spread, varying
 from xlalab.plots.sheet import sheet, shortened
 from xlalab.plots.style import INK, plain, tidy
 from xlalab.results.comparison import Comparison
+from xlalab.results.facets import describe, is_number, spread, varying
 from xlalab.results.records import Value
 
 _MOST_MAPS = 6

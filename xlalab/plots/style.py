@@ -56,19 +56,17 @@ def tidy(axes: Axes, title: str = "", xlabel: str = "", ylabel: str = "") -> Axe
 
 def colour(variant: str) -> str:
     """A variant's colour by its name alone. Use `colours` for several whose names you do not know."""
-    name = variant.partition(" @ ")[0]
-    return _NAMED.get(name) or _OTHERS[zlib.crc32(name.encode()) % len(_OTHERS)]
+    return _NAMED.get(variant) or _OTHERS[zlib.crc32(variant.encode()) % len(_OTHERS)]
 
 
 def colours(variants: Iterable[str]) -> dict[str, str]:
-    """Distinct colours for the variants of one figure; "old @ elsewhere" shares the colour of "old"."""
-    stems = {variant: variant.partition(" @ ")[0] for variant in variants}
-    names = list(dict.fromkeys(stems.values()))
+    """Distinct colours for the variants of one figure."""
+    names = list(dict.fromkeys(variants))
     # Where no name is one of the studies', the base and its rivals take the colours of old, new and best.
     free = _OTHERS if set(names) & set(_NAMED) else (*_NAMED.values(), *_OTHERS)
     others = [name for name in names if name not in _NAMED]
     chosen = _NAMED | {name: free[index % len(free)] for index, name in enumerate(others)}
-    return {variant: chosen[stem] for variant, stem in stems.items()}
+    return {name: chosen[name] for name in names}
 
 
 def plain(text: object) -> str:

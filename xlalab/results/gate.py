@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from xlalab.errors import InputError
 from xlalab.results.changes import change
 from xlalab.results.comparison import Comparison
+from xlalab.results.records import Header
 from xlalab.stats.estimate import verdict
 from xlalab.stats.unpaired import ALPHA
 
@@ -21,9 +22,10 @@ class Outcome:
     regressions: list[Comparison]
     suspects: list[Comparison]  # their ratio is past the gate, but not with confidence
 
-    def report(self) -> list[str]:
+    def report(self, header: Header | None = None) -> list[str]:
         """Lines for a log."""
         limit = f"more than {self.percent:g}% worse"
+        apart = header is not None and _lie_apart(header)
         if not self.judged:
             lines = [
                 "gate: no row could be judged, so nothing was checked; a row needs repeats on both sides"
@@ -31,7 +33,12 @@ class Outcome:
         elif self.regressions:
             lines = [f"gate: failed, {len(self.regressions)} of {_rows(self.judged)} {limit} with confidence"]
         else:
-            lines = [f"gate: passed, none of {_rows(self.judged)} is {limit} with confidence"]
+            passed = "only within each run" if apart else "passed"
+            lines = [f"gate: {passed}, none of {_rows(self.judged)} is {limit} with confidence"]
+        if apart:
+            lines.append(
+                "  the runs were not compared with each other: for that, name the earlier one with --base"
+            )
         lines += [f"  regression: {_describe(row)}" for row in self.regressions]
         lines += [
             f"  past the gate without confidence: {_describe(row)}" for row in self.suspects[:_MOST_SUSPECTS]
@@ -60,6 +67,12 @@ def gate(rows: Sequence[Comparison], percent: float) -> Outcome:
         elif row.ratio is not None and _is_past(row, row.ratio, row.ratio, percent):
             suspects.append(row)
     return Outcome(percent, len(judged), len(rows) - len(judged), regressions, suspects)
+
+
+def _lie_apart(header: Header) -> bool:
+    """Whether there are several runs, each compared only within itself."""
+    within = [header.split(variant)[1] == header.split(base)[1] for variant, base in header.bases.items()]
+    return bool(header.runs and within) and all(within)
 
 
 def _can_judge(row: Comparison) -> bool:

@@ -2,15 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from xlalab.results.between_runs import allow_for_drift, compare_runs
 from xlalab.results.comparison import Comparison, Status
 from xlalab.results.extent import shortfall
 from xlalab.results.gc_pause import without_collection
-from xlalab.results.notes import sentence
+from xlalab.results.notes import ABOUT_TIMING, sentence
 from xlalab.results.passes import compare_passes, usual_ticks
+from xlalab.results.probes import with_probes
 from xlalab.results.published import with_notes
-from xlalab.results.records import Batch, Benchmark, Header, Metric, Note, Record, Sample, Summary
+from xlalab.results.records import (
+    CLOCKS,
+    Batch,
+    Benchmark,
+    Header,
+    Metric,
+    Note,
+    Probe,
+    Record,
+    Sample,
+    Summary,
+)
 from xlalab.results.unpaired import compare_unpaired
 from xlalab.results.version1 import compare_version_1
 
@@ -28,9 +41,10 @@ class _Observed:
 @without_collection()
 def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
     benchmarks: dict[str, Benchmark] = {}
-    metrics = {name: Metric(name, "s") for name in ("time", "cpu")}
+    metrics = {name: Metric(name, "s") for name in CLOCKS}
     observed: defaultdict[str, defaultdict[str, _Observed]] = defaultdict(lambda: defaultdict(_Observed))
     notes: defaultdict[str, list[Note]] = defaultdict(list)
+    probes: defaultdict[str, list[Probe]] = defaultdict(list)
     for record in (*records, *shortfall(header, records)):
         if isinstance(record, Sample | Summary):
             observed[record.benchmark][record.metric].sides[record.variant].append(record)
@@ -42,6 +56,8 @@ def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
             metrics[record.name] = record
         elif isinstance(record, Note) and record.benchmark is not None:
             notes[record.benchmark].append(record)
+        elif isinstance(record, Probe):
+            probes[record.benchmark].append(record)
 
     ticks = usual_ticks([record for record in records if isinstance(record, Batch)])
     rows: list[Comparison] = []
@@ -51,7 +67,14 @@ def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
         by_metric = observed.get(name) or ({"time": _Observed()} if name in notes else {})
         for metric_name, seen in by_metric.items():
             metric = metrics.get(metric_name) or Metric(metric_name, metric_name)
-            rows += _compare(header, benchmark, metric, seen, notes.get(name, []), ticks)
+            timed = metric_name in CLOCKS
+            own = [note for note in notes.get(name, []) if timed or note.code not in ABOUT_TIMING]
+            compared = _compare(header, benchmark, metric, seen, own, ticks)
+            rows += (
+                (with_probes(row, probes[name]) for row in compared) if timed and name in probes else compared
+            )
+    if any(isinstance(record, Note) and record.code == "other_processor" for record in records):
+        return [replace(row, doubted=row.doubted or row.metric.unit == "s") for row in rows]
     return rows
 
 
@@ -77,9 +100,13 @@ def _compare(
             doubted=any(note.kind in ("doubt", "failed") for note in own),
             status=_status(own),
         )
+        across_runs = variant is not None and header.split(base)[1] != header.split(variant)[1]
         if seen.sides[base] or seen.sides[variant]:
             row = compare_unpaired(blank, seen.sides[base], seen.sides[variant])
+            row = allow_for_drift(row, blank.notes) if across_runs else row
             yield with_notes(row, [_UNKNOWN_WAY]) if row.moved_an_unknown_way else row
+        elif across_runs and own_batches:
+            yield compare_runs(blank, own_batches, ticks)
         elif own or own_batches:
             in_passes = any(batch.pass_number is not None for batch in own_batches)
             yield (

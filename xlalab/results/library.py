@@ -20,6 +20,7 @@ from xlalab.results.records import (
     GoOrigin,
     Header,
     Note,
+    Probe,
     Record,
     Sample,
     Summary,
@@ -54,7 +55,8 @@ def side_by_side(runs: Sequence[Results], labels: Sequence[str] | None = None) -
     records: list[Record] = []
     variants: list[str] = []
     bases: dict[str, str] = {}
-    for run, label in zip(runs, _distinct(labels or [_short_name(run) for run in runs]), strict=True):
+    labels = _distinct(labels or [_short_name(run) for run in runs])
+    for run, label in zip(runs, labels, strict=True):
         names = {variant: f"{variant} @ {label}" for variant in run.header.variants}
         first, *others = run.header.variants
         variants += names.values()
@@ -62,11 +64,18 @@ def side_by_side(runs: Sequence[Results], labels: Sequence[str] | None = None) -
         bases |= {names[variant]: names[base] for variant, base in own_bases.items()}
         if where := machine.label(run.header):
             records.append(note("measured_on", run=label, machine=where))
-        for record in (*(record for record in run.records if not isinstance(record, Note)), *run.notes):
-            records += _renamed(record, names, label)
+        records += relabelled(run, names, label)
     first_header = runs[0].header
     header = Header(first_header.name, tuple(variants), first_header.margin, first_header.preset, bases=bases)
-    return Results(header, records)
+    if not bases:  # Runs of one variant each are compared with the first.
+        records += machine.differences([run.header for run in runs])
+    return Results(replace(header, runs=tuple(labels)), records)
+
+
+def relabelled(run: Results, names: Mapping[str, str], label: str) -> list[Record]:
+    """A run's records with other names for its variants, to lie beside those of another."""
+    records = (*(record for record in run.records if not isinstance(record, Note)), *run.notes)
+    return [renamed for record in records for renamed in _renamed(record, names, label)]
 
 
 def _short_name(run: Results) -> str:
@@ -83,13 +92,15 @@ def _renamed(record: Record, names: Mapping[str, str], label: str) -> list[Recor
 
     match record:
         case Batch():
-            return [replace(record, values=keys(record.values), log_ratios=keys(record.log_ratios))]
+            threaded = record.threaded and tuple(names.get(name, name) for name in record.threaded)
+            values, log_ratios = keys(record.values), keys(record.log_ratios)
+            return [replace(record, values=values, log_ratios=log_ratios, threaded=threaded)]
         case Visit() | Finished() | End():
             return []  # They say how far one run came, which its notes now do.
         case Note(benchmark=None):
             return [replace(record, text=f"{label}: {sentence(record)}")]
         case Note(variant=None):
             return [replace(record, text=sentence(record), variant=name) for name in names.values()]
-        case Sample() | Summary() | GoOrigin() | Geomean() | Note():
+        case Sample() | Summary() | GoOrigin() | Geomean() | Note() | Probe():
             return [replace(record, variant=names.get(str(record.variant), str(record.variant)))]
     return [record]

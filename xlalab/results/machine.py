@@ -3,12 +3,14 @@
 import contextlib
 import hashlib
 import platform
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 
 import psutil
 
 from xlalab import system
-from xlalab.results.records import Header, Value
+from xlalab.results.notes import note
+from xlalab.results.records import Header, Note, Value
 
 _LIBRARIES = ("xlalab", "numba", "llvmlite", "numpy", "jax")
 
@@ -38,3 +40,16 @@ def label(header: Header) -> str:
     cores = header.machine.get("cores")
     parts = (header.machine.get("cpu"), cores and f"{cores} cores", header.machine.get("system"))
     return ", ".join(str(part) for part in parts if part)
+
+
+def differences(headers: Sequence[Header]) -> Iterator[Note]:
+    """What else than the code differs between the first run and the others."""
+    first, *others = headers
+    for other in others:
+        if first.machine.get("cpu") != other.machine.get("cpu"):
+            yield note("other_processor", base=first.machine.get("cpu"), other=other.machine.get("cpu"))
+        elif first.machine != other.machine:
+            yield note("other_machine")
+        for library, version in first.versions.items():
+            if other.versions.get(library, version) != version:
+                yield note("other_versions", library=library, base=version, other=other.versions[library])

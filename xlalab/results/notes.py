@@ -27,6 +27,28 @@ _NOTES: dict[str, tuple[NoteKind, str]] = {
     "no_memory": ("skipped", "{case} is skipped: it needs {needed:size} of memory, and {free:size} is free"),
     "iterator": ("doubt", "an argument is an iterator, which the first call uses up: pass a list"),
     "memoized": ("doubt", "{who} remembers its answers, so only the look-up is timed"),
+    "first_call": (
+        "doubt",
+        "{who} takes {seconds:duration} on a new input and {later:duration} when called on it again, "
+        "so the timing leaves work out: pass fresh_input=True",
+    ),
+    "donated": (
+        "remark",
+        "{who} donates an argument to JAX, so each call gets a copy made outside the timing",
+    ),
+    "converted": ("remark", "{who} gets its numpy input as JAX arrays, converted outside the timing"),
+    "narrowed": ("remark", "for {who}, {how}: set jax_enable_x64 to compare at equal precision"),
+    "jax_fenced": (
+        "remark",
+        "{who} leaves JAX at work when it returns, so each call of every variant also waits for the device",
+    ),
+    "in_caller": (
+        "remark",
+        "timed in your own process, since the worker cannot run this code ({error}): the passes share "
+        "one process, other work in it can disturb them, and a crash or an endless loop is not caught",
+    ),
+    "earlier_version": ("remark", "a variant or the set-up holds an earlier version of {name}"),
+    "not_compiled_anew": ("remark", "compile time is left out, since {who} cannot be copied"),
     "changes_input": (
         "doubt",
         "{who} changes its input (argument {which}), so later calls do other work: pass fresh_input=True",
@@ -73,8 +95,24 @@ _NOTES: dict[str, tuple[NoteKind, str]] = {
         "remark",
         "Not finished: {done} of {planned} {steps} done, over {reached} of {cases} cases",
     ),
+    "only_in": ("remark", "{name} is only in {run}, so it is not compared"),
+    "other_processor": (
+        "remark",
+        "the runs are from different processors ({base} and {other}), so times get no verdict",
+    ),
+    "other_machine": (
+        "remark",
+        "the runs are from two machines of one model, which may explain a difference",
+    ),
+    "other_versions": ("remark", "the runs differ in {library} ({base} and {other})"),
     "measured_on": ("remark", "{run} was measured on {machine}"),
 }
+
+# These do not concern a row of memory or of compile time.
+ABOUT_TIMING = frozenset(
+    {"at_floor", "coarse_cpu_clock", "data_stays", "dispatch", "from_python", "jax_fenced"}
+    | {"mixed_timing", "new_pages", "not_forked"}
+)
 
 
 class _Formatter(string.Formatter):

@@ -63,7 +63,8 @@ def compare_passes(blank: Comparison, batches: Sequence[Batch], ticks: Mapping[s
     both = [batch for batch in batches if base in batch.values and variant in batch.values]
     if variant is None or not both:
         (base_value, base_band), (value, band) = (_alone(batches, name, ticks) for name in (base, variant))
-        return replace(blank, base_value=base_value, base_band=base_band, value=value, band=band)
+        row = replace(blank, base_value=base_value, base_band=base_band, value=value, band=band)
+        return replace(row, core=time_alone(batches, base, ticks)[0]) if variant is None else row
 
     core, chosen = _headline(both)
     estimate = _ratio(chosen, base, variant)
@@ -152,13 +153,23 @@ def _time(batches: Sequence[Batch], variant: str, ticks: Mapping[str, float]) ->
     return _across(batches, read) or math.exp(read(batches[0]))
 
 
-def _alone(
+def time_alone(
     batches: Sequence[Batch], variant: str | None, ticks: Mapping[str, float]
-) -> tuple[float | None, tuple[float, float] | None]:
+) -> tuple[Core | None, Estimate | float | None]:
+    """A variant's time without a partner, and the state of the core that it holds for."""
     own = [batch for batch in batches if variant in batch.values]
     if variant is None or not own:
         return None, None
-    time = _time(_headline(own)[1], variant, ticks)
+    if own[0].pass_number is None:  # Version 1 has no passes, and did not watch the core.
+        return None, _time(own, variant, ticks)
+    core, chosen = _headline(own)
+    return core, _time(chosen, variant, ticks)
+
+
+def _alone(
+    batches: Sequence[Batch], variant: str | None, ticks: Mapping[str, float]
+) -> tuple[float | None, tuple[float, float] | None]:
+    _, time = time_alone(batches, variant, ticks)
     return (time.ratio, time.interval()) if isinstance(time, Estimate) else (time, None)
 
 

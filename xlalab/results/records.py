@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 DEFAULT_MARGIN = 2.0  # percent
+CLOCKS = ("time", "cpu")  # the metrics that are timed in rounds, in seconds per operation
 
 Value = str | int | float | bool | None
 NoteKind = Literal["remark", "doubt", "skipped", "failed"]
@@ -26,6 +27,13 @@ class Header:
     run_name: str | None = None  # tells this run from others of the same experiment
     processes: int | None = None  # as planned
     passes: int | None = None  # as planned, in each process
+    threads: Mapping[str, int] | None = None  # each variant's count, where thread counts are compared
+    runs: tuple[str, ...] | None = None  # the labels of runs that lie side by side
+
+    def split(self, variant: str) -> tuple[str, str]:
+        """A variant's name in its own run, and that run's label. A name may itself hold ` @ `."""
+        run = max((run for run in self.runs or () if variant.endswith(f" @ {run}")), key=len, default="")
+        return (variant.removesuffix(f" @ {run}") if run else variant), run
 
 
 @dataclass(frozen=True)
@@ -139,6 +147,18 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A short look at a variant's time outside the conditions of the run."""
+
+    benchmark: str
+    variant: str
+    kind: Literal["python", "inputs"]
+    # For `python`, the seconds that a call from Python adds. For `inputs`, the factor when inputs vary.
+    value: float
+    cause: str | None = None  # of a call that adds far more than ordinary dispatch
+
+
+@dataclass(frozen=True)
 class Visit:
     """Closes the records of one case in one pass."""
 
@@ -171,4 +191,6 @@ class End:
     at: str
 
 
-Record = Benchmark | Metric | Batch | Sample | Summary | GoOrigin | Geomean | Note | Visit | Finished | End
+Record = (
+    Benchmark | Metric | Batch | Sample | Summary | GoOrigin | Geomean | Note | Probe | Visit | Finished | End
+)

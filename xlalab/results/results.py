@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from xlalab.errors import InputError
-from xlalab.results import runfile
+from xlalab.results import runfile, winners
 from xlalab.results.comparison import COLUMNS, Comparison
 from xlalab.results.extent import shortfall
 from xlalab.results.judge import judge
@@ -67,6 +67,14 @@ class Results:
         return table.astype(
             dict.fromkeys(COLUMNS[COLUMNS.index("base_value") : COLUMNS.index("verdict")], float)
         )
+
+    def best(self) -> "pd.DataFrame":
+        """For each case and metric: the `best` variant, its `ties`, and the one that it `overtakes`."""
+        import pandas as pd
+
+        found = winners.standings(self.header, self.records, self.comparisons)
+        table = pd.DataFrame([standing.row() for standing in found], columns=winners.COLUMNS, dtype=object)
+        return table.astype({"value": float})
 
     @property
     def samples(self) -> "pd.DataFrame":

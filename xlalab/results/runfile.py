@@ -13,7 +13,7 @@ import filelock
 
 from xlalab.errors import InputError, XlalabError
 from xlalab.results.notes import note
-from xlalab.results.records import Batch, Benchmark, End, Finished, Header, Record, Visit
+from xlalab.results.records import Batch, Benchmark, End, Finished, Header, Probe, Record, Visit
 from xlalab.results.schema import build
 
 FORMAT = "xlalab-run"
@@ -146,6 +146,8 @@ def _record(fields: Any) -> Record:
     record = build(_KINDS[tag], fields)
     if isinstance(record, Batch) and not _is_sound(record):
         raise ValueError("a batch needs pairs, positive times and a finite ratio for each variant but one")
+    if isinstance(record, Probe) and not (1e-100 if record.kind == "inputs" else 0) <= record.value < 1e100:
+        raise ValueError("a probe needs a positive, finite value")
     return record
 
 

@@ -142,7 +142,7 @@ def _compare_samples(blank: Comparison, *sides: list[Sample]) -> Comparison:
         return with_notes(replace(row, bare_ratio=None), notes)
     if row.metric.exact and all(min(side) == max(side) for side in values):
         estimate = Estimate(other.location.centre - base.location.centre, 0.0, 1.0)
-        notes = ["declared exact, so it needs no repeats"]
+        notes = ["declared exact, so it needs no repeats"] if row.source == "imported" else []
     elif min(map(len, sides)) == 1:
         where = "a side" if max(map(len, sides)) == 1 else "on one side"
         return with_notes(row, [_ONE_SAMPLE.format(where)])

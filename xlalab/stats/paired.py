@@ -33,10 +33,15 @@ def with_bound(estimate: Estimate, bound: float) -> Estimate:
     return replace(estimate, standard_error=math.hypot(estimate.standard_error, bound / student))
 
 
+def difference(a: Estimate, b: Estimate) -> Estimate:
+    """`b` over `a`, where the two are independent."""
+    error = math.hypot(a.standard_error, b.standard_error)
+    return Estimate(b.log_ratio - a.log_ratio, error, min(a.degrees_of_freedom, b.degrees_of_freedom))
+
+
 def differ(a: Estimate, b: Estimate, by: float) -> bool:
     """Whether two ratios are more than `by` percent apart, and more than their errors explain."""
-    error = math.hypot(a.standard_error, b.standard_error)
-    gap = Estimate(a.log_ratio - b.log_ratio, error, min(a.degrees_of_freedom, b.degrees_of_freedom))
+    gap = difference(a, b)
     return gap.p < 0.01 and abs(gap.log_ratio) > math.log1p(by / 100)
 
 

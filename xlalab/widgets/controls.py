@@ -8,9 +8,9 @@ import ipywidgets as w
 
 from xlalab.errors import InputError
 from xlalab.measure.grid import Grid, as_values
-from xlalab.plots.facets import is_number
 from xlalab.plots.scales import number
 from xlalab.plots.sheet import shortened
+from xlalab.results.facets import is_number
 from xlalab.studies.parameter import Parameter, Size
 from xlalab.studies.study import Study
 from xlalab.widgets.parts import field, row

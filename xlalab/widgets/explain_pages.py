@@ -6,7 +6,7 @@ import ipywidgets as w
 from matplotlib.figure import Figure
 
 from xlalab.explanation import explain_case, work_sweep
-from xlalab.explanation.code import Code
+from xlalab.explanation.display import Report
 from xlalab.explanation.source import Sources
 from xlalab.explanation.work import Work
 from xlalab.measure.experiment import Experiment
@@ -21,7 +21,7 @@ class ExplainPages:
 
     def __init__(self, experiment: Callable[[], Experiment], sources: Sources | None, activity: Activity):
         self._experiment, self._sources, self._activity = experiment, sources, activity
-        self._code: Code | None = None
+        self._code: list[Report] = []
         self._work: Work | None = None
         self.case = w.Dropdown(description="case")
         self.code_button = activity.starter(
@@ -44,11 +44,11 @@ class ExplainPages:
 
     def forget(self) -> None:
         """A new run may time other code than that which these pages show."""
-        self._code = self._work = None
+        self._code, self._work = [], None
 
     def _compile(self) -> str:
         watch = self._activity.watch
-        self._code = explain_case(self._experiment(), self.case.value, self._sources, watch=watch).code
+        self._code = explain_case(self._experiment(), self.case.value, self._sources, watch=watch).compiled()
         self.pages["Code"].refresh()
         return "Compiled."
 
@@ -62,10 +62,9 @@ class ExplainPages:
         yield explain_case(experiment, experiment.cases[0], self._sources).source._repr_html_()
 
     def _code_page(self) -> Iterator[str]:
-        if self._code is None:
-            yield hint("The optimised LLVM IR and assembly of the chosen variants, side by side.")
-        else:
-            yield self._code._repr_html_()
+        if not self._code:
+            yield hint("The assembly and LLVM IR of numba variants, or the HLO of JAX ones, side by side.")
+        yield from (report._repr_html_() for report in self._code)
 
     def _work_page(self) -> Iterator[Figure | str]:
         if self._work is None:

@@ -14,23 +14,23 @@ from xlalab import studies
 from xlalab.errors import InputError
 from xlalab.explanation.source import Sources
 from xlalab.measure import doctor
-from xlalab.measure.experiment import DEFAULT_TIMEOUT, Check, Experiment
-from xlalab.measure.grid import Grid, as_values
-from xlalab.measure.presets import PRESETS
+from xlalab.measure.experiment import Experiment
+from xlalab.measure.grid import Grid
+from xlalab.measure.journal import Destination
+from xlalab.measure.presets import PRESETS, Preset
 from xlalab.measure.run import Run
-from xlalab.measure.shipping.stale import following
-from xlalab.measure.sweep import own_experiment
+from xlalab.measure.shipping.edits import code_hashes
 from xlalab.measure.worker import warm
 from xlalab.results import Results, load
 from xlalab.results.comparison import Comparison
 from xlalab.results.library import saved_runs, side_by_side
 from xlalab.results.notes import sentence
-from xlalab.results.records import Header
+from xlalab.results.records import DEFAULT_MARGIN, Header
 from xlalab.studies.scorecard import BASE, CHANGED, published_rows
 from xlalab.studies.study import Study
 from xlalab.widgets import parts
 from xlalab.widgets.activity import Activity
-from xlalab.widgets.controls import GridControls, Several, StudyControls, own_controls
+from xlalab.widgets.controls import GridControls, Several, StudyControls
 from xlalab.widgets.explain_pages import ExplainPages
 from xlalab.widgets.pages import Page
 from xlalab.widgets.viewer import Viewer
@@ -51,6 +51,21 @@ class Subject:
     sources: Sources | None = None
     published: Sequence[Comparison] = ()
     recordings: Mapping[str, Path] = field(default_factory=dict)  # the first is shown until there is a run
+    fewest_variants: int = 2
+    preset: Preset = PRESETS["quick"]
+    margin: float = DEFAULT_MARGIN
+    destination: Destination = field(default_factory=Destination)
+
+
+@dataclass(frozen=True)
+class _Request:
+    """What a run was started with, so that it can be resumed whatever the controls say by then."""
+
+    grid: Grid | None
+    variants: list[str]
+    preset: Preset
+    destination: Destination
+    code: Mapping[str, str] = field(default_factory=dict)  # as the stopped run had it
 
 
 class Panel(parts.Frame):
@@ -59,14 +74,15 @@ class Panel(parts.Frame):
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
         self._latest: Results | None = None
-        self._last_run: tuple[Experiment, str, Path] | None = None
+        self._stopped: _Request | None = None
         self._next_draw = 0.0
         self._diagnosis = parts.hint("Press Doctor to see how well a run repeats on this machine.")
 
         self.cases = subject.controls(self._controls_changed)
         ticked = [subject.variants.index(name) for name in subject.chosen]
         self.variants = Several(subject.variants, ticked, self._controls_changed)
-        self.preset = w.ToggleButtons(options=list(PRESETS))
+        self._presets = PRESETS | {subject.preset.name: subject.preset}
+        self.preset = w.ToggleButtons(options=list(self._presets), value=subject.preset.name)
         self.activity = activity = Activity()
         self.run_button = activity.starter("Run", self.run, "Measure", icon="play", button_style="primary")
         self.resume_button = activity.starter("Resume", self.resume, "Finish the stopped run")
@@ -74,13 +90,17 @@ class Panel(parts.Frame):
         self.overlay = w.Dropdown(
             description="lay over", tooltip="An earlier run, to be shown beside this one"
         )
+        first = self._experiment()  # a bad argument raises here, in the cell that gave it
+        self._name, self._variant_names = first.name, {*subject.variants, *first.variants}
         self.explain = ExplainPages(self._experiment, subject.sources, activity)
         self.viewer = Viewer(
             [self.overlay],
             self.explain.pages | {"Doctor": Page(lambda: [self._diagnosis])},
             published=subject.published,
             empty="press Run to measure",
+            speed_up=first.threads is not None,
         )
+        self.viewer.margin.value = subject.margin
         super().__init__(
             *([w.HTML(subject.heading)] if subject.heading else []),
             self.cases,
@@ -91,7 +111,6 @@ class Panel(parts.Frame):
             self.viewer,
         )
         parts.set_visible(self.resume_button, False)
-        self._name = self._experiment().name  # a bad argument raises here, in the cell that gave it
         self._list_earlier_runs()
         self.overlay.observe(lambda _: self._show_or_complain(), "value")
         self._controls_changed()
@@ -106,12 +125,13 @@ class Panel(parts.Frame):
         """Start a run with the controls as they are now, and return at once."""
         if not self.activity.busy:
             with self.activity.message.catching():
-                self._start(self._experiment(), self.preset.value)
+                preset, destination = self._presets[self.preset.value], self._subject.destination
+                self._start(_Request(self.cases.grid(), self._chosen_variants(), preset, destination))
 
     def resume(self) -> None:
-        if self._last_run and not self.activity.busy:
+        if self._stopped and not self.activity.busy:
             with self.activity.message.catching():
-                self._start(*self._last_run)
+                self._start(self._stopped)
 
     def examine(self) -> None:
         def job() -> str:
@@ -134,9 +154,12 @@ class Panel(parts.Frame):
         return self.viewer.as_html() if self._latest else ""
 
     def _experiment(self) -> Experiment:
-        if len(variants := self.variants.chosen()) < 2:
-            raise InputError("choose two variants or more")
-        return self._subject.experiment(self.cases.grid(), variants)
+        return self._subject.experiment(self.cases.grid(), self._chosen_variants())
+
+    def _chosen_variants(self) -> list[str]:
+        if len(variants := self.variants.chosen()) < (fewest := self._subject.fewest_variants):
+            raise InputError("choose two variants or more" if fewest == 2 else "choose a variant")
+        return variants
 
     def _controls_changed(self) -> None:
         """During a run the change waits for the next one, and the status line stays the run's."""
@@ -145,10 +168,18 @@ class Panel(parts.Frame):
             experiment = self._experiment()
             self.explain.offer(experiment)
             count, (base, *others) = len(experiment.cases), experiment.variants
-            message.say(f"Ready: {count} case{'s' * (count > 1)}, {', '.join(others)} against {base}.")
+            compared = f"{', '.join(others)} against {base}" if others else f"{base} alone"
+            message.say(f"Ready: {count} case{'s' * (count > 1)}, {compared}.")
 
-    def _start(self, experiment: Experiment, preset: str, resumed: Path | None = None) -> None:
-        run = Run(experiment, preset, self.viewer.margin.value, resumed, resume=resumed is not None)
+    def _start(self, request: _Request) -> None:
+        experiment = self._subject.experiment(request.grid, request.variants)
+        code, to = code_hashes(experiment), request.destination
+        if edited := [name for name, before in request.code.items() if code[name] != before]:
+            raise InputError(
+                f"cannot resume: {' and '.join(edited)} changed since the run stopped; press Run"
+            )
+        margin = self.viewer.margin.value
+        run = Run(experiment, request.preset, margin, to.out, resume=to.resume, overwrite=to.overwrite)
 
         def job() -> str:
             started = time.monotonic()
@@ -156,8 +187,10 @@ class Panel(parts.Frame):
             self.explain.forget()
             parts.set_visible(self.resume_button, False)
             self._latest = self.activity.measure(run, self._grown)
-            self._last_run = (experiment, preset, run.path) if run.stopped and run.path else None
-            parts.set_visible(self.resume_button, self._last_run is not None)
+            self._stopped = None
+            if run.stopped and run.path:
+                self._stopped = replace(request, destination=Destination(run.path, resume=True), code=code)
+            parts.set_visible(self.resume_button, self._stopped is not None)
             ending = _ending(self._latest, run.stopped, time.monotonic() - started)
             self.activity.message.say(ending)  # before the redraw, so that Stop answers at once
             self._list_earlier_runs()
@@ -198,7 +231,7 @@ class Panel(parts.Frame):
         """A sweep need not have a name, and is known by its variants."""
         if header.name in studies.names() or self._name in studies.names():
             return header.name == self._name
-        return set(header.variants) <= set(self._subject.variants)
+        return set(header.variants) <= self._variant_names
 
     def _list_earlier_runs(self) -> None:
         latest = self._latest and self._latest.path
@@ -230,35 +263,6 @@ def study_panel(study: Study) -> Panel:
             published=published_rows(study),
             recordings={label: path for label, path in paths.items() if path.exists()},
         )
-    )
-
-
-def panel(
-    variants: Mapping[str, Callable[..., Any]],
-    setup: Callable[..., Any] | None = None,
-    grid: Grid | None = None,
-    *,
-    check: Check = None,
-    fresh_input: bool = False,
-    timeout: float = DEFAULT_TIMEOUT,
-) -> Panel:
-    """A panel for your own functions. The arguments are those of `sweep`."""
-    axes = (
-        {name: as_values(name, given) for name, given in grid.items()} if isinstance(grid, Mapping) else grid
-    )
-    own_experiment(variants, setup, axes, check, fresh_input, timeout)  # refuses what `sweep` would
-    latest = {name: following(function) for name, function in variants.items()}
-    latest_setup, latest_check = (following(each) if callable(each) else None for each in (setup, check))
-
-    def experiment(chosen: Grid | None, names: list[str]) -> Experiment:
-        functions = {name: latest[name]() for name in names}
-        checked = latest_check() if latest_check else check
-        return own_experiment(
-            functions, latest_setup and latest_setup(), chosen, checked, fresh_input, timeout
-        )
-
-    return Panel(
-        Subject(list(variants), list(variants), lambda changed: own_controls(axes or {}, changed), experiment)
     )
 
 

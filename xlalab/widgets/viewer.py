@@ -12,9 +12,9 @@ from xlalab.errors import InputError
 from xlalab.formats.html import to_html
 from xlalab.plots import explanation as explanation_plots
 from xlalab.plots import overview
-from xlalab.plots.facets import is_number, varying
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
+from xlalab.results.facets import is_number, varying
 from xlalab.results.records import DEFAULT_MARGIN
 from xlalab.widgets.pages import Page, Tabs
 from xlalab.widgets.parts import hint, row, set_options, set_visible
@@ -31,6 +31,7 @@ class Viewer(w.VBox):
         *,
         published: Sequence[Comparison] = (),
         empty: str,
+        speed_up: bool = False,
     ) -> None:
         """`controls` and `pages` join the viewer's own. `empty` says how to get something to show."""
         self.shown: Results | None = None
@@ -48,6 +49,8 @@ class Viewer(w.VBox):
                 "Overview": Page(self._overview),
                 "Per element": Page(functools.partial(self._figure, "per element")),
                 "Heat map": Page(functools.partial(self._figure, "heat map")),
+                "Best": Page(functools.partial(self._figure, "best")),
+                **({"Speed-up": Page(functools.partial(self._figure, "speed-up"))} if speed_up else {}),
                 "Cost model": Page(self._cost),
                 **(pages or {}),
                 "Share": SharePage(self._judged),

@@ -1,14 +1,16 @@
-"""Each variant is compiled and tried once. It is timed only if its answer is right."""
+"""Each variant is compiled and tried once on each input. It is timed only if its answers are right."""
 
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from xlalab.errors import XlalabError, describe
-from xlalab.measure.checks import dead_code, trial
+from xlalab.measure.checks import dead_code, first_call, trial
 from xlalab.measure.experiment import Call, Case, Experiment
+from xlalab.measure.timers import jax_work
+from xlalab.measure.timers.calls import Loop
 from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
-from xlalab.measure.timers.interpreted import PythonLoop, waiting_like
+from xlalab.measure.timers.interpreted import PythonLoop, followed_by
 from xlalab.measure.worker.activity import Stage, announce
 from xlalab.results.notes import note
 from xlalab.results.records import Note, Value
@@ -17,61 +19,101 @@ DISPATCH_SHARE = 1 / 3
 LONGEST_DISPATCH = 200e-6
 NEAR_FLOOR = 1.5
 
-Loop = CompiledLoop | PythonLoop
+
+@dataclass
+class Route:
+    """How a variant is to be called, as its trial showed."""
+
+    converts: bool = False  # numpy input to JAX arrays
+    wait: jax_work.Wait | None = None
+
+    def loop(self, call: Call) -> Loop:
+        if is_compiled(call.kernel):
+            return CompiledLoop(call)
+        return PythonLoop(jax_work.converted(call) if self.converts else call, self.wait)
 
 
 class Admission:
-    def __init__(self, experiment: Experiment, case: Case) -> None:
+    def __init__(self, experiment: Experiment, case: Case, variants: Sequence[str], inputs: Sequence[Any]):
         self._experiment, self._case = experiment, case
-        self._reference: tuple[str, trial.Trial] | None = None
+        self._reference: tuple[str, list[trial.Trial]] | None = None
         self.notes: list[Note] = []
-        self.loops: dict[str, Loop] = {}  # of those that were admitted
+        self.calls: dict[str, Call] = {}  # of those that were admitted
+        self.routes: dict[str, Route] = {}
         self.compile_seconds: dict[str, float] = {}
+        self.fresh_input = experiment.fresh_input
+        for name in variants:
+            try:
+                self._admit(name, inputs)
+            except (Exception, SystemExit) as error:
+                self._note("raised", name, error=describe(error))
+        if any(route.wait is jax_work.wait_for_all for route in self.routes.values()):
+            for route in self.routes.values():
+                route.wait = jax_work.wait_for_all
 
-    def admit(self, name: str, shared: Any) -> None:
-        try:
-            self._admit(name, list(self._experiment.variants).index(name), shared)
-        except (Exception, SystemExit) as error:
-            self._note("raised", name, error=describe(error))
-
-    def _admit(self, name: str, position: int, shared: Any) -> None:
-        announce(Stage.COMPILING, position)
-        call = self._experiment.variants[name](shared)
+    def _admit(self, name: str, inputs: Sequence[Any]) -> None:
+        self._announce(Stage.COMPILING, name)
+        call = given = self._experiment.call(name, inputs)
         compiled = CompiledLoop(call) if is_compiled(call.kernel) else None
-        # A study's own check may have kernels to compile.
-        announce(Stage.COMPILING if call.answer else Stage.RUNNING, position)
-        start = time.perf_counter()
-        tried = trial.try_out(call, self._experiment)
-        seconds = compiled.compile_seconds if compiled else time.perf_counter() - start
-        self.compile_seconds[name] = round(seconds, 3)
-        if tried.is_lazy:
-            kind = type(tried.result).__name__
+        own_python = self._experiment.own_code and not compiled
+        stores = first_call.Stores(call.kernel if own_python else None)
+        trials = self._try_out(name, call)
+        self.compile_seconds[name] = round(compiled.compile_seconds if compiled else trials[0].seconds, 3)
+        if trials[0].is_lazy:
+            kind = type(trials[0].result).__name__
             raise XlalabError(f"it returns a {kind}, whose work would never run: consume it")
-
-        announce(Stage.CHECKING, position)
-        check = self._experiment.check
-        self._reference = reference_name, reference = self._reference or (name, tried)
-        if tried is not reference and (how := trial.disagreement(reference, tried, check)):
-            code = "wrong_answer" if call.answer or callable(check) else "wrong_by_default"
-            self._note(code, name, reference=reference_name, how=how)
+        route = Route(converts=own_python and jax_work.sends_numpy_input(call))
+        if route.converts:
+            trials = self._try_out(name, call := jax_work.converted(call))
+            self._note("converted", name)
+            if how := jax_work.narrowing(given.args):
+                self._note("narrowed", name, how=how)
+        if not self._is_right(name, call, trials):
             return
-        announce(Stage.RUNNING, position)
-        self._check_input(name, call, tried)
+
+        self._announce(Stage.RUNNING, name)
+        position = next((i for i, tried in enumerate(trials) if tried.written), 0)
+        self._check_input(name, replace(call, args=call.inputs[position]), trials[position])
         if compiled:
             self._check_code(name, compiled)
-        sample_result = call.kernel(*call.args) if call.answer and not compiled else tried.result
-        self.loops[name] = compiled or PythonLoop(call, waiting_like(sample_result))
+        else:
+            route.wait = jax_work.waiting_like(call.kernel(*call.args) if call.answer else trials[0].result)
+        if own_python:
+            self._check_python(name, call, route, stores, trials[0].seconds)
+        self.calls[name], self.routes[name] = given, route
+
+    def _try_out(self, name: str, call: Call) -> list[trial.Trial]:
+        trials = []
+        for arguments in call.inputs:
+            # A study's own check may have kernels to compile.
+            self._announce(Stage.COMPILING if call.answer else Stage.RUNNING, name)
+            trials.append(trial.try_out(replace(call, args=arguments), self._experiment))
+        return trials
+
+    def _is_right(self, name: str, call: Call, trials: list[trial.Trial]) -> bool:
+        check = self._experiment.check
+        self._reference = reference, expected = self._reference or (name, trials)
+        for number, pair in enumerate(zip(expected, trials, strict=True) if name != reference else (), 1):
+            self._announce(Stage.CHECKING, name)
+            if how := trial.disagreement(*pair, check):
+                code = "wrong_answer" if call.answer or callable(check) else "wrong_by_default"
+                self._note(
+                    code, name, reference=reference, how=how + f" on input {number}" * (len(trials) > 1)
+                )
+                return False
+        return True
 
     def _check_input(self, name: str, call: Call, tried: trial.Trial) -> None:
         fresh_input = self._experiment.fresh_input
         if any(isinstance(argument, Iterator) for argument in call.args) and not fresh_input:
             self._note("iterator", None)
-        if hasattr(call.kernel, "cache_info"):
-            self._note("memoized", name)
+        if tried.donates and not fresh_input:
+            self.fresh_input = True
+            self._note("donated", None, who=name)
         if not tried.written or fresh_input:
             return
         which = " and ".join(str(i + 1) for i in tried.written)
-        if trial.only_overwrites(call, tried):
+        if trial.only_overwrites(call, tried, self._experiment.check):
             self._note("result_buffer", name, which=which)
         else:
             self._note("changes_input", None, who=name, which=which)  # Every variant then sees the change.
@@ -84,19 +126,38 @@ class Admission:
         elif not loop.call.answer and dead_code.source_has_loop(kernel.py_func) and code.has_no_loop():
             self._note("no_loop", name)
 
-    def check_timing(self, call_seconds: Mapping[str, float], floor: float) -> None:
+    def _check_python(
+        self, name: str, call: Call, route: Route, stores: first_call.Stores, first: float
+    ) -> None:
+        if jax_work.may_be_running() and jax_work.leaves_work_behind(call, route.wait):
+            route.wait = jax_work.wait_for_all
+            self._note("jax_fenced", None, who=name)
+        if stores.hold_answers(call):
+            self._note("memoized", name)
+        elif not (self.fresh_input or self.doubts(name)):
+            self._announce(Stage.RUNNING, name)
+            if found := first_call.skipped_later(followed_by(call.kernel, route.wait), call.args, first):
+                self._note("first_call", name, seconds=found[0], later=found[1])
+
+    def check_timing(self, loops: Mapping[str, Loop], seconds: Mapping[str, float], floor: float) -> None:
         """Say where the timing itself is a large part of a figure."""
-        mixed = any(isinstance(loop, CompiledLoop) for loop in self.loops.values())
-        for name, loop in self.loops.items():
+        mixed = any(isinstance(loop, CompiledLoop) for loop in loops.values())
+        for name, loop in loops.items():
             if isinstance(loop, CompiledLoop):
-                if call_seconds[name] < NEAR_FLOOR * floor:
+                if seconds[name] < NEAR_FLOOR * floor:
                     self._note("at_floor", name)
                 continue
             self._note("mixed_timing" if mixed else "from_python", name)
-            announce(Stage.RUNNING, list(self._experiment.variants).index(name))
-            dispatch = loop.dispatch_seconds() if call_seconds[name] < LONGEST_DISPATCH else 0
-            if dispatch > DISPATCH_SHARE * call_seconds[name]:
+            self._announce(Stage.RUNNING, name)
+            dispatch = loop.dispatch_seconds() if seconds[name] < LONGEST_DISPATCH else 0
+            if dispatch > DISPATCH_SHARE * seconds[name]:
                 self._note("dispatch", name, seconds=dispatch)
+
+    def doubts(self, name: str) -> bool:
+        return any(each.kind == "doubt" and each.variant in (None, name) for each in self.notes)
+
+    def _announce(self, stage: Stage, name: str) -> None:
+        announce(stage, list(self._experiment.variants).index(name))
 
     def _note(self, code: str, variant: str | None, **details: Value) -> None:
         self.notes.append(note(code, self._case.name, variant, **details))

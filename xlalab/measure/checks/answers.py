@@ -13,6 +13,8 @@ import ml_dtypes
 import numpy as np
 
 from xlalab.jit import instances
+from xlalab.measure.checks.libraries import as_numpy, library_parts
+from xlalab.measure.shipping.fingerprint import attributes
 
 _SHOWN = 60
 _SCALARS = (int, float, str, bool)
@@ -68,15 +70,22 @@ def difference(a: Any, b: Any, tolerance: Tolerance) -> str | None:
     return None
 
 
+def identical(a: Any, b: Any) -> bool:
+    """What cannot be compared counts as identical."""
+    try:
+        return difference(a, b, EXACT) is None
+    except Exception:
+        return True
+
+
 def _parts(a: Any, b: Any, where: str) -> Iterator[_Pair] | None:
     """The corresponding parts of two values of one structure."""
     if isinstance(a, Mapping) and isinstance(b, Mapping) and set(a) == set(b):
         return ((a[key], b[key], f"{where}[{key!r}]") for key in a)
     if _is_sequence(a) and _is_sequence(b) and len(a) == len(b):
         return ((x, y, f"{where}[{i}]") for i, (x, y) in enumerate(zip(a, b, strict=True)))
-    if np.ma.isMaskedArray(a) and np.ma.isMaskedArray(b):
-        masks = (np.ma.getmaskarray(a), np.ma.getmaskarray(b), f"{where}.mask")
-        return iter([masks, (a.filled(0), b.filled(0), where)])
+    if parts := library_parts(a, b):
+        return ((x, y, where + place) for x, y, place in parts)
     if type(a) is type(b) and (x := _state(a)) and (y := _state(b)) and x.keys() == y.keys():
         return ((x[name], y[name], f"{where}.{name}") for name in x)
     return None
@@ -98,8 +107,7 @@ def _state(value: Any) -> Mapping[str, Any] | None:
     if (compiled := instances.fields(value)) is not None:
         return compiled
     if isinstance(value, SimpleNamespace) or (type(value).__eq__ is object.__eq__ and not _is_array(value)):
-        slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
-        return {name: getattr(value, name, None) for name in slots} | getattr(value, "__dict__", {})
+        return attributes(value)
     return None
 
 
@@ -158,7 +166,7 @@ def _coarsest(value: Any, depth: int = 4) -> float:
     """The largest epsilon among the floats in a value. Of a long container the first items stand for all."""
     if isinstance(value, np.dtype):
         return max((_coarsest(value[name].base) for name in value.names or ()), default=_epsilon(value))
-    if isinstance(dtype := getattr(value, "dtype", None), np.dtype):
+    if isinstance(dtype := getattr(as_numpy(value), "dtype", None), np.dtype):
         return _coarsest(dtype)
     value = _state(value) or value
     items = value.values() if isinstance(value, Mapping) else value if _is_sequence(value) else ()

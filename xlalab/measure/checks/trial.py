@@ -1,8 +1,9 @@
 """One untimed call of a variant: its answer, and what it does to its arguments."""
 
 import inspect
+import numbers
 import random
-import sys
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +15,8 @@ from xlalab.jit import runtime
 from xlalab.measure.checks import answers
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call, Check, Experiment
-from xlalab.measure.timers.interpreted import awaited, holds_jax_arrays
+from xlalab.measure.timers import jax_work
+from xlalab.measure.timers.calls import using_threads
 
 
 @dataclass
@@ -22,6 +24,8 @@ class Trial:
     result: Any
     arguments: tuple[Any, ...] = ()  # as the call left them
     written: list[int] = field(default_factory=list)  # positions of the arguments that it changed
+    donates: bool = False  # an argument to JAX, which deletes it
+    seconds: float = 0.0
 
     @property
     def is_lazy(self) -> bool:
@@ -37,15 +41,24 @@ def try_out(call: Call, experiment: Experiment) -> Trial:
         result = _called(call, call.args)
         return Trial(clone(result), clone(call.args) if result is None else ())
     arguments = clone(call.args)
+    start = time.perf_counter()
     result = _called(call, arguments)
-    # JAX deletes an argument that is donated to it.
-    arguments = tuple(None if holds_jax_arrays(a) and _is_deleted(a) else a for a in arguments)
-    written = [i for i, pair in enumerate(zip(call.args, arguments, strict=True)) if not _identical(*pair)]
-    # Copied, since variants may all return one global buffer.
-    return Trial(call.answer() if call.answer else clone(result), arguments, written)
+    seconds = time.perf_counter() - start
+    donated = list(map(_is_deleted, arguments))
+    arguments = tuple(
+        given if gone else own for given, own, gone in zip(call.args, arguments, donated, strict=True)
+    )
+    written = [
+        i for i, pair in enumerate(zip(call.args, arguments, strict=True)) if not answers.identical(*pair)
+    ]
+    if call.answer:
+        result = call.answer()
+    elif experiment.check is not False:
+        result = clone(result)  # Variants may all return one global buffer.
+    return Trial(result, arguments, written, any(donated), seconds)
 
 
-def only_overwrites(call: Call, trial: Trial) -> bool:
+def only_overwrites(call: Call, trial: Trial, check: Check) -> bool:
     """Whether the arguments that were written are result buffers, whose content is never read.
 
     Whatever they hold at first, each element must end with the same value, or else never be written.
@@ -68,7 +81,7 @@ def only_overwrites(call: Call, trial: Trial) -> bool:
         returns_buffer = any(
             np.may_share_memory(result, arguments[i]) for i in same if isinstance(result, np.ndarray)
         )
-        if not (returns_buffer or _identical(result, trial.result)):
+        if not (returns_buffer or _is_unaffected(result, trial.result, check)):
             return False
         for i in trial.written:
             same[i] &= _same_elements(arguments[i], trial.arguments[i])
@@ -76,9 +89,13 @@ def only_overwrites(call: Call, trial: Trial) -> bool:
     return all(np.all(same[i] | untouched[i]) for i in trial.written)
 
 
+def _is_unaffected(result: Any, before: Any, check: Check) -> bool:
+    """Without a check, only a plain number is looked at."""
+    return (check is False and not isinstance(result, numbers.Number)) or answers.identical(result, before)
+
+
 def _is_deleted(value: Any) -> bool:
-    jax = sys.modules["jax"]
-    return any(isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in jax.tree_util.tree_leaves(value))
+    return any(array.is_deleted() for array in jax_work.arrays_in(value))
 
 
 def _is_numeric(dtype: np.dtype) -> bool:
@@ -103,7 +120,9 @@ def disagreement(base: Trial, other: Trial, check: Check) -> str | None:
             *(trial.arguments if trial.result is None else trial.result for trial in (base, other))
         )
         return None if np.all(accepted) else "your check returned false"
-    tolerance = answers.Tolerance.for_arguments(None if check is True else check, base.arguments)
+    tolerance = answers.Tolerance.for_arguments(
+        None if check is True else check, (*base.arguments, *other.arguments)
+    )
     try:
         return next(
             filter(None, (answers.difference(*pair, tolerance) for pair in _to_compare(base, other))), None
@@ -134,17 +153,10 @@ def _answer(trial: Trial) -> Any:
     return trial.arguments[trial.written[0]] if in_place else trial.result
 
 
-def _identical(a: Any, b: Any) -> bool:
-    try:
-        return answers.difference(a, b, answers.EXACT) is None
-    except answers.IncomparableError:
-        return True
-
-
 def _called(call: Call, arguments: tuple[Any, ...]) -> Any:
     """Every variant gets the same random numbers, from Python, numpy and numba alike."""
     random.seed(0)
     np.random.seed(0)
     runtime.seed(0)
-    result = call.kernel(*arguments)
-    return awaited(lambda: result, result)()
+    with using_threads(call.threads):
+        return call.kernel(*arguments)

@@ -38,6 +38,7 @@ class Plan:
     seconds: float  # of quiet rounds
     stretch: float = 1.5  # how many times as long it may take to get them
     threaded: frozenset[str] = frozenset()  # the variants that keep other threads at work
+    calls: int = 1  # in an iteration, each on an input of its own
 
     @property
     def round_seconds(self) -> float:
@@ -196,7 +197,7 @@ def _summary(blank: Batch, rounds: Sequence[Round], plan: Plan, clock_seconds: f
     return replace(
         blank,
         pairs=len(rounds),
-        values={name: float(f"{centre:.6g}") for name, centre in zip(names, centres, strict=True)},
+        values={name: float(f"{c / plan.calls:.6g}") for name, c in zip(names, centres, strict=True)},
         log_ratios={n: round(float(ratio), 6) for n, ratio in zip(names[1:], log_ratios[1:], strict=True)},
         resolution=float(f"{clock_seconds / (centres.min() * plan.iterations):.2g}"),
         crowding=float(f"{crowding:.3g}"),

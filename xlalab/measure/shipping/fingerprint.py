@@ -16,8 +16,16 @@ import numpy as np
 
 from xlalab.jit import decorated
 from xlalab.jit.decorated import is_jitclass
-from xlalab.measure.shipping.origins import is_installed, user_file
+from xlalab.measure.shipping.origins import is_displaced, is_installed, user_file
 from xlalab.measure.shipping.settings import ModuleValues, overloads
+
+_JIT_OPTIONS = (
+    "static_argnums",
+    "static_argnames",
+    "donate_argnums",
+    "donate_argnames",
+    "compiler_options_kvs",
+)
 
 
 class Fingerprint:
@@ -31,20 +39,36 @@ class Fingerprint:
         self._add(self.module_values)
         self.hex = self._digest.hexdigest()[:16]
 
+    @property
+    def objects(self) -> list[Any]:
+        """All that was reached, but for numbers, strings and tuples."""
+        return [item for _, item in self._seen.values()]
+
+    @property
+    def libraries(self) -> set[str]:
+        """The top-level packages of the modules, functions and objects that were reached."""
+        return {_package(item) for item in self.objects}
+
     def user_modules(self) -> list[types.ModuleType]:
         """The imported files of the user's that were reached, themselves or through their functions."""
-        owners = [sys.modules.get(function.__globals__.get("__name__", "")) for function in self.functions]
-        modules = dict.fromkeys([*self.modules, *filter(None, owners)])
-        return [module for module in modules if user_file(module) and module.__name__ != "__main__"]
+        owners = {id(function.__globals__) for function in self.functions}
+        named = (sys.modules.get(function.__globals__.get("__name__", "")) for function in self.functions)
+        modules = dict.fromkeys([*self.modules, *(m for m in named if m and id(vars(m)) in owners)])
+        return [m for m in modules if user_file(m) and m.__name__ != "__main__" and not is_displaced(m)]
+
+    def module_members(self) -> dict[str, dict[str, Any]]:
+        """What the code may read from those modules, by module and name."""
+        names = sorted({name for function in self.functions for name in global_names(function.__code__)})
+        return {
+            module.__name__: {name: vars(module)[name] for name in names if name in vars(module)}
+            for module in self.user_modules()
+        }
 
     def _module_values(self) -> ModuleValues:
-        """The data that the code may read from them. It may have been assigned since their import."""
-        names = sorted({name for function in self.functions for name in _global_names(function.__code__)})
+        """The data among them. It may have been assigned since their import."""
         return {
-            module.__name__: {
-                name: vars(module)[name] for name in names if _is_data(vars(module).get(name, ...))
-            }
-            for module in self.user_modules()
+            module: {name: value for name, value in members.items() if _is_data(value)}
+            for module, members in self.module_members().items()
         }
 
     def _add(self, value: Any) -> None:
@@ -97,7 +121,7 @@ class Fingerprint:
 
     def _function_parts(self, function: types.FunctionType) -> Iterator[Any]:
         yield function.__defaults__, function.__kwdefaults__
-        installed = is_installed(function.__globals__.get("__name__"))
+        installed = is_installed(function.__globals__.get("__name__")) and not user_file(function.__globals__)
         if not installed or function.__module__.startswith("xlalab."):
             for cell in function.__closure__ or ():
                 with contextlib.suppress(ValueError):  # an empty cell
@@ -107,7 +131,7 @@ class Fingerprint:
             return
         self.functions.append(function)
         yield function.__code__, overloads(function)
-        names = _global_names(function.__code__)
+        names = global_names(function.__code__)
         yield {name: function.__globals__[name] for name in names if name in function.__globals__}
 
     def _module_parts(self, module: types.ModuleType) -> Iterator[Any]:
@@ -119,18 +143,39 @@ class Fingerprint:
             yield [member for member in members if inspect.ismodule(member) or callable(member)]
 
     def _object_parts(self, item: Any) -> Iterator[Any]:
-        if wrapped := _wrapped_function(item):
+        if wrapped := wrapped_function(item):
             # A decorator's state holds compiled code and counters, which change without an edit.
             options, local_types, fixed = decorated.compile_options(item)
             yield wrapped, {name: options[name] for name in sorted(options)}, repr(local_types), repr(fixed)
+            yield _jax_definition(item)
         elif decorated.is_stencil(item):
             yield decorated.stencil_definition(item)
         elif not is_installed(type(item).__module__) or type(item).__module__.startswith("xlalab."):
-            yield type(item), getattr(item, "__dict__", None)
-            yield [getattr(item, name, None) for name in getattr(item, "__slots__", ())]
+            yield type(item), attributes(item)
         else:
             with contextlib.suppress(Exception):  # What cannot be pickled is refused later, by name.
                 yield pickle.dumps(item)
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    """An object's own, whether in slots or in its dictionary."""
+    members = (member for kind in type(value).__mro__ for member in vars(kind).values())
+    slots = [member.__name__ for member in members if isinstance(member, types.MemberDescriptorType)]
+    return {name: getattr(value, name, None) for name in slots} | dict(getattr(value, "__dict__", None) or {})
+
+
+def _jax_definition(item: Any) -> list[Any]:
+    """What a JAX wrapper holds besides its function: the options of `jit`, or the rules of a derivative."""
+    if _package(item) not in ("jax", "jaxlib"):
+        return []
+    held = getattr(item, "__dict__", {})
+    options = [getattr(held.get("_jit_info"), name, None) for name in _JIT_OPTIONS]
+    return [repr(options), *(held.get(rule) for rule in ("fwd", "bwd", "jvp"))]
+
+
+def _package(item: Any) -> str:
+    named = item if isinstance(item, type | types.FunctionType) else type(item)
+    return str(item.__name__ if isinstance(item, types.ModuleType) else named.__module__).partition(".")[0]
 
 
 def _without_address(numba_type: Any) -> str:
@@ -146,7 +191,7 @@ def _is_data(value: Any, depth: int = 4) -> bool:
     return isinstance(value, np.generic) or type(value) in (types.NoneType, bool, int, float, complex, str)
 
 
-def _wrapped_function(item: Any) -> Any:
+def wrapped_function(item: Any) -> Any:
     if callable(dispatcher := decorated.ufunc_dispatcher(item)):
         return dispatcher
     for name in ("py_func", "__wrapped__", "pyfunc"):
@@ -165,8 +210,8 @@ def _plain(constant: Any) -> str:
     return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
 
 
-def _global_names(code: types.CodeType) -> list[str]:
-    inner = (name for c in code.co_consts if isinstance(c, types.CodeType) for name in _global_names(c))
+def global_names(code: types.CodeType) -> list[str]:
+    inner = (name for c in code.co_consts if isinstance(c, types.CodeType) for name in global_names(c))
     return [*code.co_names, *inner]
 
 

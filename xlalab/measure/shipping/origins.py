@@ -11,9 +11,14 @@ _PACKAGE = Path(__file__).parents[2]
 
 
 def user_file(module: Any) -> Path | None:
-    """The source file of a module that is neither installed nor xlalab's."""
-    file = getattr(module, "__dict__", {}).get("__file__")
+    """The source file of a module that is neither installed nor xlalab's. Its namespace may stand for it."""
+    file = (module if isinstance(module, dict) else getattr(module, "__dict__", {})).get("__file__")
     return Path(file) if isinstance(file, str) and _is_users(file) else None
+
+
+def is_displaced(module: Any) -> bool:
+    """Whether its name now means another module, as after a second checkout of a package was imported."""
+    return sys.modules.get(module.__name__) is not module
 
 
 def is_installed(module_name: str | None) -> bool:
@@ -23,8 +28,11 @@ def is_installed(module_name: str | None) -> bool:
 
 @functools.cache
 def _is_users(file: str) -> bool:
-    path = Path(file).resolve()
-    return path.suffix == ".py" and not any(path.is_relative_to(folder) for folder in _installed_folders())
+    return file.endswith(".py") and not is_installed_file(Path(file))
+
+
+def is_installed_file(file: Path) -> bool:
+    return any(file.resolve().is_relative_to(folder) for folder in _installed_folders())
 
 
 @functools.cache

@@ -1,10 +1,13 @@
 """How functions and values travel between a process and its worker."""
 
+import contextlib
 import functools
 import inspect
 import io
 import pickle
 import sys
+import types
+import uuid
 from typing import IO, Any
 
 import cloudpickle
@@ -12,17 +15,25 @@ import cloudpickle
 from xlalab.jit import decorated
 from xlalab.measure.shipping import settings
 from xlalab.measure.shipping.fingerprint import Fingerprint, is_jitclass
-from xlalab.measure.shipping.origins import is_installed
+from xlalab.measure.shipping.origins import is_displaced, is_installed, user_file
 
 _jitclasses: dict[str, Any] = {}  # by fingerprint, so that compiled kernels still take their instances
 
 
 class _Pickler(cloudpickle.Pickler):
-    def __init__(self, file: IO[bytes], building: tuple[type, ...]) -> None:
+    def __init__(self, file: IO[bytes], building: tuple[type, ...] = (), salt: str = "") -> None:
+        """With a `salt`, the user's code is copied whole, and shares nothing compiled with its original."""
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self._building = building
+        self._building, self._salt = building, salt
 
     def reducer_override(self, value: Any) -> Any:
+        if inspect.ismodule(value) and user_file(value) and (self._salt or is_displaced(value)):
+            members = {name: member for name, member in vars(value).items() if not name.startswith("__")}
+            return types.ModuleType, (value.__name__,), members
+        if type(value).__name__ == "PjitFunction":
+            # Its own pickle leaves out the attributes that `lower` and `trace` need.
+            make, arguments, state = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)[:3]
+            return make, arguments, (state, vars(value)), None, None, _restore_jitted
         if is_jitclass(value):
             return self._reduce_jitclass(value)
         if type(value).__name__ == "_lru_cache_wrapper" and not _is_importable(value, value):
@@ -43,7 +54,7 @@ class _Pickler(cloudpickle.Pickler):
             return type(value), (value.py_func, value.prototype)
         # numba reuses what it has compiled under the same identity, even when a callee was edited since.
         return decorated.rebuild_dispatcher, (
-            decorated.dispatcher_state(value, Fingerprint(value).hex + name),
+            decorated.dispatcher_state(value, Fingerprint(value).hex + name + self._salt),
         )
 
     def _reduce_jitclass(self, kind: Any) -> Any:
@@ -67,6 +78,11 @@ def _modules() -> list[Any]:
 def _is_importable(value: Any, named: Any) -> bool:
     module = sys.modules.get(named.__module__) if named.__module__ != "__main__" else None
     return getattr(module, named.__name__, None) is value
+
+
+def _restore_jitted(jitted: Any, state: tuple[Any, dict[str, Any]]) -> None:
+    jitted.__setstate__(state[0])
+    vars(jitted).update(state[1])
 
 
 def _rebuild_cached(function: Any, parameters: dict[str, Any]) -> Any:
@@ -96,6 +112,17 @@ def dumps(value: Any, building: tuple[type, ...] = ()) -> bytes:
     return buffer.getvalue()
 
 
+def dumps_anew(function: Any) -> bytes:
+    """Unpickles as a copy that has to be compiled again, with all of the user's code that it calls."""
+    buffer = io.BytesIO()
+    with contextlib.ExitStack() as by_value:
+        for module in Fingerprint(function).user_modules():
+            cloudpickle.register_pickle_by_value(module)
+            by_value.callback(cloudpickle.unregister_pickle_by_value, module)
+        _Pickler(buffer, salt=uuid.uuid4().hex).dump(function)
+    return buffer.getvalue()
+
+
 class Surrounded:
     """Unpickles as its value, in the surroundings that the value has here."""
 
@@ -105,13 +132,22 @@ class Surrounded:
     def __reduce__(self) -> tuple[Any, ...]:
         reached = Fingerprint(self._value)
         overloaded = [(f, found) for f in reached.functions if (found := settings.overloads(f))]
-        return _load_in, (settings.current(), reached.module_values, dumps((self._value, overloaded)))
+        origins = settings.origins(reached.module_members())
+        return _load_in, (
+            settings.current(),
+            reached.module_values,
+            origins,
+            dumps((self._value, overloaded)),
+        )
 
 
-def _load_in(wanted: dict[str, Any], module_values: settings.ModuleValues, pickled: bytes) -> Any:
+def _load_in(
+    wanted: dict[str, Any], module_values: settings.ModuleValues, origins: settings.Origins, pickled: bytes
+) -> Any:
     settings.apply_settings(wanted)
-    settings.forget_modules_unlike(module_values)
+    settings.forget_modules_unlike(module_values, origins)
     value, overloaded = pickle.loads(pickled)
+    settings.check_origins(origins)
     settings.set_module_values(module_values)
     for function, overloads in overloaded:
         settings.register_overloads(function, overloads)

@@ -5,10 +5,12 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from xlalab.errors import XlalabError
 from xlalab.jit.decorated import Overload, overloads, threads_started
 from xlalab.measure.shipping.origins import user_file
 
 ModuleValues = Mapping[str, Mapping[str, Any]]  # by module, then by name
+Origins = Mapping[str, Mapping[str, str]]  # the same
 
 # The options of JAX that change what is computed, with the values that they start from.
 _JAX_OPTIONS = {
@@ -54,9 +56,39 @@ def register_overloads(function: Any, given: list[Overload]) -> None:
             overload(function, **options)(implementation)
 
 
-def forget_modules_unlike(values: ModuleValues) -> None:
+def origins(members: ModuleValues) -> Origins:
+    return {
+        module: {name: _origin(member) for name, member in own.items() if callable(member)}
+        | {"__file__": str(sys.modules[module].__file__)}
+        for module, own in members.items()
+    }
+
+
+def check_origins(wanted: Origins) -> None:
+    """Raise unless importing gave the files and the functions that the caller has."""
+    for name in _from_elsewhere(wanted):
+        raise XlalabError(f"{name} is not what importing its module gives")
+
+
+def _from_elsewhere(wanted: Origins) -> Iterator[str]:
+    for module in wanted.keys() & sys.modules.keys():
+        for name, origin in wanted[module].items():
+            if _origin(vars(sys.modules[module]).get(name)) != origin:
+                yield f"{module}.{name}"
+
+
+def _origin(member: Any) -> str:
+    """A file's name, or where a callable was defined and what kind it is."""
+    if isinstance(member, str):
+        return member
+    return (
+        f"{type(member).__name__} {getattr(member, '__module__', '')} {getattr(member, '__qualname__', '')}"
+    )
+
+
+def forget_modules_unlike(values: ModuleValues, wanted: Origins) -> None:
     """Compiled code holds a module's values as constants, so only a new import takes up other ones."""
-    if any(_unlike(values)):
+    if any(_unlike(values)) or any(_from_elsewhere(wanted)):
         for name in [name for name, module in list(sys.modules.items()) if user_file(module)]:
             del sys.modules[name]
 

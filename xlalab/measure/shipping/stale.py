@@ -1,29 +1,25 @@
 """Guards against timing code that the user has since edited."""
 
+import os
 import sys
 import types
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from xlalab import system
 from xlalab.errors import InputError
+from xlalab.jit import decorated
 from xlalab.measure.shipping.fingerprint import Fingerprint, code_parts, file_hash
-from xlalab.measure.shipping.origins import user_file
+from xlalab.measure.shipping.origins import is_installed, is_installed_file, user_file
 
 # Each module's spec, which a reload replaces, and its file's hash when we first met that spec.
 _first_seen: dict[str, tuple[Any, str]] = {}
-
-
-def following(function: Callable[..., Any]) -> Callable[[], Callable[..., Any]]:
-    """Gives the function, or its successor once the cell that defines it has been run again."""
-    inner = getattr(function, "py_func", None) or getattr(function, "__wrapped__", function)
-    namespace = getattr(inner, "__globals__", {})
-    name = getattr(inner, "__name__", "")
-    if namespace.get(name) is not function:
-        return lambda: function
-    return lambda: namespace[name] if callable(namespace.get(name)) else function
+_compiled_from: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()  # by numba function
+_CALLING_C = {"ctypes", "_ctypes", "cffi", "_cffi_backend"}
 
 
 def refuse_stale(reached: Fingerprint) -> None:
@@ -65,3 +61,31 @@ def _all_code(code: types.CodeType) -> Iterator[types.CodeType]:
 def loaded_user_files() -> dict[Path, str]:
     """The hash of every module of the user's that this process has imported."""
     return {file: file_hash(file) for module in list(sys.modules.values()) if (file := user_file(module))}
+
+
+def compile_edits(reached: Fingerprint) -> None:
+    """For code that is timed in this process, where a function keeps the callees it was compiled with."""
+    own = [
+        f for f in reached.objects if decorated.is_dispatcher(f) and not is_installed(f.py_func.__module__)
+    ]
+    # A callee reaches less than its caller does, and so comes first.
+    for function, code in sorted(((f, Fingerprint(f)) for f in own), key=lambda pair: len(pair[1].objects)):
+        if _compiled_from.get(function) != code.hex and function.signatures:
+            from xlalab.jit.program import forget_programs
+
+            function.recompile()
+            forget_programs()
+        _compiled_from[function] = code.hex
+    if reached.libraries & {"jax", "jaxlib"}:
+        sys.modules["jax"].clear_caches()
+
+
+def refuse_replaced_libraries(reached: Fingerprint) -> None:
+    """For code that is timed in this process, which cannot load a library a second time."""
+    for file, replaced in system.loaded_libraries(os.getpid()).items():
+        used = reached.libraries & {*_CALLING_C, file.name.partition(".")[0]}
+        if replaced and used and file.exists() and not is_installed_file(file):
+            raise InputError(
+                f"{file.name} was built again after this process loaded it, so its old code would be timed: "
+                "load it inside setup, or restart the kernel"
+            )

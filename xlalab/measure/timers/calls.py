@@ -1,22 +1,31 @@
 """The timer of a Call, whether its loop is compiled or interpreted."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+
+import numba
 
 from xlalab.measure.copies import clone, footprint
+from xlalab.measure.timers import jax_work
 from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.measure.timers.interface import Timing, blaming
 from xlalab.measure.timers.interpreted import PythonLoop
 from xlalab.measure.worker.activity import Stage, announce
 
 _FRESH_COPIES, _FRESH_BYTES = 64, 2**18
+_MOST_ROTATED_CALLS = 2048  # in a block. Each reads arguments of its own, which should stay in the caches.
+
+Loop = CompiledLoop | PythonLoop
 
 
 @dataclass
 class CallTimer:
+    """One iteration is a call on each of the call's inputs."""
+
     name: str
     position: int  # among the experiment's variants
-    loop: CompiledLoop | PythonLoop
+    loop: Loop
     placement: Hashable
     fresh_input: bool
 
@@ -25,15 +34,35 @@ class CallTimer:
         self._block = self.loop.place(self.placement)
 
     def __call__(self, iterations: int) -> Timing:
-        fresh = [clone(self.loop.call.args) for _ in range(iterations)] if self.fresh_input else None
+        call, fresh = self.loop.call, None
+        if self.fresh_input:
+            jax_work.wait_for(fresh := [clone(arguments) for arguments in call.inputs * iterations])
         announce(Stage.RUNNING, self.position)
-        with blaming(self.name):
+        with blaming(self.name), using_threads(call.threads):
             wall, cpu = self._block(iterations, fresh)
         # A coarse clock can read 0, which has no logarithm.
         return {"time": max(wall, 1e-9) / iterations, "cpu": max(cpu, 1e-9) / iterations}
 
+    def with_loop(self, loop: Loop) -> "CallTimer":
+        return replace(self, loop=loop)
+
     @property
     def most_iterations(self) -> int:
-        if not self.fresh_input:
-            return 2**30
-        return max(1, min(_FRESH_COPIES, _FRESH_BYTES // max(1, footprint(self.loop.call.args))))
+        inputs = self.loop.call.inputs
+        if self.fresh_input:
+            return max(1, min(_FRESH_COPIES // len(inputs), _FRESH_BYTES // max(1, footprint(inputs))))
+        return 2**30 if len(inputs) == 1 else max(1, _MOST_ROTATED_CALLS // len(inputs))
+
+
+@contextlib.contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """For numba's `parallel=True`. None leaves the count as it is."""
+    if count is None:
+        yield
+        return
+    before = numba.get_num_threads()
+    numba.set_num_threads(count)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)

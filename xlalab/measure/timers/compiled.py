@@ -9,10 +9,11 @@ from typing import Any
 from numba import njit
 
 from xlalab import system
+from xlalab.errors import XlalabError
 from xlalab.jit import driver
 from xlalab.jit.packing import Packs
 from xlalab.jit.program import is_compiled as is_compiled
-from xlalab.jit.program import program_for
+from xlalab.jit.program import program_for, types_of
 from xlalab.measure.experiment import Call
 
 # Runs a block of iterations and gives its wall and CPU seconds. A list gives each its own arguments.
@@ -39,7 +40,9 @@ class CompiledLoop:
         )
         entry = _spreader(kernel) if self._spread else kernel
         self.program = program_for(entry, self._as_passed(call.args))
-        self._shared = self._pack([call.args])
+        if call.more_args and len({types_of(kernel, arguments) for arguments in call.inputs}) > 1:
+            raise XlalabError("its inputs differ in type, and one compiled loop cannot take them all")
+        self._shared = self._pack(call.inputs)
 
     @property
     def ir(self) -> str:
@@ -69,9 +72,17 @@ class CompiledLoop:
         def time_block(
             iterations: int, fresh: Sequence[tuple[Any, ...]] | None = None
         ) -> tuple[float, float]:
-            packs = self._pack(fresh) if fresh else self._shared
-            if loop(packs.address, packs.stride if fresh else 0, max(1, iterations), clock, readings):
-                self.call.kernel(*self.call.args)  # Only a call from Python can raise the kernel's own error.
+            packs, calls = self._shared, max(1, iterations) * len(self.call.inputs)
+            if fresh:
+                packs = self._pack(fresh)
+                calls = len(fresh)
+            elif self.call.more_args:
+                packs.repeat(max(1, iterations))
+            if loop(
+                packs.address, packs.stride if fresh or self.call.more_args else 0, calls, clock, readings
+            ):
+                for arguments in self.call.inputs:
+                    self.call.kernel(*arguments)  # Only a call from Python can raise the kernel's own error.
                 raise RuntimeError("the kernel raises on some calls and not on others")
             return readings.wall_end.since(readings.wall_start), readings.cpu_end.since(readings.cpu_start)
 

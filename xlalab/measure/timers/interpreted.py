@@ -3,10 +3,9 @@
 import contextlib
 import functools
 import itertools
-import operator
 import sys
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,39 +14,20 @@ from xlalab import system
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call
 from xlalab.measure.timers.compiled import Block
+from xlalab.measure.timers.jax_work import Wait, waiting_like
 from xlalab.measure.worker.activity import ending_at_a_fork
 
 _PROBE_SECONDS = 0.2
 
-Wait = Callable[[Any], Any]
 
-
-def holds_jax_arrays(value: Any) -> bool:
-    jax = sys.modules.get("jax")
-    return jax is not None and any(isinstance(leaf, jax.Array) for leaf in jax.tree_util.tree_leaves(value))
-
-
-def waiting_like(sample_result: Any) -> Wait | None:
-    """JAX returns before its work is done, so its results are waited for."""
-    if not holds_jax_arrays(sample_result):
-        return None
-    jax = sys.modules["jax"]
-    wait: Wait = jax.block_until_ready
-    return operator.methodcaller("block_until_ready") if isinstance(sample_result, jax.Array) else wait
-
-
-def awaited(function: Callable[..., Any], sample_result: Any) -> Callable[..., Any]:
-    return _followed_by(function, waiting_like(sample_result))
-
-
-def _followed_by(function: Callable[..., Any], wait: Wait | None) -> Callable[..., Any]:
+def followed_by(function: Callable[..., Any], wait: Wait | None) -> Callable[..., Any]:
     return function if wait is None else lambda *args: wait(function(*args))
 
 
 class PythonLoop:
     def __init__(self, call: Call, wait: Wait | None) -> None:
         self.call, self.wait = call, wait
-        self._function = _followed_by(call.kernel, wait)
+        self.function = followed_by(call.kernel, wait)
 
     def place(self, seed: Hashable) -> Block:
         """The interpreter's code cannot be moved, so every seed gives the same."""
@@ -56,30 +36,34 @@ class PythonLoop:
     def dispatch_seconds(self) -> float:
         """What a call of this kind costs when it has no work to do."""
         if self.wait:
-            return _idle_call("jax")
+            return idle_call("jax")
         if not any(isinstance(arg, np.ndarray) for arg in self.call.args):
-            return _idle_call("python")
+            return idle_call("python")
         # A function makes many calls into numpy, and only running it on next to nothing shows what they cost.
         tiny = tuple(
             a[(slice(1),) * a.ndim] if isinstance(a, np.ndarray) else a for a in clone(self.call.args)
         )
         with contextlib.suppress(Exception), system.interrupt_after(_PROBE_SECONDS):
             return _best_of_few(Call(self.call.kernel, tiny))
-        return _idle_call("numpy")
+        return idle_call("numpy")
 
     def _time_block(
         self, iterations: int, fresh: Sequence[tuple[Any, ...]] | None = None
     ) -> tuple[float, float]:
-        function = self._function
-        with ending_at_a_fork(fresh or itertools.repeat(self.call.args, iterations)) as argument_sets:
+        function = self.function
+        with ending_at_a_fork(fresh or self._repeated(iterations)) as argument_sets:
             cpu_start, start = time.process_time(), time.perf_counter()
             for arguments in argument_sets:
                 function(*arguments)
             return time.perf_counter() - start, time.process_time() - cpu_start
 
+    def _repeated(self, iterations: int) -> Iterable[tuple[Any, ...]]:
+        call = self.call
+        return call.inputs * iterations if call.more_args else itertools.repeat(call.args, iterations)
+
 
 @functools.cache
-def _idle_call(kind: str) -> float:
+def idle_call(kind: str) -> float:
     if kind == "jax":
         jax = sys.modules["jax"]
         call = Call(jax.jit(lambda x: -x), (jax.numpy.zeros(1),))

@@ -11,6 +11,7 @@ import itertools
 import mmap
 import os
 import struct
+import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -37,6 +38,7 @@ _board: mmap.mmap | bytearray = bytearray(_LAYOUT.size)
 _serial = itertools.count(1)
 _owner: int | None = None  # the one process that may write it
 _loops: list[Iterator[Any]] = []
+_thread = threading.local()
 
 
 def create_board(path: Path) -> mmap.mmap:
@@ -74,8 +76,22 @@ def ending_at_a_fork(items: Iterable[_T]) -> Iterator[Iterator[_T]]:
         leave_if_stray()
 
 
+@contextlib.contextmanager
+def standing_in() -> Iterator[None]:
+    """Meanwhile this thread of the caller's process does a worker's job."""
+    _thread.stands_in = True
+    try:
+        yield
+    finally:
+        _thread.stands_in = False
+
+
+def in_caller() -> bool:
+    return bool(getattr(_thread, "stands_in", False))
+
+
 def in_worker() -> bool:
-    return isinstance(_board, mmap.mmap)
+    return isinstance(_board, mmap.mmap) or in_caller()
 
 
 def announce(stage: Stage, variant: int = -1) -> None:

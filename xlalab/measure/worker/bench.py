@@ -2,18 +2,21 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from xlalab.errors import InputError
+from xlalab.errors import describe
+from xlalab.jit.parts import UnsupportedNumbaError
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.schedule.passes import Watch
+from xlalab.measure.shipping import pickling
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.timers.interface import VariantError
 from xlalab.measure.worker import state
 from xlalab.measure.worker.activity import Stage
-from xlalab.measure.worker.process import Worker, WorkerDiedError, WorkerError, pickled
+from xlalab.measure.worker.caller import Caller
+from xlalab.measure.worker.process import Worker, WorkerDiedError, WorkerError
 from xlalab.measure.worker.warm import warm_worker
 
 # Compiling and setting up may take this many times the limit of one call, and at least a minute.
@@ -25,12 +28,21 @@ class WorkerBench:
     def __init__(self, experiment: Experiment, own_worker: Mapping[str, str] | None = None) -> None:
         """With `own_worker`, each process is a new worker with these variables, not the warm one."""
         self._experiment = experiment
-        self._pickled = pickled(replace(experiment, cases=()))
         self._environment = own_worker
         self._worker: Worker | None = None
         self._sent: set[str] = set()  # the cases that this worker holds
+        self._caller = Caller(experiment)
+        self._in_caller: dict[str, str] = {}  # the cases that the worker cannot run, each with the reason
+        self._fail_anywhere: set[str | None] = set()  # variants, and None for the set-up
+        # At once, since the user may edit the code while the run waits for its turn.
+        self._pickled: bytes | VariantError
+        try:
+            self._pickled = _pickled(replace(experiment, cases=()))
+        except VariantError as error:
+            self._pickled = error
 
     def end_process(self) -> None:
+        self._caller.release()
         worker, self._worker = self._worker, None
         if worker and worker.alive and self._environment is None:
             with contextlib.suppress(WorkerError):
@@ -39,19 +51,47 @@ class WorkerBench:
             worker.close()
 
     def _call(self, job: Callable[..., Any], case: Case, *arguments: Any, watch: Watch) -> Any:
-        """Gives `job(case's name, the pickled case unless the worker has it, *arguments)`."""
+        """Gives `job(case's name, the case unless it has had it, *arguments)`, from the worker if it can."""
+        if case.name not in self._in_caller:
+            try:
+                return self._call_worker(job, case, arguments, watch)
+            except VariantError as error:
+                reason = str(error.details.get("error"))
+                if error.code == "in_caller":
+                    self._in_caller[case.name] = reason
+                elif not (error.code == "raised" and self._moves_to_caller(case, {error.variant: reason})):
+                    raise
+        return self._caller.call(job, case, arguments)
+
+    def _moves_to_caller(self, case: Case, errors: Mapping[str | None, str]) -> bool:
+        """Whether any of these raise only in the worker, which lacks what the caller has registered."""
+        if not self._experiment.own_code or case.name in self._in_caller:
+            return False
+        suspects = [n for n, e in errors.items() if n not in self._fail_anywhere and "MemoryError" not in e]
+        working = self._caller.able_to_run(case, suspects) if suspects else []
+        self._fail_anywhere.update(set(suspects) - set(working))
+        if working:
+            self._in_caller[case.name] = errors[working[0]]
+        return bool(working)
+
+    def _call_worker(
+        self, job: Callable[..., Any], case: Case, arguments: Sequence[Any], watch: Watch
+    ) -> Any:
         try:
             worker = self._started(case, watch)
-            first = None if case.name in self._sent else pickled(case)
-            value = worker.call(job, case.name, first, *arguments, watch=self._watchdog(worker, case, watch))
+            first = None if case.name in self._sent else _pickled(case)
+            watchdog = self._watchdog(worker, case, watch)
+            value = worker.call(state.with_case, job, case.name, first, *arguments, watch=watchdog)
         except WorkerDiedError as error:
             raise VariantError(self._culprit(), "crashed", {"error": str(error)}) from None
-        except (WorkerError, InputError) as error:
+        except WorkerError as error:
             raise VariantError(None, "raised", {"error": str(error)}) from None
         self._sent.add(case.name)
         return value
 
     def _started(self, case: Case, watch: Watch) -> Worker:
+        if isinstance(self._pickled, VariantError):
+            raise self._pickled
         if not (self._worker and self._worker.alive):
             self._sent.clear()
             worker = warm_worker(self._owner()) if self._environment is None else Worker(self._environment)
@@ -61,6 +101,10 @@ class WorkerBench:
                 worker.call(state.load, self._pickled, watch=self._watchdog(worker, case, watch))
             except WorkerError:
                 worker.close()
+                raise
+            except VariantError as error:
+                if error.code == "in_caller":
+                    self._pickled = error
                 raise
         return self._worker
 
@@ -75,7 +119,7 @@ class WorkerBench:
 
     def _watchdog(self, worker: Worker, case: Case, watch: Watch) -> Callable[[], None]:
         seen, since = worker.activity, time.monotonic()
-        timeout = self._experiment.timeout
+        timeout = self._experiment.timeout * (self._experiment.inputs or 1)
 
         def check() -> None:
             nonlocal seen, since
@@ -88,3 +132,12 @@ class WorkerBench:
                 raise VariantError(self._culprit(), "timed_out", {"seconds": limit})
 
         return check
+
+
+def _pickled(value: Any) -> bytes:
+    try:
+        return pickling.dumps(pickling.Surrounded(value))
+    except UnsupportedNumbaError:
+        raise
+    except Exception as error:
+        raise VariantError(None, "in_caller", {"error": describe(error)}) from None

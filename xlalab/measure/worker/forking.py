@@ -25,7 +25,7 @@ _ending: list[int] = []
 
 def is_safe() -> bool:
     """A fork loses every thread but its own, so JAX, OpenMP or a pool would hang or run on one thread."""
-    return sys.platform == "linux" and not has_lasting_threads()
+    return sys.platform == "linux" and not activity.in_caller() and not has_lasting_threads()
 
 
 def has_lasting_threads() -> bool:

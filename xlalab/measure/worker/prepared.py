@@ -1,10 +1,9 @@
 """A case in the worker between its visits: checked and compiled. A dear input is kept for its turn."""
 
-import functools
 import gc
 import random
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -13,7 +12,7 @@ import psutil
 from xlalab import system
 from xlalab.jit.program import Draw
 from xlalab.measure import redraw
-from xlalab.measure.checks.admission import Admission, Loop
+from xlalab.measure.checks.admission import Admission
 from xlalab.measure.copies import footprint
 from xlalab.measure.experiment import Call, Case, Experiment
 from xlalab.measure.schedule import rounds
@@ -21,11 +20,11 @@ from xlalab.measure.schedule.host import this_host
 from xlalab.measure.timers.calls import CallTimer
 from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.measure.timers.interface import VariantError, blaming
-from xlalab.measure.timers.interpreted import PythonLoop
 from xlalab.measure.worker.activity import Stage, announce
 from xlalab.measure.worker.pages import Touching
+from xlalab.measure.worker.probing import Probing
 from xlalab.results.notes import note
-from xlalab.results.records import Core
+from xlalab.results.records import CLOCKS, Core, Record
 
 # An input is made anew for each visit if that takes no longer than this. Arrays can be copied instead.
 _QUICK_TO_COPY, _QUICK_TO_REBUILD = 0.015, 0.075
@@ -55,41 +54,37 @@ class Prepared:
         self._salt, self.placement, self._shared_in_a_row = salt, placement, 0
         self._positions = {name: position for position, name in enumerate(experiment.variants)}
         before, start = psutil.Process().memory_info().rss, time.perf_counter()
-        shared = self._set_up()
+        inputs = self._set_up()
         setup_seconds = time.perf_counter() - start
-        self._size = max(psutil.Process().memory_info().rss - before, footprint(shared))
-        admission = Admission(experiment, case)
-        for name in variants:
-            admission.admit(name, shared)
-        self.notes, self.compile_seconds = admission.notes, admission.compile_seconds
-        self.call_seconds: dict[str, float] = {}
+        self._size = max(psutil.Process().memory_info().rss - before, footprint(inputs))
+        admission = Admission(experiment, case, variants, inputs)
+        self.findings: list[Record] = []
+        self.compile_seconds = admission.compile_seconds
+        self._routes, self._fresh_input = admission.routes, admission.fresh_input
+        self.call_seconds: dict[str, float] = {}  # of an iteration, which has a call for each input
         self._threaded: set[str] = set()
         self._most_iterations = 2**30
-        for name, loop in list(admission.loops.items()):
-            try:
-                timer = self._timer(name, loop)
-                self.call_seconds[name] = rounds.call_seconds(timer, timer.most_iterations)
-                if _uses_threads(timer, self.call_seconds[name]):
-                    self._threaded.add(name)
-                self._most_iterations = min(self._most_iterations, timer.most_iterations)
-            except VariantError as error:
-                self.notes.append(note(error.code, case.name, name, **error.details))
-                del admission.loops[name]
-        admission.check_timing(self.call_seconds, this_host().floor)
+        timers = self._first_timers(admission.calls)
+        loops = {name: timer.loop for name, timer in timers.items()}
+        seconds = {name: self.call_seconds[name] / len(inputs) for name in timers}
+        admission.check_timing(loops, seconds, this_host().floor)
+        self.findings += admission.notes
+        if experiment.own_code and set(experiment.metrics) & set(CLOCKS):
+            sound = {name: timer for name, timer in timers.items() if not admission.doubts(name)}
+            self.findings += Probing(experiment, case, sound, seconds).probes(inputs[0], self._routes)
 
-        loops = admission.loops
         self.programs = {name: loop.program for name, loop in loops.items() if isinstance(loop, CompiledLoop)}
-        self._loop_for = {name: _loop_maker(loop) for name, loop in loops.items()}
-        calls = {name: loop.call for name, loop in loops.items()}
+        calls = {name: admission.calls[name] for name in timers}
         fits_twice = self._size <= _COPY_SHARE * system.free_memory()
         self._movable = fits_twice and all(map(self._can_move, calls.values()))
         # How long it should be timed before another case is. None if each visit makes its own input.
         self.turn_seconds = self._turn(setup_seconds) if calls and fits_twice else _TURN * setup_seconds
-        self._kept = (shared, calls) if self.turn_seconds else None
+        self._kept = (inputs, calls) if self.turn_seconds else None
         self.is_small = max(self._size, case.memory) <= _SMALL
         self.touching: Touching | None = None  # as its first visit found
+        self.visits = 0
         if calls and self.data == "kept":
-            self.notes.append(note("data_stays", case.name))
+            self.findings.append(note("data_stays", case.name))
         self.clock_seconds = self._clocks() if calls else {}
 
     @property
@@ -102,9 +97,8 @@ class Prepared:
 
     def plan(self, variants: Sequence[str], seconds: float) -> rounds.Plan:
         own = {name: self.call_seconds[name] for name in variants}
-        plan = rounds.Plan(
-            own, self._iterations(variants), seconds, threaded=frozenset(self._threaded & {*own})
-        )
+        threaded, calls = frozenset(self._threaded & {*own}), self._experiment.inputs or 1
+        plan = rounds.Plan(own, self._iterations(variants), seconds, threaded=threaded, calls=calls)
         if not self.long_calls:
             # A fork costs more than a few rounds do, so slower rounds get fewer and longer visits.
             wanted = min(_WANTED_ROUNDS * plan.round_seconds, _MOST_LENGTHENING * seconds)
@@ -131,19 +125,14 @@ class Prepared:
     def draws(self, variants: Sequence[str], rng: random.Random) -> Iterator[dict[str, CallTimer]]:
         """Timers on newly placed data and a newly scattered heap, as often as they are asked for."""
         held: list[Any] = [redraw.scatter_heap(rng)]
-        _shared, calls = self._kept or self._build(variants)
+        _inputs, calls = self._kept or self._build(variants)
         while True:
             announce(Stage.SETUP)
             if self._movable and all(self._can_move(calls[name]) for name in variants):
                 held.append(calls)
                 arguments = redraw.moved([calls[name].args for name in variants], rng)
                 calls = {n: replace(calls[n], args=args) for n, args in zip(variants, arguments, strict=True)}
-            timers = {}
-            for name in rng.sample(variants, len(variants)):
-                announce(Stage.COMPILING, self._positions[name])
-                with blaming(name):
-                    timers[name] = self._timer(name, self._loop_for[name](calls[name]))
-            yield timers
+            yield {name: self._timer(name, calls[name]) for name in rng.sample(variants, len(variants))}
             held.append(redraw.scatter_heap(rng))
 
     def place(self, variants: Sequence[str]) -> None:
@@ -165,28 +154,51 @@ class Prepared:
     def _seed(self, name: str) -> Hashable:
         return Draw((self._salt, name), self.placement)
 
-    def _timer(self, name: str, loop: Loop) -> CallTimer:
-        return CallTimer(name, self._positions[name], loop, self._seed(name), self._experiment.fresh_input)
+    def _timer(self, name: str, call: Call) -> CallTimer:
+        announce(Stage.COMPILING, self._positions[name])
+        with blaming(name):
+            loop = self._routes[name].loop(call)
+            return CallTimer(name, self._positions[name], loop, self._seed(name), self._fresh_input)
 
-    def _set_up(self) -> Any:
-        announce(Stage.SETUP)
-        with blaming(None):
-            return self._experiment.setup(**self.case.params)
+    def _first_timers(self, calls: Mapping[str, Call]) -> dict[str, CallTimer]:
+        """Of the variants that still work when they are called again. Notes how long each call takes."""
+        timers = {}
+        for name, call in calls.items():
+            try:
+                timer = self._timer(name, call)
+                seconds = rounds.call_seconds(timer, timer.most_iterations)
+                if _uses_threads(timer, seconds):
+                    self._threaded.add(name)
+            except VariantError as error:
+                self.findings.append(note(error.code, self.case.name, name, **error.details))
+            else:
+                timers[name], self.call_seconds[name] = timer, seconds
+                self._most_iterations = min(self._most_iterations, timer.most_iterations)
+        return timers
+
+    def _set_up(self) -> list[Any]:
+        inputs = []
+        for _ in range(self._experiment.inputs or 1):
+            announce(Stage.SETUP)
+            with blaming(None):
+                inputs.append(self._experiment.setup(**self.case.params))
+        return inputs
 
     def _build(self, variants: Sequence[str]) -> tuple[Any, dict[str, Call]]:
         try:
-            shared, calls = self._set_up(), {}
+            inputs, calls = self._set_up(), {}
         except VariantError as error:
             raise VariantError(None, "raised_again", error.details) from None
         for name in variants:
             announce(Stage.COMPILING, self._positions[name])
             with blaming(name):
-                calls[name] = self._experiment.variants[name](shared)
-        return shared, calls
+                calls[name] = self._experiment.call(name, inputs)
+        return inputs, calls
 
     def _can_move(self, call: Call) -> bool:
         raw_addresses = self._experiment.writes_arguments or call.keep is not None
-        return not raw_addresses and redraw.is_movable(call.args)
+        # Many small arrays, each moved to a page of its own, would outrun the processor's table of pages.
+        return not (raw_addresses or call.more_args) and redraw.is_movable(call.args)
 
     def _turn(self, setup_seconds: float) -> float | None:
         if setup_seconds <= _WORTH_REPEATING or not self._movable:
@@ -202,12 +214,12 @@ class Prepared:
 
     def _clocks(self) -> dict[str, float]:
         """For each metric that can be judged, the least time that its clock can see."""
-        seconds = {metric: this_host().clock_seconds[metric] for metric in self._experiment.metrics}
+        seconds = {m: this_host().clock_seconds[m] for m in self._experiment.metrics if m in CLOCKS}
         if "cpu" in seconds:
             seconds["cpu"] = max(seconds["cpu"], tick := system.clock_tick(time.process_time))
             shortest = min(self.call_seconds.values()) * self._iterations([*self.call_seconds])
             if tick > max(shortest / _TICKS_A_BLOCK, rounds.SHORTEST_BLOCK):
-                self.notes.append(note("coarse_cpu_clock", self.case.name, seconds=tick))
+                self.findings.append(note("coarse_cpu_clock", self.case.name, seconds=tick))
                 return {"time": this_host().clock_seconds["time"]}
         return seconds
 
@@ -219,7 +231,3 @@ def _uses_threads(timer: CallTimer, call_seconds: float) -> bool:
     while (seconds := time.perf_counter() - start) < _WATCHING_THREADS:
         timer(min(rounds.iterations_for([call_seconds]), timer.most_iterations))
     return system.other_threads_seconds() - before > _THREADS_SHARE * seconds
-
-
-def _loop_maker(loop: Loop) -> Callable[[Call], Loop]:
-    return CompiledLoop if isinstance(loop, CompiledLoop) else functools.partial(PythonLoop, wait=loop.wait)

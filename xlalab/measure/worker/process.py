@@ -8,6 +8,7 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
@@ -16,8 +17,7 @@ from typing import Any, Self, cast
 import psutil
 
 from xlalab import jit, system
-from xlalab.errors import InputError, XlalabError
-from xlalab.jit.parts import UnsupportedNumbaError
+from xlalab.errors import XlalabError
 from xlalab.measure.shipping import pickling
 from xlalab.measure.shipping.fingerprint import file_hash
 from xlalab.measure.worker import activity, messages
@@ -53,7 +53,7 @@ class Worker:
         self._folder = Scratch()
         self._board = activity.create_board(self._folder.path / "board")
         self._log = self._folder.path / "stderr"
-        self._job = 0
+        self._job, self._last_used = 0, time.time()
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._user_files: dict[Path, str] = {}
         own = {
@@ -83,8 +83,18 @@ class Worker:
 
     @property
     def usable(self) -> bool:
-        """False once it has ended, or holds a module whose file was edited since."""
-        return self.alive and all(file_hash(file) == known for file, known in self._user_files.items())
+        """False once it has ended, or holds a module or a library whose file has changed since."""
+        edited = (file_hash(file) != known for file, known in self._user_files.items())
+        return self.alive and not any(edited) and not self._holds_replaced_library()
+
+    def _holds_replaced_library(self) -> bool:
+        try:
+            return any(
+                deleted or file.stat().st_ctime > self._last_used
+                for file, deleted in system.loaded_libraries(self._process.pid).items()
+            )
+        except OSError:
+            return True
 
     @property
     def size(self) -> int:
@@ -114,6 +124,7 @@ class Worker:
             system.kill_group(self._process.pid)
             self.close()
             raise
+        self._last_used = time.time()
         self._user_files = (reply.user_files or {}) | self._user_files
         if reply.error:
             raise WorkerError(str(reply.error)) if isinstance(reply.error, XlalabError) else reply.error
@@ -197,14 +208,3 @@ def _start_up() -> None:
     from xlalab.measure.schedule.host import this_host
 
     this_host()
-
-
-def pickled(value: Any) -> bytes:
-    try:
-        return pickling.dumps(pickling.Surrounded(value))
-    except UnsupportedNumbaError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"cannot send this code to the worker: {error}; make such objects inside setup, or in a module"
-        ) from None

@@ -2,9 +2,11 @@
 
 import gc
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 from xlalab import system
+from xlalab.errors import describe
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.timers.interface import VariantError
 
@@ -15,8 +17,23 @@ held: dict[str, Any] = {}  # by case, whatever its visits share
 
 
 def load(pickled: bytes) -> None:
+    hold(_arrived(pickled))
+
+
+def hold(experiment: Experiment) -> None:
     held.clear()
-    _experiments[:] = [pickle.loads(pickled)]
+    _experiments[:] = [experiment]
+
+
+def with_case(job: Callable[..., Any], name: str, pickled_case: bytes | None, *arguments: Any) -> Any:
+    return job(name, None if pickled_case is None else _arrived(pickled_case), *arguments)
+
+
+def _arrived(pickled: bytes) -> Any:
+    try:
+        return pickle.loads(pickled)
+    except (Exception, SystemExit) as error:
+        raise VariantError(None, "in_caller", {"error": describe(error)}) from None
 
 
 def experiment_loaded() -> Experiment:

@@ -2,45 +2,48 @@
 
 import functools
 import gc
+import math
 import os
-import pickle
 import random
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from xlalab import system
 from xlalab.measure import redraw
+from xlalab.measure.costs import sampling
 from xlalab.measure.experiment import Case
 from xlalab.measure.presets import Preset
 from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.host import this_host
-from xlalab.measure.worker import forking, pages
+from xlalab.measure.worker import activity, forking, pages
 from xlalab.measure.worker.prepared import Prepared
 from xlalab.measure.worker.state import experiment_loaded, held, memory_shortage
 from xlalab.results.gc_pause import without_collection
 from xlalab.results.notes import note
-from xlalab.results.records import Batch, Core, Record, Visit
+from xlalab.results.records import CLOCKS, Batch, Core, Record, Visit
 
 # Of a case's limit, the share that is meant for quiet rounds. The rest goes on forks and on waiting.
 _QUIET_SHARE, _QUIET_SHARE_LONG = 0.24, 0.4
 _TOUCHES_ALL = 0.05  # seconds in which one round can touch all of its input
 _MOST_DRAWS = 4  # of data, heap and stack in one visit
+_COST_SAMPLES = 6  # of memory and of compile time, in a run
 _salt = os.urandom(8).hex()
 
 
 def visit(
-    name: str, pickled_case: bytes | None, variants: Sequence[str], number: int, process: int, preset: Preset
+    name: str, case: Case | None, variants: Sequence[str], number: int, process: int, preset: Preset
 ) -> list[Record]:
     """The case itself comes with the first visit only."""
     records: list[Record] = []
     for other in held.keys() - {name}:
         held[other].end_turn()
-    if pickled_case is not None:
-        _make_room(case := pickle.loads(pickled_case))
+    if case is not None:
+        _make_room(case)
         held[name] = Prepared(experiment_loaded(), case, variants, (_salt, preset.salt), number)
-        records += held[name].notes
+        records += held[name].findings
     prepared: Prepared = held[name]
     variants = [variant for variant in variants if variant in prepared.call_seconds]
     if not variants:
@@ -51,35 +54,58 @@ def visit(
     if not prepared.has_input:
         _make_room(prepared.case)
         prepared.start_turn(variants)
+    closing = Visit(
+        name, number, process, tuple(variants), long_calls=prepared.long_calls, data=prepared.data
+    )
+    if prepared.clock_seconds:
+        closing = replace(closing, forked=forking.is_safe())
+        records += _timed_records(prepared, closing, preset)
+        core: Core = "quiet" if any(isinstance(r, Batch) and r.core == "quiet" for r in records) else "shared"
+        closing = replace(closing, core=core)
+        prepared.visited(core)
+    closing = replace(
+        closing,
+        seconds=round(time.perf_counter() - start, 4),
+        turn_seconds=prepared.turn_seconds,
+        compile_seconds=None if case is None else prepared.compile_seconds,
+    )
+    prepared.visits += 1
+    if prepared.visits <= math.ceil(_COST_SAMPLES / preset.processes):
+        records += _cost_records(prepared, closing)
+    return [*records, closing]
+
+
+def _timed_records(prepared: Prepared, visit: Visit, preset: Preset) -> Iterator[Record]:
+    name, variants, number = visit.benchmark, visit.variants, visit.pass_number
     share = _QUIET_SHARE_LONG if prepared.long_calls else _QUIET_SHARE
     plan = prepared.plan(variants, share * preset.limit(len(variants), prepared.long_calls) / preset.passes)
     timing = functools.partial(_time, prepared, plan, rounds.orders(variants, f"{_salt} {name}", number))
     system.release_free_memory()
-    forked = forking.is_safe()
-    taken, prepared.touching = forking.in_child(timing) if forked else timing()
+    taken, prepared.touching = forking.in_child(timing) if visit.forked else timing()
     if prepared.touching == "endless":
-        records.append(note("new_pages", name))
-    if not forked:
-        records.append(note("not_forked", name))
+        yield note("new_pages", name)
+    if not (visit.forked or activity.in_caller()):
+        yield note("not_forked", name)
     if not prepared.is_small:
         forking.wait_for_children()
 
     this_host().learn([one.readings[-1] for one in taken])
     placement = prepared.placement if prepared.programs else None
-    blank = Batch(name, "", process, placement, None, 0, {}, {}, pass_number=number)
-    batches = rounds.batches(blank, taken, plan, this_host().quiet_level, prepared.clock_seconds)
-    core: Core = "quiet" if any(batch.core == "quiet" for batch in batches) else "shared"
-    prepared.visited(core)
-    closing = Visit(
-        *(name, number, process, tuple(variants), core),
-        seconds=round(time.perf_counter() - start, 4),
-        long_calls=prepared.long_calls,
-        forked=forked,
-        data=prepared.data,
-        turn_seconds=prepared.turn_seconds,
-        compile_seconds=None if pickled_case is None else prepared.compile_seconds,
-    )
-    return [*records, *batches, closing]
+    blank = Batch(name, "", visit.process, placement, None, 0, {}, {}, pass_number=number)
+    yield from rounds.batches(blank, taken, plan, this_host().quiet_level, prepared.clock_seconds)
+
+
+def _cost_records(prepared: Prepared, visit: Visit) -> list[Record]:
+    """In a child where possible, since numba never frees what it has compiled."""
+
+    def sample() -> list[Record]:
+        np.random.seed()
+        return list(sampling.samples(metrics, next(prepared.draws(visit.variants, random.Random())), visit))
+
+    if not (metrics := [metric for metric in experiment_loaded().metrics if metric not in CLOCKS]):
+        return []
+    sampling.get_ready(metrics)
+    return forking.in_child(sample) if forking.is_safe() else sample()
 
 
 def _time(

@@ -1,22 +1,28 @@
 """Points a loaded shared library's calls to imported functions somewhere else, for a while.
 
-numba's runtime and typed containers are C extensions. They reach the allocator through their own
-tables of imports, which placing a kernel anew does not touch.
+numpy, JAX and numba's runtime reach the allocator through their own tables of imports.
 """
 
 import contextlib
 import ctypes
+import functools
 import itertools
 import mmap
+import os
 import platform
 import sys
 from collections.abc import Iterator, Mapping
-from ctypes import c_int64, c_uint32, c_uint64, c_void_p
+from ctypes import c_char_p, c_int64, c_uint32, c_uint64, c_void_p
+from pathlib import Path
+
+import numpy as np
 
 # The structures below are those of 64-bit little-endian ELF, as glibc loads it.
 SUPPORTED = platform.libc_ver()[0] == "glibc" and sys.maxsize > 2**32 and sys.byteorder == "little"
 
 _DT_PLTRELSZ, _DT_STRTAB, _DT_SYMTAB, _DT_RELA, _DT_RELASZ, _DT_JMPREL = 2, 5, 6, 7, 8, 23
+_RELOCATION = np.dtype([("offset", "u8"), ("kind", "u4"), ("symbol", "u4"), ("addend", "i8")])
+_SYSTEM_LIBRARIES = ("libc.so", "ld-", "linux-vdso")
 
 
 class _Dynamic(ctypes.Structure):
@@ -24,11 +30,12 @@ class _Dynamic(ctypes.Structure):
 
 
 class _LinkMap(ctypes.Structure):
-    _fields_ = (("base", c_uint64), ("name", c_void_p), ("dynamic", ctypes.POINTER(_Dynamic)))
-
-
-class _Relocation(ctypes.Structure):
-    _fields_ = (("offset", c_uint64), ("kind", c_uint32), ("symbol", c_uint32), ("addend", c_int64))
+    _fields_ = (
+        ("base", c_uint64),
+        ("name", c_char_p),
+        ("dynamic", ctypes.POINTER(_Dynamic)),
+        ("next", c_void_p),
+    )
 
 
 class _Symbol(ctypes.Structure):
@@ -38,7 +45,7 @@ class _Symbol(ctypes.Structure):
 @contextlib.contextmanager
 def redirected(library: str, targets: Mapping[str, int]) -> Iterator[None]:
     """Inside the block, the library calls these addresses in place of the functions named."""
-    slots = [(slot, slot.value, targets[name]) for name, slot in _slots(library) if name in targets]
+    slots = [(slot, slot.value, targets[name]) for name, slot in _slots(library, frozenset(targets))]
     try:
         for slot, _, target in slots:
             _make_writable(slot)
@@ -50,17 +57,30 @@ def redirected(library: str, targets: Mapping[str, int]) -> Iterator[None]:
                 slot.value = original
 
 
-def _slots(library: str) -> Iterator[tuple[str, c_void_p]]:
-    loaded = _LinkMap.from_address(ctypes.CDLL(library)._handle)
+def libraries() -> list[str]:
+    """All that this process has loaded, itself included, but for the C library and the loader."""
+    loaded, names = _LinkMap.from_address(ctypes.CDLL(None)._handle), []
+    while True:
+        names.append(os.fsdecode(loaded.name or b""))
+        if not loaded.next:
+            return [name for name in names if not Path(name).name.startswith(_SYSTEM_LIBRARIES)]
+        loaded = _LinkMap.from_address(loaded.next)
+
+
+@functools.cache
+def _slots(library: str, wanted: frozenset[str]) -> list[tuple[str, c_void_p]]:
+    loaded = _LinkMap.from_address(ctypes.CDLL(library or None)._handle)
     entries = itertools.takewhile(lambda entry: entry.tag, map(loaded.dynamic.__getitem__, itertools.count()))
     dynamic = {entry.tag: entry.value for entry in entries}
     symbols = ctypes.cast(dynamic[_DT_SYMTAB], ctypes.POINTER(_Symbol))
+    found = []
     for start, size in (_DT_RELA, _DT_RELASZ), (_DT_JMPREL, _DT_PLTRELSZ):
-        count = dynamic.get(size, 0) // ctypes.sizeof(_Relocation)
-        for relocation in (_Relocation * count).from_address(dynamic[start]) if count else ():
-            if relocation.symbol:
-                name = ctypes.string_at(dynamic[_DT_STRTAB] + symbols[relocation.symbol].name)
-                yield name.decode(), c_void_p.from_address(loaded.base + relocation.offset)
+        table = ctypes.string_at(dynamic[start], dynamic[size]) if dynamic.get(size) else b""
+        relocations = np.frombuffer(table, _RELOCATION)
+        for offset, symbol in relocations[relocations["symbol"] > 0][["offset", "symbol"]].tolist():
+            if (name := os.fsdecode(ctypes.string_at(dynamic[_DT_STRTAB] + symbols[symbol].name))) in wanted:
+                found.append((name, c_void_p.from_address(loaded.base + offset)))
+    return found
 
 
 def _make_writable(slot: c_void_p) -> None:

@@ -17,6 +17,9 @@ class Facet:
     benchmarks: Sequence[Benchmark]
     x: str | None = None  # the parameter along the curve; None for a list
 
+    def in_order(self) -> list[Benchmark]:
+        return sorted(self.benchmarks, key=lambda member: self.position(member) or 0)
+
     def position(self, benchmark: Benchmark) -> float | None:
         """Where a benchmark lies in this chart, if it belongs there. It need not be one of `benchmarks`."""
         if self.x is None:

@@ -1,0 +1,107 @@
+"""Finds work that only a first call does, such as filling a cache. Timing later calls would leave it out."""
+
+import contextlib
+import functools
+import inspect
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from xlalab.measure.copies import clone
+from xlalab.measure.experiment import Call
+from xlalab.measure.shipping.fingerprint import global_names
+from xlalab.measure.shipping.origins import is_installed, user_file
+from xlalab.measure.timers import jax_work
+
+_TRIES = 5
+_FAR_LONGER, _NOTICEABLE = 1.5, 10e-6  # times, and seconds
+_LONG_CALL = 5e-3
+
+_filled: dict[int, Any] = {}  # stores that a first call has filled, perhaps in an earlier run
+
+
+def skipped_later(
+    function: Callable[..., Any], arguments: tuple[Any, ...], very_first: float
+) -> tuple[float, float] | None:
+    """The seconds for a first call on a copy of the arguments and for a later one, if always far apart."""
+    _seconds(function, used := _copy(arguments))
+    laters, firsts = [_seconds(function, used)], []
+    if laters[0] > _LONG_CALL and not _is_far_longer(very_first, laters[0]):
+        return None
+    for _ in range(_TRIES):
+        # The used input is the colder of the two, so the processor's caches cannot raise a false alarm.
+        firsts.append(_seconds(function, _copy(arguments)))
+        laters.append(_seconds(function, used))
+        if not _is_far_longer(min(firsts), min(laters[1:])):
+            return None
+    return min(firsts), min(laters)
+
+
+class Stores:
+    """The dictionaries and caches that a function can reach, as they are before its first call."""
+
+    def __init__(self, function: Any) -> None:
+        self._sizes = [(store, _size(store)) for store in _stores(function)]
+
+    def hold_answers(self, call: Call) -> bool:
+        """Whether the first call added to one, and later calls add nothing and return the same object."""
+        grown = [(s, _size(s)) for s, before in self._sizes if _size(s) > before or id(s) in _filled]
+        if not grown:
+            return False
+        one, other = (call.kernel(*clone(call.args)) for _ in range(2))
+        settled = {id(store): store for store, size in grown if _size(store) == size}
+        _filled.update(settled)
+        return bool(settled) and one is other and one is not None
+
+
+def _stores(function: Any) -> Iterator[Any]:
+    pending, seen = [function], set()
+    for item in pending:
+        if id(item) in seen or isinstance(item, type) or inspect.ismodule(item):
+            continue
+        seen.add(id(item))
+        if isinstance(item, dict) or hasattr(type(item), "cache_info"):
+            yield item
+        elif isinstance(item, functools.partial):
+            pending += [item.func, *item.args, *item.keywords.values()]
+        elif inspect.ismethod(item):
+            pending += [item.__func__, item.__self__]
+        elif inspect.isfunction(item):
+            pending += _read_by(item)
+        elif not is_installed(type(item).__module__) and hasattr(item, "__dict__"):
+            pending += [vars(item), *vars(item).values(), getattr(type(item), "__call__", None)]  # noqa: B004
+
+
+def _read_by(function: Any) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # an empty cell
+            yield cell.cell_contents
+    if not is_installed(function.__globals__.get("__name__")):
+        names = global_names(function.__code__)
+        values = [function.__globals__.get(name) for name in names]
+        yield from (*values, *(function.__defaults__ or ()), vars(function), *vars(function).values())
+        yield from (
+            vars(module).get(name)
+            for module in filter(inspect.ismodule, values)
+            if user_file(module)
+            for name in names
+        )
+
+
+def _size(store: Any) -> int:
+    return len(store) if isinstance(store, dict) else int(store.cache_info().currsize)
+
+
+def _is_far_longer(first: float, later: float) -> bool:
+    return first > _FAR_LONGER * later + _NOTICEABLE
+
+
+def _copy(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    jax_work.wait_for(duplicate := clone(arguments))
+    return tuple(duplicate)
+
+
+def _seconds(function: Callable[..., Any], arguments: tuple[Any, ...]) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start

@@ -1,0 +1,38 @@
+"""How long a variant takes to compile: the first call of a new copy of it, less a later call."""
+
+import pickle
+import sys
+import time
+
+from xlalab.measure.copies import clone
+from xlalab.measure.shipping import pickling
+from xlalab.measure.shipping.fingerprint import Fingerprint
+from xlalab.measure.timers import jax_work
+from xlalab.measure.timers.calls import CallTimer
+from xlalab.measure.timers.interpreted import followed_by
+
+
+def compile_seconds(timer: CallTimer) -> float | None:
+    """0 for code that uses no compiler, and None for code that cannot be copied."""
+    call = timer.loop.call
+    libraries = Fingerprint(call.kernel).libraries
+    wait = getattr(timer.loop, "wait", None)
+    uses_jax = wait is not None or bool(libraries & {"jax", "jaxlib"})
+    if not (uses_jax or "numba" in libraries):
+        return 0.0
+    try:
+        pickled = pickling.dumps_anew(call.kernel)
+    except Exception:
+        return None
+    first, later = clone(call.args), clone(call.args)
+    jax_work.wait_for((first, later))
+    if uses_jax:
+        sys.modules["jax"].clear_caches()
+    if wait is jax_work.wait_for_all:
+        wait(None)  # The fence has to compile again too.
+    start = time.perf_counter()
+    function = followed_by(pickle.loads(pickled), wait)  # Declared signatures compile here.
+    function(*first)
+    middle = time.perf_counter()
+    function(*later)
+    return max(0.0, round((middle - start) - (time.perf_counter() - middle), 4))

@@ -1,0 +1,141 @@
+"""The most memory that one call holds at once, with its result and without its input.
+
+Two counts are taken, and the larger stands. Python's tracer sees small objects, which come from Python's own
+pools. Counting calls of `malloc` sees the buffers of every library, JAX's among them.
+"""
+
+import contextlib
+import ctypes
+import functools
+import os
+import tracemalloc
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import cfunc, types
+from numba.extending import intrinsic
+
+from xlalab.jit.lowering import WORD
+from xlalab.measure.copies import clone
+from xlalab.measure.costs import imports
+from xlalab.measure.timers import jax_work
+from xlalab.measure.timers.calls import CallTimer, using_threads
+from xlalab.measure.timers.interpreted import followed_by
+from xlalab.results.gc_pause import without_collection
+
+# Another allocator's blocks are not glibc's to measure or to free.
+_COUNTS_MALLOC = imports.SUPPORTED and "malloc" not in os.environ.get("LD_PRELOAD", "")
+_TRIES = 2
+_NOTHING = 256  # bytes. Below it lie the call's own frames and boxed numbers.
+
+_counters = np.zeros(2, np.int64)
+_HELD, _PEAK = _counters.ctypes.data, _counters[1:].ctypes.data
+
+
+def get_ready() -> None:
+    if _COUNTS_MALLOC:
+        _hooks()
+
+
+@without_collection()
+def peak_bytes(timer: CallTimer) -> float:
+    call = timer.loop.call
+    function = followed_by(call.kernel, getattr(timer.loop, "wait", None))
+
+    def peak(count: Callable[[Callable[[], Any]], int]) -> int:
+        jax_work.wait_for(arguments := clone(call.args) if timer.fresh_input else call.args)
+        return count(lambda: function(*arguments))
+
+    # The lesser of two leaves out what only a first call, or some other thread, allocates.
+    with using_threads(call.threads):
+        counts = (_traced, _allocated) if _COUNTS_MALLOC else (_traced,)
+        most = max(min(peak(count) for _ in range(_TRIES)) for count in counts)
+    return float(most) if most >= _NOTHING else 0.0
+
+
+def _traced(call: Callable[[], Any]) -> int:
+    with contextlib.ExitStack() as stack:
+        if not tracemalloc.is_tracing():
+            tracemalloc.start()
+            stack.callback(tracemalloc.stop)
+        tracemalloc.reset_peak()
+        before, _ = tracemalloc.get_traced_memory()
+        call()
+        return tracemalloc.get_traced_memory()[1] - before
+
+
+def _allocated(call: Callable[[], Any]) -> int:
+    addresses = {name: hook.address for name, hook in _hooks().items()}
+    with contextlib.ExitStack() as stack:
+        for library in imports.libraries():
+            stack.enter_context(imports.redirected(library, addresses))
+        _counters[:] = 0
+        call()
+        return int(_counters[1])
+
+
+@intrinsic
+def _hold(typingctx: Any, size: Any) -> Any:
+    """Atomic, since any thread may allocate."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        held, peak = (builder.inttoptr(WORD(address), WORD.as_pointer()) for address in (_HELD, _PEAK))
+        now = builder.add(builder.atomic_rmw("add", held, args[0], "monotonic"), args[0])
+        builder.atomic_rmw("max", peak, now, "monotonic")
+
+    return types.none(types.int64), codegen
+
+
+@functools.cache
+def _hooks() -> dict[str, Any]:
+    """Compiled, since a thread that allocates may be one that cannot wait for the GIL."""
+    libc, word = ctypes.CDLL("libc.so.6"), ctypes.c_int64
+
+    def real(name: str, count: int) -> Any:
+        return ctypes.CFUNCTYPE(word, *[word] * count)((name, libc))
+
+    size_of, malloc, free = real("malloc_usable_size", 1), real("malloc", 1), real("free", 1)
+    realloc, posix_memalign = real("realloc", 2), real("posix_memalign", 3)
+
+    def of_one(size: int) -> Any:
+        block = malloc(size)
+        _hold(size_of(block))
+        return block
+
+    def of_two(allocate: Any) -> Any:
+        def hook(first: int, size: int) -> Any:
+            block = allocate(first, size)
+            _hold(size_of(block))
+            return block
+
+        return hook
+
+    def into(place: Any, alignment: int, size: int) -> Any:
+        error = types.int32(posix_memalign(_address(place), alignment, size))
+        _hold(0 if error else size_of(place[0]))
+        return error
+
+    def moved(block: int, size: int) -> Any:
+        before = size_of(block)
+        block = realloc(block, size)
+        _hold(size_of(block) - before if block or not size else 0)
+        return block
+
+    def freed(block: int) -> Any:
+        _hold(-size_of(block))
+        return free(block)
+
+    one, two = "int64(int64)", "int64(int64, int64)"
+    return {
+        "malloc": cfunc(one)(of_one),
+        "free": cfunc(one)(freed),
+        "realloc": cfunc(two)(moved),
+        "posix_memalign": cfunc("int32(CPointer(int64), int64, int64)")(into),
+        **{name: cfunc(two)(of_two(real(name, 2))) for name in ("calloc", "aligned_alloc", "memalign")},
+    }
+
+
+@intrinsic
+def _address(typingctx: Any, pointer: Any) -> Any:
+    return types.int64(pointer), lambda context, builder, signature, args: builder.ptrtoint(args[0], WORD)

@@ -1,0 +1,34 @@
+"""One sample of each variant's memory or compile time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from xlalab.measure.costs import compiling, memory
+from xlalab.measure.timers.calls import CallTimer
+from xlalab.measure.timers.interface import blaming
+from xlalab.measure.worker.activity import Stage, announce
+from xlalab.results.notes import note
+from xlalab.results.records import Metric, Record, Sample, Visit
+
+# Where all of a metric's samples are equal, as for most memory and for nothing to compile, it has no noise.
+_METRICS = {"memory": Metric("memory", "B", exact=True), "compile": Metric("compile", "s", exact=True)}
+_MEASURES = {"memory": memory.peak_bytes, "compile": compiling.compile_seconds}
+
+
+def get_ready(metrics: Sequence[str]) -> None:
+    """Before a fork, so that it is done once."""
+    if "memory" in metrics:
+        memory.get_ready()
+
+
+def samples(metrics: Sequence[str], timers: Mapping[str, CallTimer], visit: Visit) -> Iterator[Record]:
+    """The samples of one pass are partners, as those of one process are."""
+    for metric in metrics:
+        yield _METRICS[metric]
+        for name, timer in timers.items():
+            announce(Stage.COMPILING, timer.position)
+            with blaming(name):
+                value = _MEASURES[metric](timer)
+            if value is None:
+                yield note("not_compiled_anew", visit.benchmark, name)
+            else:
+                yield Sample(visit.benchmark, name, metric, value, visit.pass_number, "measured")

@@ -1,0 +1,121 @@
+"""A `%%compare` cell as a sweep: its expressions are the variants, and the data they read is the input."""
+
+import ast
+import builtins
+import inspect
+import symtable
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from xlalab.errors import InputError, describe
+from xlalab.measure.sweep import sweep
+from xlalab.results import Results
+
+_OPTIONS = [p.name for p in inspect.signature(sweep).parameters.values() if p.kind == p.KEYWORD_ONLY]
+_DEFINITIONS = ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef
+_FILE = "<compare>"
+
+
+def compare_cell(line: str, cell: str, notebook: Mapping[str, Any]) -> Results:
+    scope = dict(notebook)  # What the cell binds stays out of the notebook.
+    given = _first_line(line, scope)
+    options = {name: value for name, value in given.items() if name in _OPTIONS}
+    grid = {name: value for name, value in given.items() if name not in _OPTIONS}
+    statements, expressions = _parts(textwrap.dedent(cell))
+    statements = _without_definitions(statements, set(grid), scope)
+
+    needed, made = _read_and_bound(statements)
+    read = {name for expression in expressions.values() for name in _read_and_bound([expression])[0]}
+    if unused := [name for name in grid if name not in needed | read]:
+        raise InputError(
+            f"the cell does not use {unused[0]}, and it is not one of the options ({', '.join(_OPTIONS)})"
+        )
+    outer = (needed | (read - made)) - set(grid)
+    parameters = [*grid, *({"rng"} & outer - set(scope))]
+    if missing := sorted(outer - {*scope, *parameters, *vars(builtins)}):
+        raise InputError(f"{missing[0]} is not defined in the notebook or the cell")
+
+    # As arguments, the notebook's data is checked for changes, copied and moved like any input.
+    own = made | set(parameters)
+    arguments = ", ".join(sorted(name for name in read if name in own or _is_data(scope.get(name, print))))
+    rebound = [f"{name}={name}" for name in sorted(outer & made & set(scope))]
+    definition: Any = ast.parse(
+        f"def setup({', '.join([*parameters, *rebound])}): return ({arguments}{',' * bool(arguments)})"
+    )
+    definition.body[0].body[:0] = statements
+    made_here: dict[str, Any] = {}
+    exec(compile(definition, _FILE, "exec"), scope, made_here)
+    variants = {
+        label: eval(compile(f"lambda {arguments}: ({ast.unparse(expression)})", _FILE, "eval"), scope)
+        for label, expression in expressions.items()
+    }
+    return sweep(variants, made_here["setup"], grid, **options)
+
+
+def _first_line(line: str, scope: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return dict(eval(f"(lambda **given: given)({line}\n)", scope))
+    except (SyntaxError, TypeError):
+        raise InputError(
+            f"the first line takes name=value pairs, such as n=[10, 1000], check=False; not {line!r}"
+        ) from None
+    except Exception as error:
+        raise InputError(f"in the first line: {describe(error)}") from None
+
+
+def _parts(cell: str) -> tuple[list[ast.stmt], dict[str, ast.stmt]]:
+    """The set-up, and the expressions that end the cell, each under its own text."""
+    try:
+        statements = ast.parse(cell).body
+    except SyntaxError as error:
+        raise InputError(f"line {error.lineno} of the cell is not Python: {error.msg}") from None
+    start = max((i + 1 for i, each in enumerate(statements) if not isinstance(each, ast.Expr)), default=0)
+    if start == len(statements):
+        raise InputError("end the cell with the expressions to time, one a line; an assignment is set-up")
+    expressions: dict[str, ast.stmt] = {}
+    for expression in statements[start:]:
+        label = " ".join(map(str.strip, (ast.get_source_segment(cell, expression) or "").splitlines()))
+        expressions[f"{label} #{len(expressions) + 1}" if label in expressions else label] = expression
+    return statements[:start], expressions
+
+
+def _without_definitions(
+    statements: Sequence[ast.stmt], swept: set[str], scope: dict[str, Any]
+) -> list[ast.stmt]:
+    """Imports and functions that need nothing from the set-up are run now, so that they compile once."""
+    rest: list[ast.stmt] = []
+    local = swept | _read_and_bound([each for each in statements if not isinstance(each, _DEFINITIONS)])[1]
+    for statement in statements:
+        read, bound = _read_and_bound([statement])
+        if isinstance(statement, _DEFINITIONS) and not read & local:
+            exec(compile(ast.Module([statement], []), _FILE, "exec"), scope)
+        else:
+            rest.append(statement)
+            local |= bound
+    return rest
+
+
+def _read_and_bound(statements: Sequence[ast.stmt]) -> tuple[set[str], set[str]]:
+    """The names that must exist beforehand, and those that the statements bind."""
+    read: set[str] = set()
+    bound: set[str] = set()
+    for statement in statements:
+        table = symtable.symtable(ast.unparse(statement), _FILE, "exec")
+        own = {each.get_name() for each in table.get_symbols() if each.is_assigned() or each.is_imported()}
+        # Only in `x = f(x)` and `x += 1` is a name sure to be read before the same statement binds it.
+        updates = isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign)
+        used = {*_globals_read(table), *(own if isinstance(statement, ast.AugAssign) else ())}
+        read |= used - bound - (set() if updates else own)
+        bound |= own
+    return read, bound
+
+
+def _globals_read(table: symtable.SymbolTable) -> Iterator[str]:
+    yield from (each.get_name() for each in table.get_symbols() if each.is_referenced() and each.is_global())
+    for inner in table.get_children():
+        yield from _globals_read(inner)
+
+
+def _is_data(value: Any) -> bool:
+    return not (callable(value) or inspect.ismodule(value))

@@ -1,0 +1,60 @@
+"""Shows progress in a terminal, a log or a notebook. It draws only when told, so not in a timed block."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
+
+import rich.progress
+from rich.console import Console
+
+from xlalab.measure.progress import Progress
+
+Show = Callable[[Progress], None]
+
+
+def progress_bar(seconds_between_lines: float = 0.0) -> contextlib.AbstractContextManager[Show]:
+    """A bar is gone at the end. A log gets a line for each step, but no more often than this."""
+    console = Console(stderr=True)
+    if console.is_jupyter:
+        return _in_notebook()
+    return _in_terminal(console) if console.is_terminal else _in_log(console, seconds_between_lines)
+
+
+@contextlib.contextmanager
+def _in_terminal(console: Console) -> Iterator[Show]:
+    columns = rich.progress.BarColumn(), rich.progress.TextColumn("{task.description}", markup=False)
+    with rich.progress.Progress(*columns, console=console, auto_refresh=False, transient=True) as bar:
+        task = bar.add_task("starting", total=1)
+        yield lambda now: bar.update(
+            task, completed=now.done, total=now.total, description=_words(now), refresh=True
+        )
+
+
+@contextlib.contextmanager
+def _in_log(console: Console, seconds_between_lines: float) -> Iterator[Show]:
+    label, when = "", -math.inf
+
+    def show(progress: Progress) -> None:
+        nonlocal label, when
+        if progress.label != label and time.monotonic() - when >= seconds_between_lines:
+            console.out(_words(progress), highlight=False)
+            label, when = progress.label, time.monotonic()
+
+    yield show
+
+
+@contextlib.contextmanager
+def _in_notebook() -> Iterator[Show]:
+    from IPython.display import display
+
+    line = display({"text/plain": "starting"}, raw=True, display_id=True)
+    try:
+        yield lambda progress: line.update({"text/plain": _words(progress)}, raw=True)
+    finally:
+        line.update({"text/plain": ""}, raw=True)
+
+
+def _words(progress: Progress) -> str:
+    left = f", about {progress.seconds_left:.0f} s left" if progress.seconds_left else ""
+    return f"{progress.done / progress.total:.0%} {progress.label}{left}"

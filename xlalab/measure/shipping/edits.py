@@ -1,0 +1,143 @@
+"""The functions that were given, and what they mean after the notebook has been edited."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from xlalab.errors import InputError
+from xlalab.measure.experiment import Experiment
+from xlalab.measure.shipping.fingerprint import Fingerprint, wrapped_function
+from xlalab.measure.shipping.names import Names, names_around
+
+
+class Given:
+    """A panel's variants and helpers, each followed by the name under which it was given."""
+
+    def __init__(self, variants: Mapping[str, Any], helpers: Mapping[str, Any]) -> None:
+        self._variants, self._helpers = variants, {k: v for k, v in helpers.items() if callable(v)}
+        self._names = names_around({**variants, **self._helpers})
+        self._variants_name = self._names and self._names.of_container(variants)
+        self._in_modules = {
+            id(f): (f, home) for f in (*variants.values(), *helpers.values()) if (home := _home(f))
+        }
+        self._labels = list(variants)
+
+    def now(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The variants and the helpers as they are now. Raises if that is not clear."""
+        variants = self._variants
+        if self._names:
+            self._names.look()
+            if self._variants_name and isinstance(
+                latest := self._names.namespace.get(self._variants_name), Mapping
+            ):
+                variants = latest if set(self._labels) <= set(latest) else variants
+        return self._followed(variants), self._followed(self._helpers)
+
+    def _followed(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {label: self._successor(label, given) for label in given}
+
+    def _successor(self, label: str, given: Mapping[str, Any]) -> Any:
+        function = given[label]
+        name = self._names and _name_meant(self._names, label, given)
+        if (
+            self._names
+            and name
+            and callable(latest := self._names.namespace.get(name))
+            and latest is not function
+        ):
+            # With both versions among the variants, the earlier one was kept to be compared.
+            return function if any(latest is other for other in given.values()) else latest
+        _, home = self._in_modules.get(id(function), (None, None))
+        own_name = getattr(function, "__name__", "")
+        if home and name in (None, own_name) and home is not getattr(self._names, "namespace", None):
+            return home[own_name] if callable(home.get(own_name)) else function  # after a reload
+        return function
+
+
+def code_hashes(experiment: Experiment) -> dict[str, str]:
+    """By variant, and for the set-up, so that an edit can be named."""
+    parts = {**(experiment.functions or {}), "the set-up": experiment.setup}
+    return {name: Fingerprint(part).hex for name, part in parts.items()} if experiment.own_code else {}
+
+
+def _home(function: Any) -> dict[str, Any] | None:
+    """The namespace that defines it, if that holds it under its own name."""
+    namespace: dict[str, Any] = getattr(_innermost(function), "__globals__", {})
+    return namespace if namespace.get(getattr(function, "__name__", "")) is function else None
+
+
+def _name_meant(names: Names, label: str, given: Mapping[str, Any]) -> str | None:
+    function = given[label]
+    ever = _names_ever(names, function)
+    if written := names.written_beside(label, function) or (label in ever and label):
+        return written
+    rebound = [name for name in ever if names.namespace.get(name) is not function]
+    if kept := names.now(function):
+        # Given twice, it is the alias in its first place and the edited function in the others.
+        is_first = label == next(other for other, each in given.items() if each is function)
+        return kept[0] if is_first or not rebound else rebound[0]
+    return next(iter(rebound), None)
+
+
+def _names_ever(names: Names, function: Any) -> list[str]:
+    """A function that was replaced before we first looked is known by the name in its `def`."""
+    if ever := names.ever(function):
+        return ever
+    inner = _innermost(function)
+    latest = names.namespace.get(name := getattr(inner, "__qualname__", ""))
+    at_top_level = getattr(inner, "__globals__", None) is names.namespace and callable(latest)
+    if at_top_level and type(latest) is type(function) and _code(latest) is not _code(function):
+        return [name]
+    return []
+
+
+def edits_since(reached: Fingerprint, variants: Mapping[str, Any]) -> list[str]:
+    """Raise if any code that was reached is an earlier version that no name has kept.
+
+    Gives the names whose earlier version is reached beside their present one, as when the two are compared.
+    """
+    if not (names := names_around(variants)):
+        return []
+    present = {id(item) for item in reached.objects}
+    named = [value for value in list(names.namespace.values()) if callable(value) and names.now(value)]
+    earlier = []
+    for item in filter(callable, reached.objects):
+        label = next((label for label, variant in variants.items() if variant is item), None)
+        ever = _names_ever(names, item) if label else names.ever(item)
+        meant = (
+            _name_meant(names, label, variants)
+            if label
+            else None
+            if names.now(item)
+            else next(iter(ever), None)
+        )
+        if not meant or not _supersedes(latest := names.namespace.get(meant), item):
+            continue
+        if id(latest) not in present and (label or not any(_wraps(each, latest) for each in named)):
+            raise InputError(
+                f"{meant} has been edited, and {label or 'a variant or the set-up'} still holds its "
+                f"earlier version: run the cells that use {meant} again, or give that version another name"
+            )
+        if not label:
+            earlier.append(meant)
+    return list(dict.fromkeys(earlier))
+
+
+def _supersedes(latest: Any, earlier: Any) -> bool:
+    """Not if its cell merely ran again, nor after `f = njit(f)`."""
+    if not callable(latest) or latest is earlier:
+        return False
+    code = Fingerprint(latest)
+    return not any(item is earlier for item in code.objects) and code.hex != Fingerprint(earlier).hex
+
+
+def _wraps(wrapper: Any, function: Any) -> bool:
+    return wrapper is not function and wrapped_function(wrapper) is function
+
+
+def _innermost(function: Any) -> Any:
+    return inspect.unwrap(getattr(function, "py_func", function))
+
+
+def _code(function: Any) -> Any:
+    return getattr(_innermost(function), "__code__", None)

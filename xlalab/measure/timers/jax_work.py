@@ -1,0 +1,123 @@
+"""JAX returns before its work is done, and converts numpy input at every call. Neither may bend a time."""
+
+import contextlib
+import functools
+import operator
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import psutil
+
+from xlalab.measure.copies import clone
+from xlalab.measure.experiment import Call
+
+Wait = Callable[[Any], Any]
+
+_TRIES = 3
+_IDLE_FENCES = 2  # A fence that takes longer than this many idle ones has waited for something.
+
+
+def arrays_in(value: Any) -> list[Any]:
+    """The JAX arrays among the leaves of a pytree."""
+    jax = sys.modules.get("jax")
+    return [leaf for leaf in jax.tree_util.tree_leaves(value) if isinstance(leaf, jax.Array)] if jax else []
+
+
+def may_be_running() -> bool:
+    """JAX starts threads when it is first used. Starting it ourselves would rule out forks."""
+    return "jax" in sys.modules and psutil.Process().num_threads() > 1
+
+
+def waiting_like(sample_result: Any) -> Wait | None:
+    """The cheapest way to wait for results like this one."""
+    if not arrays_in(sample_result):
+        return None
+    jax = sys.modules["jax"]
+    wait: Wait = jax.block_until_ready
+    return operator.methodcaller("block_until_ready") if isinstance(sample_result, jax.Array) else wait
+
+
+def wait_for(value: Any) -> None:
+    for array in arrays_in(value):
+        array.block_until_ready()
+
+
+@functools.cache
+def _fences() -> list[Callable[[], Any]]:
+    jax = sys.modules["jax"]
+    negate = jax.jit(operator.neg)
+    fences = [functools.partial(negate, jax.device_put(np.float32(0), d)) for d in jax.local_devices()]
+    wait_for([fence() for fence in fences])
+    return list(fences)
+
+
+def wait_for_all(_result: Any = None) -> None:
+    """A device runs its work in order, so one more small operation on it ends after all the rest."""
+    for fence in _fences():
+        fence().block_until_ready()
+
+
+def leaves_work_behind(call: Call, wait: Wait | None) -> bool:
+    """Whether JAX is still at work after the result was waited for, as when it lies in some other object."""
+    wait_for_all()
+    for _ in range(_TRIES):
+        wait_for(arguments := clone(call.args))
+        result = call.kernel(*arguments)
+        if wait:
+            wait(result)
+        first, *idle = (_seconds(wait_for_all) for _ in range(3))
+        if first < _IDLE_FENCES * max(idle):
+            return False
+    return True
+
+
+def _seconds(function: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def sends_numpy_input(call: Call) -> bool:
+    """Whether it is given numpy arrays, hands data to JAX, and does more than that."""
+    if not (jax := sys.modules.get("jax")) or not _numpy_arrays(call.args):
+        return False
+    try:
+        with jax.transfer_guard_host_to_device("disallow_explicit"):
+            call.kernel(*clone(call.args))
+    except Exception as error:
+        if "host-to-device" not in str(error):
+            return False
+        with contextlib.suppress(Exception):  # It may need what only a numpy array can do.
+            given = converted(call).args
+            places = {array.unsafe_buffer_pointer() for array in arrays_in(given)}
+            results = arrays_in(call.kernel(*given))
+            donated = any(array.is_deleted() for array in arrays_in(given))
+            return donated or not results or any(r.unsafe_buffer_pointer() not in places for r in results)
+    return False
+
+
+def converted(call: Call) -> Call:
+    """The call on JAX arrays in place of numpy's."""
+    jax = sys.modules["jax"]
+    inputs = jax.tree_util.tree_map(lambda x: jax.numpy.array(x) if _is_numpy(x) else x, call.inputs)
+    wait_for(inputs)
+    return replace(call, args=inputs[0], more_args=inputs[1:])
+
+
+def narrowing(arguments: Any) -> str:
+    """What JAX's 32-bit default does to these arguments, such as "float64 becomes float32"."""
+    canonical = sys.modules["jax"].dtypes.canonicalize_dtype
+    dtypes = dict.fromkeys(array.dtype for array in _numpy_arrays(arguments))
+    return " and ".join(f"{d} becomes {canonical(d)}" for d in dtypes if canonical(d) != d)
+
+
+def _numpy_arrays(value: Any) -> list[np.ndarray]:
+    return list(filter(_is_numpy, sys.modules["jax"].tree_util.tree_leaves(value)))
+
+
+def _is_numpy(value: Any) -> bool:
+    return type(value) is np.ndarray and value.dtype.kind in "biufc"

@@ -1,0 +1,67 @@
+"""A verdict must also hold for a caller in Python, and on inputs that vary."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median
+
+from xlalab import units
+from xlalab.results.changes import change
+from xlalab.results.comparison import Comparison
+from xlalab.results.records import Probe
+from xlalab.stats.estimate import verdict
+
+# How far a short probe must move a ratio: before a verdict is withheld, and to be worth a remark.
+CLEAR_FACTOR, _LARGE_FACTOR = 1.1, 1.25
+
+
+def with_probes(row: Comparison, probes: Sequence[Probe]) -> Comparison:
+    if row.base_value is None or (row.variant is not None and row.ratio is None):
+        return row
+    own = [probe for probe in probes if probe.variant in (row.base, row.variant)]
+    row = _from_python(row, [probe for probe in own if probe.kind == "python"])
+    return _on_varied_inputs(row, [probe for probe in own if probe.kind == "inputs"])
+
+
+def _from_python(row: Comparison, probes: Sequence[Probe]) -> Comparison:
+    said, seconds = [], []
+    for name, value in ((row.base, row.base_value), (row.variant, row.value)):
+        if name is not None and value is not None:
+            own = [probe for probe in probes if probe.variant == name]
+            seconds.append(value + _value(own, name, 0.0))
+            causes = [probe.cause for probe in own if probe.cause]
+            if len(causes) > len(own) / 2:
+                took = f"takes {units.duration(seconds[-1])} from Python and {units.duration(value)} as timed"
+                said.append(f"{name} {took}, since {causes[0]}")
+    if row.variant is not None and probes:
+        ratio = seconds[1] / seconds[0]
+        # Two kernels with ordinary dispatch are compared as a compiled caller would find them.
+        mixed = len({probe.variant for probe in probes}) == 1
+        if said or (mixed and not _holds(row, ratio)):
+            return _second_ratio(replace(row, notes=(*row.notes, *said)), ratio, "for a caller in Python")
+    return replace(row, notes=(*row.notes, *said))
+
+
+def _on_varied_inputs(row: Comparison, probes: Sequence[Probe]) -> Comparison:
+    advice = "pass inputs= to time many"
+    base = _value(probes, row.base, 1.0)
+    if row.variant is None or row.ratio is None:
+        said = f"one input is replayed, and on varied inputs the time changes by {change(base)}: {advice}"
+        return replace(row, notes=(*row.notes, said)) if max(base, 1 / base) > _LARGE_FACTOR else row
+    factor = _value(probes, row.variant, 1.0) / base
+    if max(factor, 1 / factor) < (_LARGE_FACTOR if _holds(row, row.ratio * factor) else CLEAR_FACTOR):
+        return row
+    return _second_ratio(row, row.ratio * factor, "on varied inputs", f"on one replayed input: {advice}")
+
+
+def _second_ratio(row: Comparison, ratio: float, where: str, timed: str = "as timed") -> Comparison:
+    said = f"{where} the change is about {change(ratio)}, against {change(row.ratio or 1)} {timed}"
+    return replace(row, notes=(*row.notes, said), doubted=row.doubted or not _holds(row, ratio))
+
+
+def _holds(row: Comparison, ratio: float) -> bool:
+    return row.verdict in ("inconclusive", verdict(ratio, ratio, row.margin))
+
+
+def _value(probes: Sequence[Probe], variant: str, otherwise: float) -> float:
+    """Each process probes once."""
+    return median([probe.value for probe in probes if probe.variant == variant] or [otherwise])

@@ -1,0 +1,70 @@
+"""The panel of your own functions."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from xlalab.measure import presets
+from xlalab.measure.experiment import DEFAULT_TIMEOUT, Check, Experiment
+from xlalab.measure.grid import Grid, as_values
+from xlalab.measure.journal import Destination
+from xlalab.measure.own import Elements, Variants, own_experiment
+from xlalab.measure.shipping.edits import Given
+from xlalab.results.records import DEFAULT_MARGIN
+from xlalab.results.results import check_margin
+from xlalab.widgets.controls import own_controls
+from xlalab.widgets.run_panel import Panel, Subject
+
+
+def panel(
+    variants: Variants,
+    setup: Callable[..., Any] | None = None,
+    grid: Grid | None = None,
+    *,
+    check: Check = None,
+    fresh_input: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+    preset: str = "quick",
+    margin: float = DEFAULT_MARGIN,
+    out: str | Path | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    name: str | None = None,
+    elements: Elements = None,
+    metrics: Sequence[str] = ("time",),
+    inputs: int | None = None,
+    threads: Sequence[int] | None = None,
+) -> Panel:
+    """A panel for your own functions. The arguments are those of `sweep`."""
+    axes = {key: as_values(key, given) for key, given in grid.items()} if isinstance(grid, Mapping) else grid
+    helpers: dict[str, Any] = {"setup": setup, "check": check, "elements": elements}
+    build = functools.partial(
+        own_experiment,
+        fresh_input=fresh_input,
+        timeout=timeout,
+        name=name,
+        metrics=metrics,
+        inputs=inputs,
+        threads=threads,
+    )
+    build(variants, grid=axes, **helpers)  # refuses what `sweep` would
+    check_margin(margin)
+    given = Given(variants, helpers)
+
+    def experiment(chosen: Grid | None, names: list[str]) -> Experiment:
+        functions, latest = given.now()
+        return build({label: functions[label] for label in names}, grid=chosen, **helpers | latest)
+
+    return Panel(
+        Subject(
+            list(variants),
+            list(variants),
+            lambda changed: own_controls(axes or {}, changed),
+            experiment,
+            fewest_variants=1,
+            preset=presets.find(preset),
+            margin=margin,
+            destination=Destination(out, resume, overwrite),
+        )
+    )
