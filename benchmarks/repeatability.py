@@ -4,6 +4,7 @@ Each run is a new process with a new worker, and uses the settings that users ge
 """
 
 import argparse
+import itertools
 import math
 import os
 import random
@@ -119,6 +120,20 @@ def report(folder: Path, names: Sequence[str]) -> Iterator[str]:
         yield line(name, subjects(LOADS, [name]))
 
 
+def between_runs(folder: Path, names: Sequence[str]) -> Iterator[str]:
+    """Each saved run against the one before it, as `compare --base` judges them. The code is the same."""
+    files = (sorted(folder.glob(f"*/*/{name}.jsonl"), key=lambda file: file.parent.name) for name in names)
+    pairs = (pair for own in files for pair in itertools.pairwise(own))
+    rows = [row for base, run in pairs for row in xlalab.read(run, base=base).comparisons if row.estimate]
+    yield "| Cores | Rows | Called better or worse | Change, median | Change, 95th percentile |\n|---|--:|--:|--:|--:|"
+    for core in ("quiet", "shared"):
+        own = [row for row in rows if row.core == core and row.metric.name == "time"]
+        if len(changes := [abs(row.estimate.log_ratio) for row in own]) > 1:
+            alarms = statistics.fmean(row.verdict in ("better", "worse") for row in own)
+            middle, high = statistics.median(changes), statistics.quantiles(changes, n=20)[-1]
+            yield f"| {core} | {len(own)} | {alarms:.1%} | {math.expm1(middle):.1%} | {math.expm1(high):.1%} |"
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*PAIRS, *HEADLINES], help="only these pairs and studies")
@@ -133,3 +148,4 @@ if __name__ == "__main__":
         os.environ["XLALAB_HOME"] = scratch
         measure(options.folder or Path(scratch), options.names, options.runs)
         print(*report(options.folder or Path(scratch), options.names), sep="\n")
+        print("", *between_runs(options.folder or Path(scratch), options.names), sep="\n")

@@ -62,9 +62,7 @@ def for_shipping(notebook: NotebookNode, folders: list[str]) -> NotebookNode:
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     for cell in notebook.cells:
         if "outputs" in cell:
-            cell.outputs = [
-                o for o in cell.outputs if SAVED_CLASS not in o.get("data", {}).get("text/html", "")
-            ]
+            cell.outputs = [output for output in cell.outputs if not _is_passing(output.get("data", {}))]
     for output in outputs(notebook):
         content = output.get("data", output)
         content.pop(WIDGET_VIEW, None)
@@ -75,6 +73,11 @@ def for_shipping(notebook: NotebookNode, folders: list[str]) -> NotebookNode:
                 for folder in sorted(folders, key=len, reverse=True):
                     content[kind] = content[kind].replace(folder + os.sep, "")
     return notebook
+
+
+def _is_passing(data: dict[str, str]) -> bool:
+    """A panel's saved picture, or the empty place of a line of progress."""
+    return SAVED_CLASS in data.get("text/html", "") or data == {"text/plain": ""}
 
 
 def outputs(notebook: NotebookNode) -> Iterator[NotebookNode]:

@@ -139,3 +139,35 @@ def test_what_cannot_be_compared_hides_no_later_difference():
 def test_float32_inside_an_argument_loosens_the_default(holding):
     tolerance = Tolerance.for_arguments(None, [holding(np.ones(1, np.float32))])
     assert difference(1.0, 1.000001, tolerance) is None
+
+
+SALES = pd.Series([1.0, 2.0], index=[10, 20])
+FRAME = pd.DataFrame({"a": [1, 2], "b": [3.0, None]})
+MASKED = np.ma.array([1.0, 2.0], mask=[True, False])
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "said"),
+    [
+        (SALES, SALES.reset_index(drop=True), "10 against 0 at .index[0]"),
+        (FRAME, FRAME.set_axis(["b", "a"], axis=1), "'a' against 'b' at .columns[0]"),
+        (FRAME, FRAME.fillna(0), "True against False at ['b'].isna()[1]"),
+        (MASKED, MASKED.data, "True against False at .mask[0]"),
+        (SALES, SALES.to_numpy(), None),
+        (SALES, SALES + 1e-14, None),
+        (FRAME, FRAME.convert_dtypes(), None),
+        (MASKED, np.ma.array([99.0, 2.0], mask=[True, False]), None),
+        (np.ma.array([1.0, 2.0]), np.array([1.0, 2.0]), None),
+    ],
+)
+def test_labels_and_masks_are_part_of_an_answer(a, b, said):
+    assert difference(a, b, Tolerance()) == said
+
+
+def test_torch_tensors_are_compared_at_their_own_precision_and_copied_with_their_gradient():
+    torch = pytest.importorskip("torch")
+    x = torch.ones(3, requires_grad=True)
+    assert difference(x * 2, x + x, Tolerance()) is None
+    assert difference(x * 2, x * 3, Tolerance()) == "2.0 against 3.0 at [0]"
+    assert difference(x.bfloat16() / 3, x / 3, Tolerance()) is None
+    assert clone(x * 2).requires_grad

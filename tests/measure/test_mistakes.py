@@ -16,21 +16,10 @@ import numpy as np
 import pytest
 
 import xlalab
+from tests.measure.sweeps import BRIEF, import_jax, sweep
 from xlalab.errors import InputError
 from xlalab.measure.grid import as_values
-from xlalab.measure.presets import Preset
 from xlalab.measure.shipping.fingerprint import Fingerprint
-
-BRIEF = Preset("quick", passes=2, least_passes=2, seconds=0.02, long_seconds=0.02)
-
-
-def sweep(variants, setup=lambda n: (np.arange(n, 0.0, -1),), grid=None, **options):
-    results = xlalab.sweep(variants, setup, grid or {"n": [50]}, preset=BRIEF, **options)
-    return results.table().set_index(["benchmark", "variant"]), results
-
-
-def import_jax():
-    return pytest.importorskip("jax") if not os.environ.get("CI") else importlib.import_module("jax")
 
 
 @numba.njit

@@ -1,14 +1,17 @@
 """The real JupyterLab, started by `xlalab lab` on loopback, in Chromium."""
 
+import importlib.util
 import re
 from pathlib import Path
 
+import nbformat
 import psutil
 import pytest
 from playwright.sync_api import expect
 
 from scripts import browser
 from tests.matrix import WHOLE
+from tests.measure.test_edits import BINDINGS
 from xlalab import study
 
 pytestmark = pytest.mark.skipif(not (browser.chromium() or WHOLE), reason="Chromium is not installed")
@@ -120,3 +123,34 @@ def test_paste_upload_and_download_in_the_review(lab):
         with page.expect_download() as download:
             panel.get_by_role("link", name="Markdown").click()
         assert "+300.0%" in Path(download.value.path()).read_text(encoding="utf-8")
+
+
+def test_edit_then_run_times_the_new_code_for_each_way_of_binding(lab):
+    """Each variant's answer says which version of it ran."""
+    kinds = [kind for kind in BINDINGS if kind != "jax" or importlib.util.find_spec("jax")]
+    cells = [
+        "import xlalab\nfrom numba import njit\nold = lambda x: x\nsetup = lambda n: n",
+        *(re.sub(r"\bnew\b", f"by_{kind}", BINDINGS[kind].format(1)) for kind in kinds),
+        "kept = by_def\nvariants = {'old': old, 'alias': kept, "
+        + "".join(f"'{kind}': by_{kind}, " for kind in kinds)
+        + "}",
+        "xlalab.panel(variants, setup, {'n': [100]})",
+    ]
+    written = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    written.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(written, lab.folder / "edits.ipynb")
+    with lab.open("edits.ipynb") as page:
+        panel = live_panel(page)
+        for number, source in enumerate(cells[: len(kinds) + 1]):
+            editor = page.locator(".jp-CodeCell .cm-content").nth(number)
+            editor.fill(source.replace("n: n", "n: 2 * n") if number == 0 else source.replace("1", "7"))
+            editor.press("Control+Enter")
+        expect(page.locator(".jp-InputPrompt").nth(len(kinds))).to_have_text(
+            f"[{len(cells) + len(kinds) + 1}]:"
+        )
+        press(panel, "Run")
+        expect(panel.locator(".xlalab-status")).to_contain_text("Finished")
+        for kind, answer in {"alias": 201, **dict.fromkeys(kinds, 207)}.items():
+            expect(panel).to_contain_text(
+                f"old and {kind} give different answers in n=100: 200 against {answer}"
+            )

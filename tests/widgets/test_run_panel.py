@@ -1,5 +1,6 @@
 import base64
 import html
+import inspect
 import re
 import threading
 
@@ -153,6 +154,26 @@ def test_a_function_whose_cell_ran_again_is_timed_in_its_new_form():
     exec("def mine(x): return x.copy()", cell)
     panel.run()
     assert not panel.wait().failed
+
+
+def test_a_panel_takes_all_that_a_sweep_takes(tmp_path):
+    assert inspect.signature(xlalab.panel).parameters == inspect.signature(xlalab.sweep).parameters
+    options = {
+        "margin": 7,
+        "out": tmp_path / "mine.jsonl",
+        "name": "alone",
+        "metrics": ["memory"],
+        "inputs": 2,
+    }
+    panel = xlalab.panel({"sort": np.sort}, lambda n: np.ones(n), {"n": [800]}, preset="thorough", **options)
+    assert (panel.preset.value, status(panel)) == ("thorough", "Ready: 1 case, sort alone.")
+    panel.preset.value = "quick"
+    panel.run()
+    header = panel.wait().header
+    assert (header.name, header.margin, panel.results.path) == ("alone", 7, options["out"])
+    assert [row.metric.name for row in panel.results.comparisons] == ["memory"]
+    panel.run()
+    assert "exists" in status(panel)
 
 
 def test_bad_arguments_raise_in_the_cell():

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from xlalab.errors import unknown
 from xlalab.explanation.diff import Diff, Listing
 from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report
+from xlalab.measure.shipping.fingerprint import global_names
+from xlalab.measure.shipping.origins import user_file
 
 if TYPE_CHECKING:
     from xlalab.studies.study import Study
@@ -70,7 +72,10 @@ def with_callees(kernel: Callable[..., Any]) -> list[Callable[..., Any]]:
         plain = _unwrapped(function)
         if inspect.isfunction(plain):
             used = inspect.getclosurevars(plain)
-            for value in (*used.nonlocals.values(), *used.globals.values()):
+            values = [*used.nonlocals.values(), *used.globals.values()]
+            modules = [value for value in values if inspect.ismodule(value) and user_file(value)]
+            values += [vars(module).get(name) for module in modules for name in global_names(plain.__code__)]
+            for value in values:
                 if hasattr(value, "py_func") and value not in found:
                     found.append(value)
     return found[:_MAX_FUNCTIONS]

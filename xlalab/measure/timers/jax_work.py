@@ -17,8 +17,7 @@ from xlalab.measure.experiment import Call
 
 Wait = Callable[[Any], Any]
 
-_TRIES = 3
-_IDLE_FENCES = 2  # A fence that takes longer than this many idle ones has waited for something.
+_MOST_TRIES, _TRYING_SECONDS = 40, 0.01
 
 
 def arrays_in(value: Any) -> list[Any]:
@@ -64,21 +63,19 @@ def wait_for_all(_result: Any = None) -> None:
 def leaves_work_behind(call: Call, wait: Wait | None) -> bool:
     """Whether JAX is still at work after the result was waited for, as when it lies in some other object."""
     wait_for_all()
-    for _ in range(_TRIES):
-        wait_for(arguments := clone(call.args))
+    wait_for(arguments := clone(call.args))
+    deadline = time.perf_counter() + _TRYING_SECONDS
+    for _ in range(_MOST_TRIES):
         result = call.kernel(*arguments)
         if wait:
             wait(result)
-        first, *idle = (_seconds(wait_for_all) for _ in range(3))
-        if first < _IDLE_FENCES * max(idle):
-            return False
-    return True
-
-
-def _seconds(function: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
+        # An idle device does so small an operation at once, and a busy one queues it.
+        if not all(fence().is_ready() for fence in _fences()):
+            return True
+        if time.perf_counter() > deadline:
+            break
+        wait_for(arguments := clone(call.args))
+    return False
 
 
 def sends_numpy_input(call: Call) -> bool:

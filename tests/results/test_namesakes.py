@@ -1,0 +1,114 @@
+"""Saved runs against each other."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import xlalab
+from tests.measure.fakes import FakeHost, fake_run
+from tests.plots.legibility import flaws
+from tests.results.made import results
+from xlalab.cli import main
+from xlalab.errors import InputError
+from xlalab.results import Results
+from xlalab.results.records import Sample
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saved(name, new=1.0, host=None, sizes=(10, 20), **header):
+    run = fake_run(lambda n, v, _: n * 1e-6 * (new if v == "new" else 1), host, sizes, name)[0].execute()
+    Results(replace(run.header, **header), run.records).save(name)
+    return name
+
+
+def compare(arguments, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["xlalab", "compare", *arguments.split()])
+    with pytest.raises(SystemExit) as ending:
+        main()
+    return ending.value.code, capsys.readouterr().err
+
+
+def test_each_variant_is_compared_with_its_namesake():
+    compared = xlalab.read(saved("b", new=3), base=saved("a"))
+    table = compared.table()
+    assert list(zip(table.base, table.variant, strict=True))[:2] == [
+        ("old @ a", "old @ b"),
+        ("new @ a", "new @ b"),
+    ]
+    assert list(table.ratio) == pytest.approx([1, 3, 1, 3], rel=0.02)
+    assert list(table.verdict) == ["inconclusive", "worse"] * 2
+    assert flaws(compared.plot()) == []
+    compared.save("both")
+    assert xlalab.read("both").table().equals(table)
+
+
+def test_the_gate_fails_with_a_base_and_says_that_it_did_not_compare_without(monkeypatch, capsys):
+    saved("a", new=0.25), saved("b", new=0.75), saved("c", new=0.25)
+    code, said = compare("--base a b --fail-on-regression 5", monkeypatch, capsys)
+    assert (code, said.count("regression: ")) == (1, 2)
+    assert compare("--base a c --fail-on-regression 5", monkeypatch, capsys)[0] == 0
+    code, said = compare("a b --fail-on-regression 5", monkeypatch, capsys)
+    assert "gate: passed" not in said
+    assert "the runs were not compared with each other" in said
+
+
+@pytest.mark.parametrize(
+    "host",
+    [FakeHost(slowness=lambda now: 1.4), FakeHost(shared=lambda now, cpu: True, slowness=lambda now: 1.7)],
+)
+def test_another_clock_speed_or_a_shared_core_is_no_regression(host):
+    table = xlalab.read(saved("b", host=host), base=saved("a")).table()
+    assert table.ratio.min() > 1.3
+    assert set(table.verdict) == {"inconclusive"}
+
+
+def test_times_from_another_processor_get_no_verdict():
+    compared = xlalab.read(saved("b", new=3, machine={"cpu": "Another"}), base=saved("a"))
+    assert set(compared.table().verdict) == {"inconclusive"}
+    assert "different processors" in compared.warnings[0]
+
+
+def test_several_runs_of_a_side_pool_and_a_case_on_one_side_is_named():
+    new = [saved(f"new{i}", new=2, sizes=(10, 30)) for i in range(3)]
+    table = xlalab.read(*new, base=[saved(f"old{i}") for i in range(3)]).table()
+    rows = table[table.variant == "new @ new"]
+    assert list(rows.verdict) == ["worse", "inconclusive", "inconclusive"]
+    assert list(rows.note)[1:] == ["only in new @ old", "only in new @ new"]
+
+
+def test_runs_of_one_function_are_compared_with_or_without_a_base():
+    files = saved("a", variants=("new",)), saved("b", new=3, variants=("new",))
+    for compared in (xlalab.read(*files), xlalab.read(files[1], base=files[0])):
+        assert list(compared.table().verdict) == ["worse"] * 2
+        assert "separate runs" in compared.table().note[0]
+
+
+def test_runs_without_a_common_variant_are_refused():
+    with pytest.raises(InputError, match="no variant in common: a has old, new, and b has x, y"):
+        xlalab.read(saved("b", variants=("x", "y")), base=saved("a"))
+
+
+def test_the_processes_of_two_duels_are_no_partners_and_memory_needs_no_allowance():
+    for name, factor in (("a", 1), ("b", 1.2)):
+        timed = [
+            Sample("BM", v, "time", factor + p / 1000, p, "measured")
+            for v in ("old", "new")
+            for p in range(8)
+        ]
+        held = [replace(sample, metric="memory", value=1000 * factor) for sample in timed]
+        results(*timed, *held, machine={"cpu": "one"}).save(name)
+    assert list(xlalab.read("b", base="a").table().verdict) == ["inconclusive"] * 2 + ["worse"] * 2
+
+
+def test_a_run_of_version_1_can_be_a_base():
+    earlier = Path(__file__).parents[1] / "fixtures/run-v1.jsonl"
+    Path("again").write_bytes(earlier.read_bytes())
+    table = xlalab.read("again", base=earlier).table()
+    assert set(table.ratio.dropna()) == {1}
+    assert set(table.verdict) == {"inconclusive"}
