@@ -1,6 +1,6 @@
 """What share of a quick run goes on checks: `python -m benchmarks.checks`.
 
-All that is not timing counts, so this is an upper bound. Nothing is left to compile, which is the unkind case.
+All that is not timing counts, so this is an upper bound. Nothing is left to compile: the unkind case.
 """
 
 import os

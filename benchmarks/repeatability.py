@@ -125,13 +125,14 @@ def between_runs(folder: Path, names: Sequence[str]) -> Iterator[str]:
     files = (sorted(folder.glob(f"*/*/{name}.jsonl"), key=lambda file: file.parent.name) for name in names)
     pairs = (pair for own in files for pair in itertools.pairwise(own))
     rows = [row for base, run in pairs for row in xlalab.read(run, base=base).comparisons if row.estimate]
-    yield "| Cores | Rows | Called better or worse | Change, median | Change, 95th percentile |\n|---|--:|--:|--:|--:|"
+    yield "| Cores | Rows | Called better or worse | Change, median | Change, 95th percentile |"
+    yield "|---|--:|--:|--:|--:|"
     for core in ("quiet", "shared"):
         own = [row for row in rows if row.core == core and row.metric.name == "time"]
         if len(changes := [abs(row.estimate.log_ratio) for row in own]) > 1:
             alarms = statistics.fmean(row.verdict in ("better", "worse") for row in own)
-            middle, high = statistics.median(changes), statistics.quantiles(changes, n=20)[-1]
-            yield f"| {core} | {len(own)} | {alarms:.1%} | {math.expm1(middle):.1%} | {math.expm1(high):.1%} |"
+            middle, high = map(math.expm1, statistics.quantiles(changes, n=20)[9::9])
+            yield f"| {core} | {len(own)} | {alarms:.1%} | {middle:.1%} | {high:.1%} |"
 
 
 if __name__ == "__main__":

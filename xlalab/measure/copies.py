@@ -10,6 +10,8 @@ from numpy.lib.array_utils import byte_bounds
 
 from xlalab.jit import instances
 
+_PLAIN = frozenset({int, float, str})
+
 
 def clone(value: Any, seen: dict[int, Any] | None = None) -> Any:
     """A deep copy. An object that is passed twice is copied once."""
@@ -31,7 +33,7 @@ def _clone(value: Any, seen: dict[int, Any]) -> Any:
     if type(value) is np.ndarray and not value.dtype.hasobject:
         return _clone_array(value)
     if type(value) in (tuple, list):
-        return type(value)(clone(item, seen) for item in value)
+        return type(value)(item if type(item) in _PLAIN else clone(item, seen) for item in value)
     if type(value) is dict:
         return {key: clone(item, seen) for key, item in value.items()}
     if isinstance(value, tuple) and hasattr(value, "_make"):
