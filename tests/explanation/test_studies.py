@@ -56,7 +56,7 @@ def test_bad_input():
         (lambda: source_diff(study, "old", "newer"), "unknown variant 'newer'"),
         (lambda: source_diff(study, "old", "old"), "needs two variants"),
         (lambda: explain_case(study.experiment(), "BM_Other"), "unknown case"),
-        (lambda: xlalab.explain({"only": abs}, 1), "two or more variants"),
+        (lambda: xlalab.explain({}, 1), "one or more variants"),
     ]:
         with pytest.raises(InputError, match=message):
             call()

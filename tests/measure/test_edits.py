@@ -68,6 +68,31 @@ def test_a_dictionary_of_an_earlier_cell_is_followed_by_a_panel_and_refused_by_a
             cell(asked)
 
 
+@pytest.mark.parametrize(
+    ("source", "given"),
+    [
+        ("class Q:\n    @staticmethod\n    def run(x): return x + {}", "Q.run"),
+        ("kernels = {{'a': lambda x: x + {}}}", "kernels['a']"),
+    ],
+)
+def test_a_panel_follows_a_function_within_a_class_or_a_dictionary(cell, source, given):
+    cell(source.format(1))
+    cell(PANEL.format(f"{{'old': old, 'new': {given}}}"))
+    cell(source.format(2))
+    assert "100 against 102" in note(cell(RUN))
+
+
+def test_what_an_edited_factory_made_is_refused_unless_its_successor_is_beside_it(cell):
+    source = "def make():\n    added = {}\n    return njit(lambda x: x + added)"
+    cell(source.format(1))
+    cell("variants = {'new': make()}")
+    cell(source.format(2))
+    with pytest.raises(InputError, match="make has been edited, and new still holds"):
+        cell("xlalab.sweep(variants, grid={'n': [100]})")
+    cell("variants['newer'] = make()")
+    assert "101 against 102" in note(cell("xlalab.sweep(variants, grid={'n': [100]}, preset=BRIEF)"))
+
+
 def test_an_alias_keeps_the_earlier_version(cell):
     cell("def kernel(x): return x + 1")
     cell("baseline = kernel")
@@ -96,6 +121,7 @@ def test_a_wrapper_of_an_edited_function_is_refused_by_name(cell):
         ["def new(x): return x", "variants = {'old': new}", "new = njit(new)\nvariants['new'] = new"],
         ["def f(x): return x\nvariants = {'v1': f}", "def f(x): return +x\nvariants['v2'] = f"],
         ["variants = {}\nfor k in (1, 2):\n    def f(x, k=k): return x\n    variants[str(k)] = f"],
+        ["f = lambda x: x\nkept = {'a': f}", "f = lambda x: +x", "variants = {'a': kept['a']}"],
         ["make = lambda k: lambda x: x + 0 * k", "variants = {'a': make(1), 'b': make(2)}"],
     ],
 )
@@ -172,3 +198,12 @@ def test_an_object_with_odd_slots_can_be_reached(slots):
     odd.__slots__ = slots
     held = odd()
     assert not sweep({"old": np.sum, "new": lambda x: held and x.sum()})[1].failed
+
+
+def test_an_object_that_raises_for_unknown_attributes_can_be_reached():
+    class Settings:
+        def __getattr__(self, name):
+            return {"scale": 1}[name]
+
+    settings = Settings()
+    assert not sweep({"old": np.sum, "new": lambda x: x.sum() * settings.scale})[1].failed

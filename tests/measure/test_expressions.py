@@ -9,7 +9,7 @@ from xlalab.errors import InputError
 @pytest.fixture
 def cell():
     with notebook() as run:
-        run("%load_ext xlalab\nx = np.arange(9.0, 0, -1)")
+        run("%load_ext xlalab\nx = np.arange(9.0, 0, -1)\nlargest = lambda: x.max()")
         yield run
 
 
@@ -38,7 +38,8 @@ def test_a_name_is_swept_and_the_set_up_leaves_the_notebook_alone(cell):
         import math
         @njit
         def last(values): return values[-1]
-        x = x[:n]
+        for _ in range(2):
+            x = x[:n]
         y = rng.random(n)
         last(x) + 0 * y[0]
         math.floor(n)
@@ -60,6 +61,7 @@ def test_an_expression_that_changes_a_variable_is_noticed_and_changes_only_a_cop
         ("%%compare\ny = x + 1", "end the cell with the expressions"),
         ("%%compare\nx\nx +", "line 2 of the cell is not Python"),
         ("%%compare\nnp.sum(z)", "z is not defined"),
+        ("%%compare n=[5]\nx = np.ones(n)\nlargest()", "largest reads the notebook's x, not the one that"),
         ("%%compare -n 100\nx", "takes name=value pairs"),
         ("%%compare n=sizes\nx[:n]", "in the first line: NameError"),
         ("%%compare metric='memory'\nx", "does not use metric, and it is not one of the options"),

@@ -66,6 +66,7 @@ def test_each_metric_is_a_row_and_only_a_compiler_has_a_compile_time():
 def test_each_thread_count_is_a_variant_that_runs_with_it():
     counting = numba.njit(lambda x: numba.get_num_threads())
     assert "1 against 2" in sweep({"f": counting}, threads=[1, 2])[0].note.iloc[0]
+    assert "sets only numba's threads" in sweep({"f": np.sum}, threads=[1, 2])[1].warnings[0]
     table, results = sweep({"f": numba.njit(parallel=True)(lambda x: x.sum())}, threads=[1, 2])
     assert list(table.index) == [("n=50", "f, 2 threads")]
     assert "timed from Python" not in table.note.iloc[0]

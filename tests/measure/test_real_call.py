@@ -91,6 +91,24 @@ def test_answers_that_are_kept_in_a_dictionary_are_noticed():
     assert "memoized" in codes(sweep({"old": lambda n: list(range(n)), "new": remembering}, lambda n: n)[1])
 
 
+def test_a_cache_on_the_input_is_noticed_when_its_answer_is_passed_on():
+    inner, known = functools.lru_cache(lambda n: sum(range(n))), {}
+
+    def sorted_once(x):
+        if (key := x[:4].tobytes()) not in known:
+            known[key] = np.array(sorted(x))
+        return known[key].copy()
+
+    assert "memoized" in codes(sweep({"halved": lambda n: inner(n) / 2}, lambda n: n, {"n": [50_000]})[1])
+    assert "memoized" in codes(sweep({"copied": sorted_once}, grid={"n": [5000]})[1])
+
+
+def test_a_jax_variant_that_first_works_on_the_host_keeps_its_numpy_input():
+    jax = import_jax()
+    variants = {"only": lambda x: jax.numpy.sin(np.float32([x[i] for i in range(50)]))}
+    assert "converted" not in codes(sweep(variants)[1])
+
+
 @functools.cache
 def weights(n):
     return np.linspace(0, 1, n)
@@ -102,6 +120,14 @@ def innocent_pairs():
     array = lambda n: np.linspace(1, 0, n)  # noqa: E731
     yield pytest.param(total, numba.njit(lambda x: x.sum()), array, id="numba")
     yield pytest.param(np.sort, lambda x: np.sort(x, kind="stable"), array, id="numpy")
+    yield pytest.param(
+        lambda x: int(np.argmax(x)),
+        lambda x: int(np.argmax(x + weights(len(x)) * 0)),
+        array,
+        id="small answer",
+    )
+    large = lambda n: np.arange(700.0 * n)  # noqa: E731
+    yield pytest.param(lambda x: np.argmax(x >= 5), lambda x: np.searchsorted(x, 5), large, id="large input")
     yield pytest.param(sorted, lambda x: sorted(x), words, id="python")
     yield pytest.param(
         lambda x: x @ weights(len(x)), lambda x: (x * weights(len(x))).sum(), array, id="table"

@@ -29,7 +29,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 
 
 def brief(new, setup=None, sizes=(1,), old=abs, out=None, resume=False, **options):
-    experiment = replace(own_experiment({"old": old, "new": new}, setup, {"n": sizes}), **options)
+    experiment = replace(own_experiment({"old": old, "new": new}, setup, {"n": sizes}, inputs=1), **options)
     return Run(experiment, BRIEF, out=out, resume=resume)
 
 

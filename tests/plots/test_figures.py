@@ -209,7 +209,9 @@ def test_the_scorecard_has_a_line_for_every_published_row():
 
 def test_variants_of_one_figure_differ_in_colour():
     assert len(set(colours(["a", "b", "new", "c"]).values())) == 4
-    assert colours(["new @ earlier"]) == {"new @ earlier": colour("new")}
+    run = simulated(benchmarks("f", n=[1, 2, 4]))
+    lines = side_by_side([run, run], ["a", "b"]).plot().legends[0].get_lines()
+    assert [line.get_color() for line in lines] == [colour("old"), colour("new")] * 2
 
 
 def test_ratio_labels():

@@ -33,7 +33,7 @@ def test_two_variants_far_from_the_base_are_judged_against_each_other():
     assert best.overtakes.isna().all()
 
 
-def test_an_unsound_variant_cannot_win_and_a_withheld_lead_is_a_tie():
+def test_an_unsound_variant_cannot_win_and_a_withheld_lead_names_no_winner():
     ratios = {"old": 1, "new": 0.01, "other": 0.5}
     first = simulated(CASES, ratios, extra=[note("dead_code", "sort/64", "new")]).best().iloc[0]
     assert (first.best, first.ties) == ("other", ())
@@ -41,7 +41,7 @@ def test_an_unsound_variant_cannot_win_and_a_withheld_lead_is_a_tie():
     first = (
         simulated(CASES, ratios, extra=[Probe("sort/64", "new", "python", 1.0, "of a list")]).best().iloc[0]
     )
-    assert set(first.ties) == {"old", "other"}
+    assert (first.best, set(first.ties)) == (None, {"old", "new", "other"})
     assert "since of a list" in first.note
     changed = note("changes_input", "sort/64", who="new", which="1")
     assert simulated(CASES, ratios, extra=[changed]).best().best[0] is None

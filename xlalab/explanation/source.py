@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from xlalab.errors import unknown
 from xlalab.explanation.diff import Diff, Listing
 from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report
-from xlalab.measure.shipping.fingerprint import global_names
+from xlalab.measure.shipping.functions import global_names
 from xlalab.measure.shipping.origins import user_file
 
 if TYPE_CHECKING:

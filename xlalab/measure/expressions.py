@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import dis
 import inspect
 import symtable
 import textwrap
@@ -9,6 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from xlalab.errors import InputError, describe
+from xlalab.measure.shipping.fingerprint import Fingerprint
+from xlalab.measure.shipping.functions import all_code
 from xlalab.measure.sweep import sweep
 from xlalab.results import Results
 
@@ -32,12 +35,14 @@ def compare_cell(line: str, cell: str, notebook: Mapping[str, Any]) -> Results:
             f"the cell does not use {unused[0]}, and it is not one of the options ({', '.join(_OPTIONS)})"
         )
     outer = (needed | (read - made)) - set(grid)
-    parameters = [*grid, *({"rng"} & outer - set(scope))]
-    if missing := sorted(outer - {*scope, *parameters, *vars(builtins)}):
+    parameters = [*grid, *({"rng"} & outer - {*scope, *made})]
+    if missing := sorted(outer - {*scope, *made, *parameters, *vars(builtins)}):
         raise InputError(f"{missing[0]} is not defined in the notebook or the cell")
 
     # As arguments, the notebook's data is checked for changes, copied and moved like any input.
     own = made | set(parameters)
+    _refuse_other_meaning(read - own, own, scope)
+    _refuse_other_meaning(needed - own, set(grid), scope)
     arguments = ", ".join(sorted(name for name in read if name in own or _is_data(scope.get(name, print))))
     rebound = [f"{name}={name}" for name in sorted(outer & made & set(scope))]
     definition: Any = ast.parse(
@@ -96,17 +101,28 @@ def _without_definitions(
     return rest
 
 
+def _refuse_other_meaning(used: set[str], own: set[str], scope: Mapping[str, Any]) -> None:
+    """A notebook's function reads the notebook's variables, and never those of the cell."""
+    for name in sorted(name for name in used if callable(scope.get(name))):
+        for function in Fingerprint(scope[name]).functions:
+            steps = (step for code in all_code(function.__code__) for step in dis.get_instructions(code))
+            clashes = own & {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+            if clashes and function.__globals__.get("__name__") == scope.get("__name__"):
+                raise InputError(
+                    f"{name} reads the notebook's {min(clashes)}, not the one that this cell sets: "
+                    "pass it as an argument, or use another name in the cell"
+                )
+
+
 def _read_and_bound(statements: Sequence[ast.stmt]) -> tuple[set[str], set[str]]:
-    """The names that must exist beforehand, and those that the statements bind."""
+    """The names that may be read before they are bound, and those that the statements bind."""
     read: set[str] = set()
     bound: set[str] = set()
     for statement in statements:
         table = symtable.symtable(ast.unparse(statement), _FILE, "exec")
         own = {each.get_name() for each in table.get_symbols() if each.is_assigned() or each.is_imported()}
-        # Only in `x = f(x)` and `x += 1` is a name sure to be read before the same statement binds it.
-        updates = isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign)
-        used = {*_globals_read(table), *(own if isinstance(statement, ast.AugAssign) else ())}
-        read |= used - bound - (set() if updates else own)
+        updated = (n.target for n in ast.walk(statement) if isinstance(n, ast.AugAssign))
+        read |= {*_globals_read(table), *(own & {n.id for n in updated if isinstance(n, ast.Name)})} - bound
         bound |= own
     return read, bound
 

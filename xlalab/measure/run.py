@@ -50,8 +50,17 @@ class Run(Scheduler):
         header = new_header(experiment.name, tuple(experiment.variants), margin, preset, code_hash)
         header = replace(header, preset=preset.name, versions=machine.versions(), threads=experiment.threads)
         journal = Journal(header, experiment.benchmarks(), destination)
-        journal.add([note("earlier_version", name=name) for name in earlier])
+        journal.add([*(note("earlier_version", name=name) for name in earlier), *_without_numba(experiment)])
         super().__init__(experiment.cases, bench, journal, preset)
+
+
+def _without_numba(experiment: Experiment) -> list[Note]:
+    functions = (experiment.functions or {}) if experiment.threads else {}
+    return [
+        note("no_numba", name=name)
+        for name, f in functions.items()
+        if "numba" not in Fingerprint(f).libraries
+    ]
 
 
 class _TimingBench(WorkerBench):

@@ -48,6 +48,7 @@ _NOTES: dict[str, tuple[NoteKind, str]] = {
         "one process, other work in it can disturb them, and a crash or an endless loop is not caught",
     ),
     "earlier_version": ("remark", "a variant or the set-up holds an earlier version of {name}"),
+    "no_numba": ("remark", "threads= sets only numba's threads, and {name} is not known to use numba"),
     "not_compiled_anew": ("remark", "compile time is left out, since {who} cannot be copied"),
     "changes_input": (
         "doubt",

@@ -21,7 +21,7 @@ class Standing:
 
     benchmark: Benchmark
     metric: Metric
-    best: str | None = None  # None if no variant has a sound figure
+    best: str | None = None  # None if no variant has a sound lead
     value: float | None = None
     ties: tuple[str, ...] = ()
     behind: Mapping[str, float | None] | None = None  # each sound variant's figure over the best one
@@ -78,16 +78,15 @@ def _standing(rows: Sequence[Comparison], doubts: Sequence[Note], against: Calla
     best, *others = sorted(sound, key=sound.__getitem__, reverse=first.metric.higher_is_better)
     judged = against(best, *(name for name in figures if name != best)) if others else {}
     rivals = {name: judged[first.benchmark.name, first.metric.name, name] for name in others}
-    said += [note for row in rivals.values() if row.doubted for note in row.notes]
-    return Standing(
-        first.benchmark,
-        first.metric,
-        best,
-        values[best],
-        tuple(name for name, row in rivals.items() if row.verdict != "worse"),
-        {name: figure / sound[best] if sound[best] > 0 else None for name, figure in sound.items()},
-        notes=tuple(dict.fromkeys(said)),
+    withheld = {name: row for name, row in rivals.items() if row.doubted}
+    said += [f"{name} against {best}: {'; '.join(row.notes)}" for name, row in withheld.items()]
+    ties = tuple(name for name, row in rivals.items() if row.verdict != "worse")
+    behind = {name: figure / sound[best] if sound[best] > 0 else None for name, figure in sound.items()}
+    found = Standing(
+        first.benchmark, first.metric, best, values[best], ties, behind, notes=tuple(dict.fromkeys(said))
     )
+    # The lead as timed does not hold for a caller in Python, or on other inputs.
+    return replace(found, best=None, value=None, ties=(best, *ties)) if withheld else found
 
 
 def _changes_of_lead(found: Mapping[str, Standing], along: str | None) -> Iterator[tuple[str, Standing]]:

@@ -4,12 +4,15 @@ import contextlib
 import functools
 import inspect
 import time
-from collections.abc import Callable, Iterator
+import types
+from collections.abc import Callable, Iterator, Sized
 from typing import Any
+
+import numpy as np
 
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call
-from xlalab.measure.shipping.fingerprint import global_names
+from xlalab.measure.shipping.functions import global_names, own_attribute
 from xlalab.measure.shipping.origins import is_installed, user_file
 from xlalab.measure.timers import jax_work
 
@@ -18,6 +21,7 @@ _FAR_LONGER, _NOTICEABLE = 1.5, 10e-6  # times, and seconds
 _LONG_CALL = 5e-3
 
 _filled: dict[int, Any] = {}  # stores that a first call has filled, perhaps in an earlier run
+_keyed_on_input: set[int] = set()  # among those
 
 
 def skipped_later(
@@ -29,8 +33,8 @@ def skipped_later(
     if laters[0] > _LONG_CALL and not _is_far_longer(very_first, laters[0]):
         return None
     for _ in range(_TRIES):
-        # The used input is the colder of the two, so the processor's caches cannot raise a false alarm.
         firsts.append(_seconds(function, _copy(arguments)))
+        _copy(arguments)  # Copying empties the processor's caches, which must slow both calls alike.
         laters.append(_seconds(function, used))
         if not _is_far_longer(min(firsts), min(laters[1:])):
             return None
@@ -44,14 +48,44 @@ class Stores:
         self._sizes = [(store, _size(store)) for store in _stores(function)]
 
     def hold_answers(self, call: Call) -> bool:
-        """Whether the first call added to one, and later calls add nothing and return the same object."""
+        """Whether later calls look up what the first one stored. A table for any input does not count."""
         grown = [(s, _size(s)) for s, before in self._sizes if _size(s) > before or id(s) in _filled]
         if not grown:
             return False
         one, other = (call.kernel(*clone(call.args)) for _ in range(2))
         settled = {id(store): store for store, size in grown if _size(store) == size}
         _filled.update(settled)
-        return bool(settled) and one is other and one is not None
+        # Python shares small numbers and words between all who make them.
+        same_object = one is other and not isinstance(one, int | str | np.bool_ | types.NoneType)
+        is_cache = id(call.kernel) in settled
+        return bool(settled) and (is_cache or same_object or _misses_on_other_data(call, [*settled.values()]))
+
+
+def _misses_on_other_data(call: Call, stores: list[Any]) -> bool:
+    """Whether an input of the same size adds to one of them, and takes far longer the first time."""
+    if any(id(store) in _keyed_on_input for store in stores):
+        return True
+    sizes = list(map(_size, stores))
+    alone = not any(isinstance(argument, Sized) for argument in call.args)
+    try:
+        arguments = tuple(_altered(argument, alone) for argument in clone(call.args))
+        first, later = (_seconds(call.kernel, _copy(arguments)) for _ in range(2))
+    except Exception:
+        return False
+    if _is_far_longer(first, later):
+        _keyed_on_input.update(id(s) for s, size in zip(stores, sizes, strict=True) if _size(s) > size)
+    return any(id(store) in _keyed_on_input for store in stores)
+
+
+def _altered(argument: Any, alone: bool) -> Any:
+    """A number beside an array may be its length, and so stays. An index stays within its bounds."""
+    if isinstance(argument, np.ndarray) and argument.size and argument.dtype.kind in "iuf":
+        altered = argument.copy()
+        altered.flat[0] = abs(altered.flat[0].item() - 1)
+        return altered
+    if type(argument) in (str, bytes, list, tuple):
+        return argument[::-1]
+    return abs(argument - 1) if alone and type(argument) in (int, float) else argument
 
 
 def _stores(function: Any) -> Iterator[Any]:
@@ -68,7 +102,7 @@ def _stores(function: Any) -> Iterator[Any]:
             pending += [item.__func__, item.__self__]
         elif inspect.isfunction(item):
             pending += _read_by(item)
-        elif not is_installed(type(item).__module__) and hasattr(item, "__dict__"):
+        elif not is_installed(type(item).__module__) and own_attribute(item, "__dict__"):
             pending += [vars(item), *vars(item).values(), getattr(type(item), "__call__", None)]  # noqa: B004
 
 
@@ -89,7 +123,7 @@ def _read_by(function: Any) -> Iterator[Any]:
 
 
 def _size(store: Any) -> int:
-    return len(store) if isinstance(store, dict) else int(store.cache_info().currsize)
+    return len(store) if isinstance(store, dict) else int(store.cache_info().misses)
 
 
 def _is_far_longer(first: float, later: float) -> bool:

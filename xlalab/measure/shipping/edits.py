@@ -1,12 +1,12 @@
 """The functions that were given, and what they mean after the notebook has been edited."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
 from xlalab.errors import InputError
 from xlalab.measure.experiment import Experiment
-from xlalab.measure.shipping.fingerprint import Fingerprint, wrapped_function
+from xlalab.measure.shipping.fingerprint import Fingerprint
+from xlalab.measure.shipping.functions import code_parts, innermost, own_attribute, wrapped_function
 from xlalab.measure.shipping.names import Names, names_around
 
 
@@ -39,16 +39,11 @@ class Given:
     def _successor(self, label: str, given: Mapping[str, Any]) -> Any:
         function = given[label]
         name = self._names and _name_meant(self._names, label, given)
-        if (
-            self._names
-            and name
-            and callable(latest := self._names.namespace.get(name))
-            and latest is not function
-        ):
+        if self._names and name and callable(latest := self._names.get(name)) and latest is not function:
             # With both versions among the variants, the earlier one was kept to be compared.
             return function if any(latest is other for other in given.values()) else latest
         _, home = self._in_modules.get(id(function), (None, None))
-        own_name = getattr(function, "__name__", "")
+        own_name = own_attribute(function, "__name__")
         if home and name in (None, own_name) and home is not getattr(self._names, "namespace", None):
             return home[own_name] if callable(home.get(own_name)) else function  # after a reload
         return function
@@ -62,8 +57,8 @@ def code_hashes(experiment: Experiment) -> dict[str, str]:
 
 def _home(function: Any) -> dict[str, Any] | None:
     """The namespace that defines it, if that holds it under its own name."""
-    namespace: dict[str, Any] = getattr(_innermost(function), "__globals__", {})
-    return namespace if namespace.get(getattr(function, "__name__", "")) is function else None
+    namespace: dict[str, Any] = getattr(innermost(function), "__globals__", {})
+    return namespace if namespace.get(own_attribute(function, "__name__")) is function else None
 
 
 def _name_meant(names: Names, label: str, given: Mapping[str, Any]) -> str | None:
@@ -71,7 +66,7 @@ def _name_meant(names: Names, label: str, given: Mapping[str, Any]) -> str | Non
     ever = _names_ever(names, function)
     if written := names.written_beside(label, function) or (label in ever and label):
         return written
-    rebound = [name for name in ever if names.namespace.get(name) is not function]
+    rebound = [name for name in ever if names.get(name) is not function]
     if kept := names.now(function):
         # Given twice, it is the alias in its first place and the edited function in the others.
         is_first = label == next(other for other, each in given.items() if each is function)
@@ -83,7 +78,7 @@ def _names_ever(names: Names, function: Any) -> list[str]:
     """A function that was replaced before we first looked is known by the name in its `def`."""
     if ever := names.ever(function):
         return ever
-    inner = _innermost(function)
+    inner = innermost(function)
     latest = names.namespace.get(name := getattr(inner, "__qualname__", ""))
     at_top_level = getattr(inner, "__globals__", None) is names.namespace and callable(latest)
     if at_top_level and type(latest) is type(function) and _code(latest) is not _code(function):
@@ -103,24 +98,36 @@ def edits_since(reached: Fingerprint, variants: Mapping[str, Any]) -> list[str]:
     earlier = []
     for item in filter(callable, reached.objects):
         label = next((label for label, variant in variants.items() if variant is item), None)
-        ever = _names_ever(names, item) if label else names.ever(item)
-        meant = (
-            _name_meant(names, label, variants)
-            if label
-            else None
-            if names.now(item)
-            else next(iter(ever), None)
-        )
-        if not meant or not _supersedes(latest := names.namespace.get(meant), item):
+        if label:
+            _refuse_edited_maker(names, label, variants)
+            meant = _name_meant(names, label, variants)
+        else:
+            meant = None if names.now(item) else next(iter(names.ever(item)), None)
+        if not meant or not _supersedes(latest := names.get(meant), item):
             continue
         if id(latest) not in present and (label or not any(_wraps(each, latest) for each in named)):
-            raise InputError(
-                f"{meant} has been edited, and {label or 'a variant or the set-up'} still holds its "
-                f"earlier version: run the cells that use {meant} again, or give that version another name"
-            )
+            raise _stale(meant, label or "a variant or the set-up")
         if not label:
             earlier.append(meant)
     return list(dict.fromkeys(earlier))
+
+
+def _refuse_edited_maker(names: Names, label: str, variants: Mapping[str, Any]) -> None:
+    """For a variant without a name, as in `{"new": make()}`, unless what `make` gives now is beside it."""
+    if names.now(variants[label]) or not (maker := names.maker(_code(variants[label]))):
+        return
+    name, then = maker
+    if (now := _code(names.get(name))) and code_parts(now) != code_parts(then):
+        makers = (names.maker(_code(other)) for other in variants.values())
+        if not any(other and code_parts(other[1]) == code_parts(now) for other in makers):
+            raise _stale(name, label)
+
+
+def _stale(name: str, holder: str) -> InputError:
+    return InputError(
+        f"{name} has been edited, and {holder} still holds its earlier version: "
+        f"run the cells that use {name} again, or give that version another name"
+    )
 
 
 def _supersedes(latest: Any, earlier: Any) -> bool:
@@ -135,9 +142,5 @@ def _wraps(wrapper: Any, function: Any) -> bool:
     return wrapper is not function and wrapped_function(wrapper) is function
 
 
-def _innermost(function: Any) -> Any:
-    return inspect.unwrap(getattr(function, "py_func", function))
-
-
 def _code(function: Any) -> Any:
-    return getattr(_innermost(function), "__code__", None)
+    return getattr(innermost(function), "__code__", None)

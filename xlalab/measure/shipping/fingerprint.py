@@ -16,6 +16,7 @@ import numpy as np
 
 from xlalab.jit import decorated
 from xlalab.jit.decorated import is_jitclass
+from xlalab.measure.shipping.functions import code_parts, global_names, own_attribute, wrapped_function
 from xlalab.measure.shipping.origins import is_displaced, is_installed, user_file
 from xlalab.measure.shipping.settings import ModuleValues, overloads
 
@@ -161,7 +162,7 @@ def attributes(value: Any) -> dict[str, Any]:
     """An object's own, whether in slots or in its dictionary."""
     members = (member for kind in type(value).__mro__ for member in vars(kind).values())
     slots = [member.__name__ for member in members if isinstance(member, types.MemberDescriptorType)]
-    return {name: getattr(value, name, None) for name in slots} | dict(getattr(value, "__dict__", None) or {})
+    return {name: own_attribute(value, name) for name in slots} | dict(own_attribute(value, "__dict__") or {})
 
 
 def _jax_definition(item: Any) -> list[Any]:
@@ -189,30 +190,6 @@ def _is_data(value: Any, depth: int = 4) -> bool:
     if type(value) is np.ndarray:
         return not value.dtype.hasobject
     return isinstance(value, np.generic) or type(value) in (types.NoneType, bool, int, float, complex, str)
-
-
-def wrapped_function(item: Any) -> Any:
-    if callable(dispatcher := decorated.ufunc_dispatcher(item)):
-        return dispatcher
-    for name in ("py_func", "__wrapped__", "pyfunc"):
-        if callable(wrapped := getattr(item, name, None)):
-            return wrapped
-    return None
-
-
-def code_parts(code: types.CodeType) -> tuple[Any, ...]:
-    """What a function does, without where it stands or what it is called."""
-    constants = tuple(code_parts(c) if isinstance(c, types.CodeType) else _plain(c) for c in code.co_consts)
-    return code.co_code, constants, code.co_names, code.co_argcount, code.co_exceptiontable
-
-
-def _plain(constant: Any) -> str:
-    return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
-
-
-def global_names(code: types.CodeType) -> list[str]:
-    inner = (name for c in code.co_consts if isinstance(c, types.CodeType) for name in global_names(c))
-    return [*code.co_names, *inner]
 
 
 def file_hash(path: Path) -> str:

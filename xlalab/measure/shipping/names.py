@@ -1,15 +1,14 @@
 """What the names in a notebook have meant, so that an edit is noticed however its function was bound."""
 
-import ast
-import contextlib
-import functools
-import inspect
 import sys
 import traceback
-import warnings
+import types
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
+
+from xlalab.measure.shipping.cells import bound_in, labelled_in, value_at
+from xlalab.measure.shipping.functions import all_code, innermost
 
 Namespace = dict[str, Any]
 
@@ -20,14 +19,28 @@ class Names:
     def __init__(self, namespace: Namespace) -> None:
         self.namespace = namespace
         self._held: dict[int, tuple[Callable[[], Any], dict[str, None]]] = {}
+        # For the code of a function within another: that code, the outer one's name, and its code.
+        self._makers: dict[int, tuple[types.CodeType, str, types.CodeType]] = {}
+
+    def get(self, name: str) -> Any:
+        return value_at(name, self.namespace)
 
     def look(self) -> None:
         """Take note of what the names hold now. A loop's variables name nothing in particular."""
-        in_loops = {name: looped for cell in self._cells() for name, looped in _bound_in(cell).items()}
+        in_loops = {name: looped for cell in self._cells() for name, looped in bound_in(cell).items()}
         self._held = {key: entry for key, entry in self._held.items() if entry[0]() is not None}
-        for name, value in list(self.namespace.items()):
+        paths = {path for cell in self._cells() for _, path in labelled_in(cell) if not path.isidentifier()}
+        for name in [*self.namespace, *paths]:
+            value = self.get(name) if name in paths else self.namespace.get(name)
             if callable(value) and not (in_loops.get(name) or _is_automatic(name)):
                 self._held.setdefault(id(value), (_reference(value), {}))[1][name] = None
+                if type(value) is types.FunctionType and value.__globals__ is self.namespace:
+                    outer, *inner = all_code(value.__code__)
+                    self._makers |= {id(code): (code, name, outer) for code in inner}
+
+    def maker(self, code: Any) -> tuple[str, types.CodeType] | None:
+        """The name and the code of the function in which this code was defined."""
+        return self._makers[id(code)][1:] if id(code) in self._makers else None
 
     def ever(self, value: Any) -> list[str]:
         """The names that have held it."""
@@ -35,7 +48,7 @@ class Names:
         return list(names) if reference() is value else []
 
     def now(self, value: Any) -> list[str]:
-        return [name for name in self.ever(value) if self.namespace.get(name) is value]
+        return [name for name in self.ever(value) if self.get(name) is value]
 
     def of_container(self, container: Any) -> str | None:
         held = (name for name, value in list(self.namespace.items()) if value is container)
@@ -43,7 +56,7 @@ class Names:
 
     def written_beside(self, label: str, value: Any) -> str | None:
         """The value's name where the notebook last gave it this label, as in `{"new": kernel}`."""
-        pairs = (pair for cell in reversed(self._cells()) for pair in reversed(_labelled_in(cell)))
+        pairs = (pair for cell in reversed(self._cells()) for pair in reversed(labelled_in(cell)))
         return next((name for key, name in pairs if key == label and name in self.ever(value)), None)
 
     def _cells(self) -> list[str]:
@@ -62,7 +75,7 @@ def names_around(functions: Mapping[str, Any]) -> Names | None:
     caller = next(
         (f.f_globals for f in frames if not f.f_globals.get("__name__", "").startswith("xlalab")), {}
     )
-    homes = [getattr(inspect.unwrap(getattr(f, "py_func", f)), "__globals__", {}) for f in functions.values()]
+    homes = [getattr(innermost(function), "__globals__", {}) for function in functions.values()]
     shell = _shell()
     for namespace in (*([shell.user_ns] if shell else []), *homes, caller):
         if namespace.get("__name__") == "__main__" and (shell or "__file__" not in namespace):
@@ -98,45 +111,3 @@ def _reference(value: Any) -> Callable[[], Any]:
         return weakref.ref(value)
     except TypeError:
         return lambda: value
-
-
-def _tree(cell: str) -> ast.Module:
-    with (
-        contextlib.suppress(SyntaxError, ValueError, RecursionError),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        return ast.parse(cell)
-    return ast.Module([], [])
-
-
-@functools.cache
-def _bound_in(cell: str) -> dict[str, bool]:
-    """The names that a cell binds, each with whether it last does so in a loop."""
-    bound: dict[str, bool] = {}
-
-    def visit(node: ast.AST, in_loop: bool) -> None:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            bound[node.name] = in_loop
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            bound[node.id] = in_loop
-        elif not isinstance(node, ast.comprehension | ast.Lambda):
-            for child in ast.iter_child_nodes(node):
-                visit(child, in_loop or isinstance(node, ast.For | ast.While))
-
-    visit(_tree(cell), False)
-    return bound
-
-
-@functools.cache
-def _labelled_in(cell: str) -> list[tuple[Any, str]]:
-    """Each `"label": name`, `label=name` and `mapping["label"] = name`."""
-    pairs: list[tuple[Any, ast.expr]] = []
-    for node in ast.walk(_tree(cell)):
-        match node:
-            case ast.Dict(keys, values):
-                pairs += [
-                    (k.value, v) for k, v in zip(keys, values, strict=True) if isinstance(k, ast.Constant)
-                ]
-            case ast.keyword(label, value) | ast.Assign([ast.Subscript(slice=ast.Constant(label))], value):
-                pairs.append((label, value))
-    return [(label, value.id) for label, value in pairs if isinstance(value, ast.Name)]

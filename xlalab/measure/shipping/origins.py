@@ -1,6 +1,7 @@
 """Where code comes from: the user's own files, which may change at any time, or installed packages."""
 
 import functools
+import glob
 import site
 import sys
 import sysconfig
@@ -32,7 +33,11 @@ def _is_users(file: str) -> bool:
 
 
 def is_installed_file(file: Path) -> bool:
-    return any(file.resolve().is_relative_to(folder) for folder in _installed_folders())
+    if any(file.resolve().is_relative_to(folder) for folder in _installed_folders()):
+        return True
+    # `pip install --target` leaves its record beside the package, wherever that is.
+    packages = (folder for folder in file.parents if str(folder.parent) in sys.path)
+    return any(any(package.parent.glob(f"{glob.escape(package.name)}-*.dist-info")) for package in packages)
 
 
 @functools.cache

@@ -4,7 +4,6 @@ import os
 import sys
 import types
 import weakref
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,8 @@ import psutil
 from xlalab import system
 from xlalab.errors import InputError
 from xlalab.jit import decorated
-from xlalab.measure.shipping.fingerprint import Fingerprint, code_parts, file_hash
+from xlalab.measure.shipping.fingerprint import Fingerprint, file_hash
+from xlalab.measure.shipping.functions import all_code, code_parts
 from xlalab.measure.shipping.origins import is_installed, is_installed_file, user_file
 
 # Each module's spec, which a reload replaces, and its file's hash when we first met that spec.
@@ -41,21 +41,13 @@ def _outdated(functions: list[types.FunctionType], file: Path) -> bool:
         if file.stat().st_mtime < psutil.Process().create_time() - 1:
             return False
         on_disk = {
-            code_parts(code)
-            for code in _all_code(compile(file.read_bytes(), file, "exec", dont_inherit=True))
+            code_parts(code) for code in all_code(compile(file.read_bytes(), file, "exec", dont_inherit=True))
         }
     except (OSError, SyntaxError):
         return True
     # pytest rewrites the functions that assert, which then never match their source.
     plain = (f for f in functions if "@pytest_ar" not in f.__code__.co_names)
     return any(code_parts(function.__code__) not in on_disk for function in plain)
-
-
-def _all_code(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _all_code(constant)
 
 
 def loaded_user_files() -> dict[Path, str]:

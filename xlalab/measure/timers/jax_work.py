@@ -18,6 +18,7 @@ from xlalab.measure.experiment import Call
 Wait = Callable[[Any], Any]
 
 _MOST_TRIES, _TRYING_SECONDS = 40, 0.01
+_TIMED_TRIES, _CLEARLY_SLOWER = 6, 1.15
 
 
 def arrays_in(value: Any) -> list[Any]:
@@ -79,7 +80,7 @@ def leaves_work_behind(call: Call, wait: Wait | None) -> bool:
 
 
 def sends_numpy_input(call: Call) -> bool:
-    """Whether it is given numpy arrays, hands data to JAX, and does more than that."""
+    """Whether it hands its numpy arrays to JAX and does more than that, and can as well be given JAX's."""
     if not (jax := sys.modules.get("jax")) or not _numpy_arrays(call.args):
         return False
     try:
@@ -93,8 +94,27 @@ def sends_numpy_input(call: Call) -> bool:
             places = {array.unsafe_buffer_pointer() for array in arrays_in(given)}
             results = arrays_in(call.kernel(*given))
             donated = any(array.is_deleted() for array in arrays_in(given))
-            return donated or not results or any(r.unsafe_buffer_pointer() not in places for r in results)
+            works = donated or not results or any(r.unsafe_buffer_pointer() not in places for r in results)
+            return works and (isinstance(call.kernel, jax.stages.Wrapped) or not _slower_when_converted(call))
     return False
+
+
+def _slower_when_converted(call: Call) -> bool:
+    """As when it first works on the host, where each `x[i]` would become an operation of JAX."""
+
+    def seconds(arguments: tuple[Any, ...]) -> float:
+        wait_for(arguments := clone(arguments))
+        start = time.perf_counter()
+        wait_for_all(call.kernel(*arguments))
+        return time.perf_counter() - start
+
+    as_given, on_device = [], []
+    for _ in range(_TIMED_TRIES):
+        as_given.append(seconds(call.args))
+        on_device.append(seconds(converted(call).args))
+        if len(as_given) > 1 and min(on_device) < min(as_given):
+            return False
+    return min(on_device) > _CLEARLY_SLOWER * min(as_given)
 
 
 def converted(call: Call) -> Call:

@@ -69,9 +69,6 @@ class Prepared:
         seconds = {name: self.call_seconds[name] / len(inputs) for name in timers}
         admission.check_timing(loops, seconds, this_host().floor)
         self.findings += admission.notes
-        if experiment.own_code and set(experiment.metrics) & set(CLOCKS):
-            sound = {name: timer for name, timer in timers.items() if not admission.doubts(name)}
-            self.findings += Probing(experiment, case, sound, seconds).probes(inputs[0], self._routes)
 
         self.programs = {name: loop.program for name, loop in loops.items() if isinstance(loop, CompiledLoop)}
         calls = {name: admission.calls[name] for name in timers}
@@ -79,6 +76,10 @@ class Prepared:
         self._movable = fits_twice and all(map(self._can_move, calls.values()))
         # How long it should be timed before another case is. None if each visit makes its own input.
         self.turn_seconds = self._turn(setup_seconds) if calls and fits_twice else _TURN * setup_seconds
+        if experiment.own_code and set(experiment.metrics) & set(CLOCKS):
+            sound = {name: timer for name, timer in timers.items() if not admission.doubts(name)}
+            probing = Probing(experiment, case, sound, seconds)
+            self.findings += probing.probes(inputs[0], self._routes, quick_setup=not self.turn_seconds)
         self._kept = (inputs, calls) if self.turn_seconds else None
         self.is_small = max(self._size, case.memory) <= _SMALL
         self.touching: Touching | None = None  # as its first visit found

@@ -22,12 +22,12 @@ class Probing:
     timers: Mapping[str, CallTimer]
     seconds: Mapping[str, float]  # for one call of each variant
 
-    def probes(self, first_input: Any, routes: Mapping[str, Route]) -> list[Probe]:
+    def probes(self, first_input: Any, routes: Mapping[str, Route], quick_setup: bool) -> list[Probe]:
         """Whatever fails here is left for the run itself to meet and report."""
         found: list[Probe] = []
         with without_collection(), contextlib.suppress(Exception):
             found += self._from_python()
-        if self.experiment.inputs is None and self.timers:
+        if self.experiment.inputs is None and quick_setup and self.timers:
             with without_collection(), contextlib.suppress(Exception):
                 found += self._on_varied_inputs(first_input, routes)
         return found

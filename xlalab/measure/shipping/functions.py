@@ -1,0 +1,59 @@
+"""Looking inside functions and their decorators."""
+
+import contextlib
+import inspect
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from xlalab.jit import decorated
+
+_MOST_DECORATORS = 20
+
+
+def own_attribute(item: Any, name: str) -> Any:
+    """None if it has none. A `__getattr__` is not asked, since it may raise anything or make anything up."""
+    with contextlib.suppress(Exception):
+        return object.__getattribute__(item, name)
+    return None
+
+
+def wrapped_function(item: Any) -> Any:
+    if callable(dispatcher := decorated.ufunc_dispatcher(item)):
+        return dispatcher
+    found = (own_attribute(item, name) for name in ("py_func", "__wrapped__", "pyfunc"))
+    return next(filter(callable, found), None)
+
+
+def innermost(function: Any) -> types.FunctionType | None:
+    """The plain function under any decorators."""
+    for _ in range(_MOST_DECORATORS):
+        if (
+            wrapped := function.__func__ if inspect.ismethod(function) else wrapped_function(function)
+        ) is None:
+            break
+        function = wrapped
+    return function if isinstance(function, types.FunctionType) else None
+
+
+def all_code(code: types.CodeType) -> Iterator[types.CodeType]:
+    """Itself, and that of the functions within it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from all_code(constant)
+
+
+def global_names(code: types.CodeType) -> list[str]:
+    """With the names of attributes, which may be a module's."""
+    return [name for each in all_code(code) for name in each.co_names]
+
+
+def code_parts(code: types.CodeType) -> tuple[Any, ...]:
+    """What a function does, without where it stands or what it is called."""
+    constants = tuple(code_parts(c) if isinstance(c, types.CodeType) else _plain(c) for c in code.co_consts)
+    return code.co_code, constants, code.co_names, code.co_argcount, code.co_exceptiontable
+
+
+def _plain(constant: Any) -> str:
+    return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
