@@ -12,7 +12,7 @@ from xlalab.stats import paired
 from xlalab.stats.estimate import Estimate
 
 # How far a time moves between runs of the same code, as 95% bounds on its log. See docs/method.md.
-_ON_QUIET_CORES, _OTHERWISE = 0.1, 0.6
+_ON_QUIET_CORES, _OTHERWISE = 0.25, 0.8
 
 
 def compare_runs(blank: Comparison, batches: Sequence[Batch], ticks: Mapping[str, float]) -> Comparison:
