@@ -19,3 +19,8 @@ def home() -> Path:
 
 def runs_folder() -> Path:
     return home() / "runs"
+
+
+def compiled_folder() -> Path:
+    """In the user's cache folder, unless XLALAB_HOME names another."""
+    return Path(os.environ.get("XLALAB_HOME") or platformdirs.user_cache_dir("xlalab")) / "compiled"

@@ -57,7 +57,7 @@ def test_the_timing_loop_runs_a_placed_kernel_on_packed_arguments():
 
 def test_a_c_function_is_called_by_address():
     function = CFunction(lambda n: n * 3, types.int64(types.int64), "triple_for_test", {})
-    assert ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(function.address())(14) == 42
+    assert ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(function.address(function))(14) == 42
 
 
 def test_a_c_function_is_typed_linked_and_has_an_address_in_compiled_code():

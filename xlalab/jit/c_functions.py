@@ -6,6 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
+from xlalab.jit.cache.kernels import kept_function
 from xlalab.jit.internals import cgutils, compiler, cpu_target, global_compiler_lock
 
 
@@ -23,11 +24,15 @@ class CFunction:
     ) -> None:
         self._function, self._signature, self._symbol, self._options = function, signature, symbol, options
         self._library: Any = None
+        self._callable: tuple[Any, str] | None = None
         self._compiling = False
 
-    def address(self) -> int:
+    def address(self, made_from: Any) -> int:
+        """`made_from` gives it its key in the cache."""
         with global_compiler_lock:
-            return int(self._compiled().get_pointer_to_function(self._symbol))
+            self._callable = self._callable or kept_function(made_from, self._compiled, self._symbol)
+            library, symbol = self._callable
+            return int(library.get_pointer_to_function(symbol))
 
     def declare(self, context: Any, builder: Any) -> ir.Function:
         """The function, for the module that is being built."""
@@ -53,6 +58,7 @@ class CFunction:
         )
         flags.no_compile = True
         library = context.codegen().create_library(self._symbol)
+        library.enable_object_caching()
         body = compiler.compile_extra(
             cpu_target.typing_context,
             context,

@@ -8,6 +8,7 @@ from llvmlite import ir
 from numba import njit, typeof, types
 
 from xlalab.jit import lowering, symbols
+from xlalab.jit.cache.kernels import SAVED_IR
 
 
 def for_any_types(function: Any) -> Any:
@@ -38,7 +39,7 @@ def result_for(function: Any, signature: Any) -> Any:
 
 
 def optimised_ir(compiled: Any) -> str:
-    return str(compiled.library.get_llvm_str())
+    return str((compiled.metadata or {}).get(SAVED_IR) or compiled.library.get_llvm_str())
 
 
 def symbol_of(compiled: Any) -> str:

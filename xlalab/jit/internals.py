@@ -10,9 +10,12 @@ check()
 
 from numba import _helperlib as helperlib
 from numba.core import cgutils, compiler, config
+from numba.core.bytecode import FunctionIdentity
+from numba.core.caching import NullCache
 from numba.core.codegen import RuntimeLinker
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic as Intrinsic
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import _nrt_python as nrt
 from numba.core.typeconv import Conversion

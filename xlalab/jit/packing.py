@@ -9,6 +9,7 @@ from typing import Any
 from numba import njit, types
 from numba.extending import intrinsic
 
+from xlalab.jit.cache.kernels import kept
 from xlalab.jit.internals import cpu_target
 
 
@@ -33,7 +34,8 @@ def packer(argument_types: tuple[Any, ...]) -> Any:
     def hold(arguments: Any, address: int, holding: bool) -> None:
         _hold(arguments, address, holding)
 
-    return njit(hold, no_cfunc_wrapper=True).compile((types.Tuple(argument_types), types.intp, types.boolean))
+    signature = (types.Tuple(argument_types), types.intp, types.boolean)
+    return kept(njit(hold, no_cfunc_wrapper=True)).compile(signature)
 
 
 @functools.cache

@@ -24,6 +24,11 @@ IN_MODULES: dict[str, tuple[str, ...]] = {
         "rnd_seed",
         "rnd_set_state",
     ),
+    "numba.core.bytecode": ("FunctionIdentity._unique_ids",),
+    "numba.core.caching": (
+        "NullCache.load_overload(self, signature, context)",
+        "NullCache.save_overload(self, signature, result)",
+    ),
     "numba.core.callconv": (
         "CPUCallConv.call_function(self, builder, callee, returns, types, values, attrs=)",
         "CPUCallConv.get_function_type(self, returns, types)",
@@ -54,14 +59,20 @@ IN_MODULES: dict[str, tuple[str, ...]] = {
         "JITCodeLibrary.add_ir_module(self, module)",
         "JITCodeLibrary.add_linking_library(self, library)",
         "JITCodeLibrary.create_ir_module(self, name)",
+        "JITCodeLibrary.enable_object_caching(self)",
         "JITCodeLibrary.finalize(self)",
         "JITCodeLibrary.get_llvm_str(self)",
         "JITCodeLibrary.get_pointer_to_function(self, name)",
+        "JITCodeLibrary.has_dynamic_globals",
+        "JITCodeLibrary.serialize_using_object_code(self)",
         "RuntimeLinker.PREFIX",
     ),
     "numba.core.compiler": (
+        "CompileResult._rebuild",
+        "CompileResult._reduce(self)",
         "CompileResult.fndesc",
         "CompileResult.library",
+        "CompileResult.lifted",
         "CompileResult.metadata",
         "CompileResult.signature",
         "CompileResult.target_context",
@@ -69,7 +80,7 @@ IN_MODULES: dict[str, tuple[str, ...]] = {
         "compile_extra(typing, target, function, types, returns, flags, locals=, library=)",
     ),
     "numba.core.compiler_lock": ("global_compiler_lock",),
-    "numba.core.config": ("OPT", "USE_LLVMLITE_MEMORY_MANAGER"),
+    "numba.core.config": ("CACHE_DIR", "OPT", "USE_LLVMLITE_MEMORY_MANAGER"),
     "numba.core.cpu": (
         "CPUContext.active_code_library",
         "CPUContext.add_linking_libs(self, libraries)",
@@ -80,9 +91,12 @@ IN_MODULES: dict[str, tuple[str, ...]] = {
         "CPUContext.get_python_api(self, builder)",
         "CPUContext.insert_func_defn(self, definitions)",
         "CPUContext.nrt",
+        "CPUContext.refresh(self)",
+        "CPUContext.subtarget(self, enable_nrt=)",
     ),
     # The second writes the compile time into a result's metadata.
     "numba.core.dispatcher": ("Dispatcher", "Dispatcher._callback_add_compiler_timer"),
+    "numba.core.extending": ("_Intrinsic",),
     "numba.core.funcdesc": ("FunctionDescriptor.llvm_func_name",),
     "numba.core.pythonapi": (
         "PythonAPI.alloca_buffer(self)",
@@ -159,6 +173,12 @@ def _dispatcher() -> Any:
     return numba.njit(lambda: 0)
 
 
+def _intrinsic() -> Any:
+    from numba.extending import intrinsic
+
+    return intrinsic(lambda typingctx: None)
+
+
 def _jitclass() -> Any:
     from numba.experimental import jitclass
 
@@ -199,8 +219,11 @@ ON_INSTANCES: dict[Callable[[], Any], tuple[str, ...]] = {
         "_engine.get_global_value_address(name)",
         "_engine.is_symbol_defined(name)",
         "create_library(name)",
+        "magic_tuple()",
+        "unserialize_library(state)",
     ),
     _dispatcher: (
+        "_cache",
         "_can_compile",
         "_rebuild(uuid=, py_func=, locals=, targetoptions=, can_compile=, sigs=)",
         "_reduce_states()",
@@ -211,6 +234,7 @@ ON_INSTANCES: dict[Callable[[], Any], tuple[str, ...]] = {
         "typeof_pyval(value)",
         "typingctx",
     ),
+    _intrinsic: ("_defn",),
     _jitclass: ("class_type.instance_type.get_data_type()", "class_type.struct"),
     _overload: ("_inline._inline", "_jit_options", "_overload_func", "_strict"),
     _overloaded_type: ("typing_key",),

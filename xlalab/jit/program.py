@@ -10,6 +10,7 @@ import llvmlite.binding as llvm
 from numba import TypingError, types
 
 from xlalab.jit import driver
+from xlalab.jit.cache.kernels import SAVED_SECONDS
 from xlalab.jit.internals import Dispatcher
 from xlalab.jit.placement import TURNS, Placement, target_machine
 
@@ -38,7 +39,8 @@ class Program:
             raise TypingError(f"no signature of {kernel.__name__} takes {argument_types}")
         self.compiled = kernel.overloads[signature.args]
         # A kernel that was compiled earlier has its time on record.
-        on_record = (self.compiled.metadata or {}).get("timers", {}).get("compiler_lock", 0.0)
+        metadata = self.compiled.metadata or {}
+        on_record = metadata.get(SAVED_SECONDS) or metadata.get("timers", {}).get("compiler_lock", 0.0)
         self.compile_seconds = max(time.perf_counter() - start, on_record)
         self.argument_types = self.compiled.signature.args
         self.ir = driver.build(self.compiled)

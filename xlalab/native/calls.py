@@ -4,7 +4,6 @@ Everything here compiles on first use, never at import.
 """
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,15 +13,15 @@ from numba.extending import intrinsic, models, register_model, typeof_impl
 
 from xlalab.jit import lowering, templates
 from xlalab.jit.c_functions import CFunction, c_prototype
+from xlalab.jit.cache.kernels import kept, serial_number
 from xlalab.native.pointers import ADDRESS, Pointer
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_serial = itertools.count()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. Division is as in C, and the GIL is released."""
-    return njit(function, nogil=True, **_OPTIONS)
+    return kept(njit(function, nogil=True, **_OPTIONS))
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -65,7 +64,8 @@ class OutOfLine:
         functools.update_wrapper(self, function)  # type: ignore[arg-type]
         self.py_func = function
         self.prototype = prototype
-        self.symbol = f"{function.__name__}.{next(_serial)}"
+        self.compiled_from = (function, prototype)  # for the key of a kernel that calls it
+        self.symbol = f"{function.__name__}.{serial_number()}"
         self._code = CFunction(function, prototype.signature, self.symbol, _OPTIONS)
 
     @functools.cached_property
@@ -78,7 +78,7 @@ class OutOfLine:
     @property
     def address(self) -> int:
         """The function's address, for Python to store in a struct."""
-        return self._code.address()
+        return self._code.address(self)
 
     def declare(self, context: Any, builder: Any) -> ir.Function:
         return self._code.declare(context, builder)

@@ -19,6 +19,10 @@ INSTRUMENTED = {_SWITCH: "1"}
 _counters: defaultdict[str, ctypes.c_int64] = defaultdict(ctypes.c_int64)
 
 
+def is_instrumented() -> bool:
+    return bool(os.environ.get(_SWITCH))
+
+
 @intrinsic(prefer_literal=True)
 def count(typingctx: Any, name: Any, amount: Any) -> Any:
     """Add `amount` to the counter with this constant name."""
@@ -26,7 +30,7 @@ def count(typingctx: Any, name: Any, amount: Any) -> Any:
         return None
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        if os.environ.get(_SWITCH):
+        if is_instrumented():
             counter = WORD(ctypes.addressof(_counters[name.literal_value])).inttoptr(WORD.as_pointer())
             builder.atomic_rmw("add", counter, args[1], "monotonic")
 

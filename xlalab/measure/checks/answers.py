@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from xlalab.jit import instances
@@ -157,7 +156,8 @@ def _agree(a: np.ndarray, b: np.ndarray, tolerance: Tolerance) -> np.ndarray:
 
 def _epsilon(dtype: Any) -> float:
     try:
-        return float(ml_dtypes.finfo(dtype).eps)
+        # ml_dtypes takes a second to import, and an answer of one of its types has imported it.
+        return float(sys.modules.get("ml_dtypes", np).finfo(dtype).eps)
     except (TypeError, ValueError):
         return 0.0
 

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 _Part = tuple[Any, Any, str]  # two values, and where they lie within the whole
@@ -31,6 +30,8 @@ def as_numpy(value: Any) -> Any:
     if torch is None or not isinstance(value, torch.Tensor):
         return value
     tensor = value.detach().to_dense()
+    import ml_dtypes  # slow to import
+
     if narrow := getattr(ml_dtypes, str(tensor.dtype).removeprefix("torch."), None):
         return tensor.float().numpy(force=True).astype(narrow)
     return tensor.numpy(force=True)

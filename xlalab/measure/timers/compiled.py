@@ -11,6 +11,7 @@ from numba import njit
 from xlalab import system
 from xlalab.errors import XlalabError
 from xlalab.jit import driver
+from xlalab.jit.cache.kernels import kept
 from xlalab.jit.packing import Packs
 from xlalab.jit.program import is_compiled as is_compiled
 from xlalab.jit.program import program_for, types_of
@@ -25,7 +26,7 @@ _CACHED_PROGRAMS = 128
 @functools.lru_cache(_CACHED_PROGRAMS)
 def _spreader(kernel: Any) -> Any:
     """Lets numba itself fill in defaults and gather star arguments."""
-    return njit(lambda arguments: kernel(*arguments))
+    return kept(njit(lambda arguments: kernel(*arguments)))
 
 
 class CompiledLoop:

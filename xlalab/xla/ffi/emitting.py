@@ -117,6 +117,7 @@ class ColdCall:
 
     def __init__(self, function: Callable[..., int | None]) -> None:
         self.symbol = f"xlalab_ffi_{function.__name__}"
+        self.compiled_from = (self.symbol,)  # Compiled code holds only its name.
         words = [ctypes.c_int64] * function.__code__.co_argcount
         self._callback = ctypes.CFUNCTYPE(ctypes.c_void_p, *words)(function)
         llvm.add_symbol(self.symbol, ctypes.cast(self._callback, ctypes.c_void_p).value)

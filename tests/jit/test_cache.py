@@ -1,0 +1,138 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numba import njit
+
+import xlalab
+from xlalab import native
+from xlalab.jit.cache import keys
+from xlalab.jit.cache.files import Files
+from xlalab.xla.broadcast import visiting
+from xlalab.xla.evaluator import layers
+from xlalab.xla.evaluator.element_types import ELEMENT_TYPES
+from xlalab.xla.evaluator.operations import Operation
+from xlalab.xla.shapes import kernels as walks
+
+KERNELS = """
+from xlalab import native
+from xlalab.callee import step
+
+def scaled(factor):
+    @native.kernel
+    def scale(x):
+        return step(x) * factor
+    return scale
+"""
+CALLEE = "from xlalab import native\nstep = native.inline(lambda x: x + {})"
+SCRIPT = """
+import sys
+from xlalab import paths
+from xlalab.jit.cache import kernels
+kernels.keep_in(paths.compiled_folder())
+from xlalab.sample import scaled
+made = [scaled(int(factor)) for factor in sys.argv[1:]]
+print([(kernel(10), sum(kernel.stats.cache_hits.values())) for kernel in made])
+"""
+
+
+def test_a_new_process_loads_a_kernel_until_its_callee_or_its_settings_change(tmp_path):
+    package = shutil.copytree(Path(xlalab.__file__).parent, tmp_path / "xlalab")
+    (package / "sample.py").write_text(KERNELS)
+    (package / "callee.py").write_text(CALLEE.format(1))
+
+    def results_and_hits(*factors, **variables):
+        environment = os.environ | {"XLALAB_HOME": str(tmp_path / "home"), "PYTHONPATH": str(tmp_path)}
+        command = [sys.executable, "-P", "-B", "-c", SCRIPT, *map(str, factors)]
+        return subprocess.check_output(command, env=environment | variables, text=True).strip()
+
+    assert results_and_hits(2) == "[(22, 0)]"
+    # Each was the first of its process, so their names would be the same if they were numbered from 1.
+    assert results_and_hits(3) == "[(33, 0)]"
+    assert results_and_hits(5, 2, 3) == "[(55, 0), (22, 1), (33, 1)]"
+    assert results_and_hits(2, NUMBA_CPU_NAME="generic") == "[(22, 0)]"
+    (package / "callee.py").write_text(CALLEE.format(7))
+    assert results_and_hits(2) == "[(34, 0)]"
+
+
+@pytest.fixture
+def key_of(monkeypatch):
+    monkeypatch.setattr(keys, "_IMPORTED", float("inf"))
+    return keys.key_of
+
+
+def test_kernels_from_one_factory_have_keys_of_their_own(key_of):
+    operations = [
+        Operation(op, (ELEMENT_TYPES[t],) * 2) for op in ("add", "multiply") for t in ("f32", "s32")
+    ]
+    made = [
+        *(layers.handler(operation, design) for operation in operations for design in layers.DESIGNS),
+        *(
+            walks.total(v, visit)
+            for v in ("old", "new", *walks.ABLATIONS)
+            for visit in (walks.count, walks.checksum)
+        ),
+        *(visiting.filler(variant, size) for variant in visiting.DESIGNS for size in (4, 8)),
+    ]
+    assert len(set(map(key_of, made))) == len(set(made))
+
+
+@pytest.mark.parametrize(
+    "value", [native.kernel(lambda: 0), walks.total("new", njit(lambda *_: 0)), object(), np.array([None])]
+)
+def test_a_users_code_and_unknown_values_have_no_key(key_of, value):
+    with pytest.raises(keys.NoKeyError):
+        key_of(value)
+
+
+def test_nothing_has_a_key_once_the_package_is_edited(monkeypatch):
+    monkeypatch.setattr(keys, "_IMPORTED", 0)
+    with pytest.raises(keys.NoKeyError, match="changed"):
+        keys.key_of(1)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-1], lambda b: b[:-1] + b"?", lambda b: b"\n" + b]
+)
+def test_a_damaged_entry_is_missing_and_can_be_written_again(tmp_path, damage):
+    files = Files(tmp_path)
+    files.write("a", b"code")
+    (entry,) = tmp_path.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert files.read("a") is None
+    files.write("a", b"code")
+    assert files.read("a") == b"code"
+
+
+def test_an_entry_under_another_key_or_open_to_others_is_missing(tmp_path, monkeypatch):
+    files = Files(tmp_path)
+    files.write("a", b"code")
+    (entry,) = tmp_path.iterdir()
+    shutil.copy(entry, entry.with_stem("b"))
+    assert (files.read("a"), files.read("b")) == (b"code", None)
+    entry.chmod(0o666)
+    assert files.read("a") is None
+    entry.chmod(0o600)
+    monkeypatch.setattr(os, "getuid", lambda: entry.stat().st_uid + 1)
+    assert files.read("a") is None
+
+
+def test_the_entry_that_was_used_longest_ago_makes_room(tmp_path):
+    files, content = Files(tmp_path, most_bytes=2500), np.random.default_rng(0).bytes(1000)
+    for age, key in enumerate("ab"):
+        files.write(key, content)
+        os.utime(next(tmp_path.glob(f"{key}.*")), (age, age))
+    files.read("a")
+    files.write("c", content)
+    assert [files.read(key) for key in "abc"] == [content, None, content]
+
+
+def test_a_folder_that_cannot_be_made_is_no_error(tmp_path):
+    (tmp_path / "taken").write_text("")
+    files = Files(tmp_path / "taken" / "compiled")
+    files.write("a", b"code")
+    assert files.read("a") is None

@@ -1,0 +1,125 @@
+"""Saves and loads what numba compiles, in the place of its own cache, which misses an edited callee."""
+
+import contextlib
+import functools
+import io
+import itertools
+import os
+import pickle
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from xlalab.jit.cache.files import Files
+from xlalab.jit.cache.keys import NoKeyError, key_of
+from xlalab.jit.internals import FunctionIdentity, NullCache, compiler, cpu_target
+
+# What numba's result for loaded code lacks, in its metadata.
+SAVED_IR, SAVED_SECONDS = "xlalab IR", "xlalab compile seconds"
+_ADDRESS = re.compile(r"inttoptr \(i64 \d{7,} ")
+_files: Files | None = None
+
+
+def keep_in(folder: Path) -> None:
+    """From now on, in this process."""
+    global _files
+    _files = Files(folder)
+    _number_functions_at_random()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_number_functions_at_random)
+
+
+def _number_functions_at_random() -> None:
+    """Code is linked by name, and a name ends in a serial number. Loaded code must not meet its own again."""
+    FunctionIdentity._unique_ids = itertools.count(secrets.randbits(60))
+
+
+def serial_number() -> int:
+    return int(next(FunctionIdentity._unique_ids))
+
+
+def kept(dispatcher: Any) -> Any:
+    """The dispatcher, which now uses the folder wherever there is one."""
+    dispatcher._cache = _Cache(dispatcher)
+    return dispatcher
+
+
+def kept_function(parts: Any, compile_it: Callable[[], Any], symbol: str) -> tuple[Any, str]:
+    """The library of a C function, and the function's name there: `symbol`, or what it was called before."""
+    if not (_files and (key := _key(parts))):
+        return compile_it(), symbol
+    if content := _files.read(key):
+        cpu_target.target_context.refresh()
+        state, saved_symbol = pickle.loads(content)
+        return cpu_target.target_context.codegen().unserialize_library(state), saved_symbol
+    if _holds_no_address(library := compile_it()):
+        _files.write(key, pickle.dumps((library.serialize_using_object_code(), symbol)))
+    return library, symbol
+
+
+class _Cache(NullCache):
+    def __init__(self, dispatcher: Any) -> None:
+        self._dispatcher = dispatcher
+        self._missed: dict[Any, tuple[str, float]] = {}  # by argument types: the key, and when
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        arguments = _arguments(sig)
+        if not (_files and (key := _key(self._dispatcher, arguments))):
+            return None
+        if not (content := _files.read(key)):
+            self._missed[arguments] = key, time.perf_counter()
+            return None
+        target_context.refresh()
+        unpickler = pickle.Unpickler(io.BytesIO(content))
+        unpickler.persistent_load = functools.partial(_type_at, arguments)  # type: ignore[method-assign]
+        state, metadata = unpickler.load()
+        context = target_context.subtarget(enable_nrt=True)  # as compiling would have left it
+        return compiler.CompileResult._rebuild(context, *state)._replace(metadata=metadata)
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        arguments = _arguments(sig)
+        if not (_files and arguments in self._missed and not cres.lifted and _holds_no_address(cres.library)):
+            return
+        key, started = self._missed.pop(arguments)
+        metadata = {SAVED_IR: cres.library.get_llvm_str(), SAVED_SECONDS: time.perf_counter() - started}
+        with contextlib.suppress(pickle.PicklingError, AttributeError):  # a result of a class without a name
+            _Pickler(content := io.BytesIO(), arguments).dump((cres._reduce(), metadata))
+            _files.write(key, content.getvalue())
+
+
+class _Pickler(pickle.Pickler):
+    """Saves an argument's type as its position, since a struct class may have no name to be found by."""
+
+    def __init__(self, file: io.BytesIO, arguments: tuple[Any, ...]) -> None:
+        super().__init__(file)
+        self._positions = {id(kind): position for position, kind in enumerate(_types_in(arguments))}
+
+    def persistent_id(self, obj: Any) -> int | None:
+        return self._positions.get(id(obj))
+
+
+def _types_in(arguments: Sequence[Any]) -> Iterator[Any]:
+    for kind in arguments:
+        yield kind
+        yield from _types_in(getattr(kind, "types", ()))
+
+
+def _type_at(arguments: tuple[Any, ...], position: int) -> Any:
+    return list(_types_in(arguments))[position]
+
+
+def _arguments(signature: Any) -> tuple[Any, ...]:
+    return tuple(getattr(signature, "args", signature))
+
+
+def _key(*parts: Any) -> str | None:
+    with contextlib.suppress(NoKeyError, OSError):
+        return key_of(*parts)
+    return None
+
+
+def _holds_no_address(library: Any) -> bool:
+    return not (library.has_dynamic_globals or _ADDRESS.search(library.get_llvm_str()))
