@@ -5,6 +5,7 @@ channels:
 dependencies:
   - python>=3.11
   - pip
+  - anywidget>=0.9
   - cloudpickle>=3.0
   - filelock>=3.13
   - ipython>=8.20

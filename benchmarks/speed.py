@@ -13,29 +13,51 @@ from pathlib import Path
 from benchmarks.components.report import Line, markdown
 from xlalab import studies
 from xlalab.measure.run import Run
+from xlalab.measure.worker.warm import warm_worker
 
 XLALAB = str(Path(sys.executable).with_name("xlalab"))
 OLD_AND_NEW = ["old", "new"]
+_FIRST_CASE = """
+import sys, xlalab
+from xlalab.measure.run import Run
+run = Run(xlalab.study(sys.argv[1]).experiment(variants=["old", "new"]))
+run.execute(lambda progress: progress.done and run.stop())
+"""
 
 
 def within(what: str, seconds: float, limit: float) -> Line:
     return Line(what, f"{seconds:.2g} s", f"within {limit:g} s", seconds <= limit)
 
 
-def command_seconds(*command: str) -> float:
+def command_seconds(*command: str, **variables: str) -> float:
     start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
+    subprocess.run(command, check=True, capture_output=True, env=os.environ | variables)
     return time.perf_counter() - start
 
 
-def first_point_seconds(study: str) -> float:
-    """From pressing Run again to the first case's result, on a worker that has run the study before."""
-    experiment = studies.find(study).experiment(variants=OLD_AND_NEW)
-    for _ in ("cold", "warm"):
-        start = time.perf_counter()
-        run = Run(experiment)
-        run.execute(lambda progress, run=run: progress.done and run.stop())
-    return time.perf_counter() - start
+def start_seconds(study: str, home: str) -> float:
+    """From the start of a new process to the result of the study's first case."""
+    return command_seconds(sys.executable, "-c", _FIRST_CASE, study, XLALAB_HOME=home)
+
+
+def on_screen_seconds(study: str) -> tuple[float, float]:
+    """From Run to the panel's first picture, and to one with every case, once the worker has warmed up."""
+    panel, seen = studies.find(study).panel(), {}
+    experiment = panel.runs.experiment(None, OLD_AND_NEW)
+    panel.warming.start(experiment)
+    panel.warming.thread.join()
+
+    def drawn(_: object) -> None:
+        count = len({row.benchmark.name for row in panel.results.comparisons})
+        seen.setdefault(count, time.perf_counter() - start)
+        if count == len(experiment.cases):
+            panel.activity.stop()
+
+    panel.viewer.tabs.pages["Overview"].image.observe(drawn, "value")
+    start = time.perf_counter()
+    panel.run()
+    panel.wait()
+    return seen[min(seen)], seen[len(experiment.cases)]
 
 
 def stop_seconds(after: float) -> float:
@@ -49,11 +71,31 @@ def stop_seconds(after: float) -> float:
     return time.perf_counter() - start
 
 
+def stops_that_keep_the_worker(moments: tuple[float, ...]) -> int:
+    experiment, kept = studies.find("reachability").experiment(variants=OLD_AND_NEW), 0
+    for after in moments:
+        run, worker = Run(experiment), warm_worker()
+        threading.Timer(after, run.stop).start()
+        run.execute()
+        kept += run.stopped and worker.alive
+    return kept
+
+
 def measure() -> Iterator[Line]:
+    for study in studies.names():
+        with tempfile.TemporaryDirectory() as home:
+            first, second = (start_seconds(study, home) for _ in range(2))
+        measured = f"{second:.1f} s, {second / first:.0%} of the first's {first:.1f} s"
+        yield Line(f"{study}: a second start", measured, "at most 40%; aims at 4 s", second <= 0.4 * first)
     for study in studies.names():
         seconds = command_seconds(XLALAB, "run", study, "--variants", ",".join(OLD_AND_NEW))
         yield within(f"`xlalab run {study} --variants old,new`, from cold", seconds, 30)
-    yield within("First point of a rerun, slowest study", max(map(first_point_seconds, studies.names())), 1)
+    on_screen = {study: on_screen_seconds(study) for study in studies.names()}
+    for study, (_, whole) in on_screen.items():
+        yield within(f"{study}: the whole curve drawn", whole, 2)
+    yield within("The first point drawn, slowest study", max(first for first, _ in on_screen.values()), 1)
+    kept = stops_that_keep_the_worker((0.2, 0.5, 1, 2, 3))
+    yield Line("Stops that leave the worker warm", f"{kept} of 5", "all", kept == 5)
     yield within("Stop, slowest of five moments", max(map(stop_seconds, (0.3, 1.5, 3, 5, 8))), 0.5)
     for what, command, limit in (
         ("`xlalab --help`", [XLALAB, "--help"], 0.5),

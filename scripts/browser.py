@@ -19,9 +19,9 @@ THEMES = {"light": "JupyterLab Light", "dark": "JupyterLab Dark"}
 PATIENCE = 90  # seconds
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-    "notebook-extension/tracker": {"windowingMode": "none"},  # cells out of view are drawn too
 }
 _CONTEXT = "window.jupyterapp?.shell.currentWidget?.sessionContext"
+KERNEL = f"{_CONTEXT}?.session?.kernel"
 
 
 def chromium() -> str | None:
@@ -37,14 +37,17 @@ class Lab:
     browser: Browser
 
     @contextlib.contextmanager
-    def open(self, notebook: str | None = None, theme: str = "light") -> Iterator[Page]:
+    def open(self, notebook: str | None = None, theme: str = "light", kernel: bool = True) -> Iterator[Page]:
         """A page on a notebook whose kernel is ready; by default on whatever Lab opens with."""
         page = self.browser.new_page(viewport={"width": 1200, "height": 1100})
         page.set_default_timeout(PATIENCE * 1000)
         try:
             page.goto(f"{self.url}{f'lab/tree/{notebook}' if notebook else ''}?reset&token={self.token}")
             page.wait_for_function(f"{_CONTEXT}?.path === {json.dumps(notebook or 'tour.ipynb')}")
-            wait_for_kernel(page)
+            if kernel:
+                wait_for_kernel(page)
+            else:
+                page.get_by_role("button", name="No Kernel").last.click()
             page.evaluate("window.jupyterapp.shell.collapseLeft()")
             command(page, "apputils:change-theme", theme=THEMES[theme])
             page.wait_for_selector(f'body[data-jp-theme-name="{THEMES[theme]}"]', state="attached")
@@ -60,7 +63,7 @@ def command(page: Page, name: str, **arguments: str) -> None:
 
 
 def wait_for_kernel(page: Page) -> None:
-    page.wait_for_function(f"{_CONTEXT}?.session?.kernel?.status === 'idle'")
+    page.wait_for_function(f"{KERNEL}?.status === 'idle'")
 
 
 def run_all(page: Page) -> None:

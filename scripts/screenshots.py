@@ -10,11 +10,15 @@ from xlalab import paths
 
 _CELLS = ".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell"
 _FRAME = 160  # pixels of menus and bars around the cells
+_TALLEST = 20_000
 
 
 def capture(page: Page, path: Path) -> None:
     """A notebook scrolls inside the page, so the window is made as tall as its cells."""
     page.wait_for_timeout(1500)  # widgets are drawn after the kernel has gone idle
+    # JupyterLab lays out only the cells near the window, so at first all must be within it.
+    page.set_viewport_size({"width": 1200, "height": _TALLEST})
+    page.wait_for_timeout(3000)
     first, last = (cell.bounding_box() for cell in (page.locator(_CELLS).first, page.locator(_CELLS).last))
     assert first and last
     page.set_viewport_size({"width": 1200, "height": round(last["y"] + last["height"] - first["y"]) + _FRAME})

@@ -17,6 +17,22 @@ from xlalab import study
 pytestmark = pytest.mark.skipif(not (browser.chromium() or WHOLE), reason="Chromium is not installed")
 expect.set_options(timeout=browser.PATIENCE * 1000)
 
+# `new` takes a third of the time below 300, and three times as long from there on.
+CROSSOVER = """
+import xlalab
+from numba import njit
+
+@njit
+def chain(trips):
+    x = 1.0
+    for _ in range(trips):
+        x = x * 0.999 + 0.5
+    return x
+
+variants = {"old": njit(lambda n: chain(3 * n)), "new": njit(lambda n: chain(n if n < 300 else 9 * n))}
+xlalab.panel(variants, grid={"n": [100, 200, 400, 800]}, check=False)
+"""
+
 
 @pytest.fixture(scope="module")
 def lab():
@@ -39,13 +55,31 @@ def alive(process):
 
 def live_panel(page):
     browser.run_all(page)
+    return first_panel(page)
+
+
+def first_panel(page):
+    page.locator(".jp-WindowedPanel-outer").evaluate("notebook => notebook.scrollTo(0, 0)")
     panel = page.locator(".xlalab-panel").first
     panel.scroll_into_view_if_needed()
     return panel
 
 
 def press(panel, name):
-    panel.get_by_role("button", name=re.compile(rf"\b{name}\b")).click()
+    panel.get_by_role("button", name=re.compile(rf"^\W*{name}\W*$")).click()
+
+
+def write(lab, name, *cells):
+    written = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    written.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(written, lab.folder / name)
+
+
+def run_to_the_end(panel, button="Run", ending="Finished"):
+    press(panel, button)
+    expect(panel.get_by_role("button", name="Stop")).to_be_enabled()
+    expect(panel.locator(".xlalab-status")).to_contain_text(ending)
+    expect(panel.get_by_role("button", name="Stop")).to_be_disabled()
 
 
 def test_lab_listens_on_loopback_and_wants_its_token(lab):
@@ -113,13 +147,13 @@ def test_paste_upload_and_download_in_the_review(lab):
             for text in ["".join(f"BenchmarkSort 1000 {ns}.0{i} ns/op\n" for i in range(8))]
         ]
         with page.expect_file_chooser() as chooser:
-            press(panel, "Add files")
+            panel.get_by_role("button", name="Add files").click()
         chooser.value.set_files(files)
         expect(table).to_contain_text("-75.0%")
         panel.get_by_label("base", exact=True).select_option(index=1)
         expect(table).to_contain_text("+300.0%")
 
-        panel.get_by_role("tab", name="Share").click()
+        press(panel, "Share")
         with page.expect_download() as download:
             panel.get_by_role("link", name="Markdown").click()
         assert "+300.0%" in Path(download.value.path()).read_text(encoding="utf-8")
@@ -136,9 +170,7 @@ def test_edit_then_run_times_the_new_code_for_each_way_of_binding(lab):
         + "}",
         "xlalab.panel(variants, setup, {'n': [100]})",
     ]
-    written = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    written.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(written, lab.folder / "edits.ipynb")
+    write(lab, "edits.ipynb", *cells)
     with lab.open("edits.ipynb") as page:
         panel = live_panel(page)
         for number, source in enumerate(cells[: len(kinds) + 1]):
@@ -154,3 +186,133 @@ def test_edit_then_run_times_the_new_code_for_each_way_of_binding(lab):
             expect(panel).to_contain_text(
                 f"old and {kind} give different answers in n=100: 200 against {answer}"
             )
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def test_hover_click_legend_zoom_and_refine(lab):
+    write(lab, "explore.ipynb", CROSSOVER)
+    with lab.open("explore.ipynb") as page:
+        panel = live_panel(page)
+        run_to_the_end(panel)
+        overview = panel.locator(".xlalab-page").first
+        surface, tip, ring = (overview.locator(f".xlalab-{name}") for name in ("surface", "tip", "ring"))
+        rows = overview.locator("tr[data-row]")
+
+        # The keyboard walks the points, and so tells the test where they are.
+        surface.focus()
+        places = {}
+        for _ in range(8):
+            surface.press("ArrowRight")
+            places[tip.inner_text().splitlines()[0]] = centre(ring)
+        assert list(places) == ["n=100", "n=200", "n=400", "n=800"]
+
+        page.evaluate(f"{browser.KERNEL}.anyMessage.connect(() => window.messages++); window.messages = 0")
+        page.mouse.move(*places["n=400"])
+        expect(tip).to_contain_text(re.compile(r"n=400\s+old: .*s\s+new: .*s\s+.*\(.*\)\s+worse"))
+        expect(overview.locator("tr.xlalab-marked")).to_contain_text("n=400")
+        assert page.evaluate("window.messages") == 0
+
+        old = overview.get_by_role("button", name="Show old")
+        for shown in ("false", "true"):
+            old.click()
+            expect(old).to_have_attribute("aria-pressed", shown)
+
+        page.mouse.move(*places["n=200"])
+        page.mouse.down()
+        page.mouse.move(places["n=400"][0] + 3, places["n=200"][1], steps=3)
+        page.mouse.up()
+        expect(rows).to_have_count(2)
+        run_to_the_end(panel, "Measure more sizes here")
+        expect(rows).to_have_count(6)
+        surface.press("Escape")
+        expect(rows).to_have_count(8)
+
+        run_to_the_end(panel, "Refine", "Refined")
+        sizes = [int(re.search(r"n=(\d+)", text)[1]) for text in rows.all_inner_texts()]
+        assert min(n for n in sizes if n >= 300) <= 1.1 * max(n for n in sizes if n < 300)
+
+        surface.press("ArrowRight")
+        page.mouse.click(*centre(ring))
+        expect(panel.locator(".xlalab-status")).to_contain_text("Source, Code and Work show n=")
+        for tab, text in (("Source", "chain"), ("Code", "timed_loop"), ("Work", "n=")):
+            press(panel, tab)
+            expect(panel.locator(".xlalab-page:visible")).to_contain_text(text)
+
+
+def test_a_panel_survives_a_reload_and_a_colleague_sees_its_latest_run(lab):
+    write(lab, "kept.ipynb", CROSSOVER)
+    with lab.open("kept.ipynb") as page:
+        run_to_the_end(live_panel(page))
+        browser.command(page, "docmanager:save")
+        page.reload()
+        browser.wait_for_kernel(page)
+        panel = first_panel(page)
+        for number, tab in enumerate(panel.locator(".xlalab-tabs button").all_inner_texts()):
+            press(panel.locator(".xlalab-tabs"), tab.strip())
+            expect(panel.locator(".xlalab-page").nth(number)).to_be_visible()
+        assert number > 5
+        panel.get_by_placeholder("or values").fill("123 456")
+        expect(panel.locator(".xlalab-status")).to_contain_text("2 cases")
+        run_to_the_end(panel)
+        expect(page.locator(".xlalab-saved")).to_contain_text("n=456")
+        expect(page.locator(".xlalab-saved")).to_be_hidden()
+        browser.command(page, "docmanager:save")
+
+    # A copy with other metadata has no signature, and without a known kernel none is started.
+    copy = nbformat.read(lab.folder / "kept.ipynb", as_version=4)
+    copy.metadata.kernelspec = {"name": "absent", "display_name": "Absent"}
+    copy.metadata.pop("language_info", None)
+    nbformat.write(copy, lab.folder / "sent.ipynb")
+    with lab.open("sent.ipynb", kernel=False) as page:
+        saved = page.locator(".jp-OutputArea-output", has_text="as it was last saved")
+        expect(saved.locator("style")).to_have_count(0)  # taken out, since the notebook is not trusted
+        expect(saved.locator("img")).to_be_visible()
+        expect(saved.get_by_role("cell", name="n=456")).to_be_visible()
+
+
+def test_running_a_panels_cell_again_stops_its_run(lab):
+    write(lab, "again.ipynb", CROSSOVER.replace("[100, 200, 400, 800]", "range(100, 900)"))
+    with lab.open("again.ipynb") as page:
+        panel = live_panel(page)
+        press(panel, "Run")
+        expect(panel.locator(".xlalab-status")).to_contain_text("left")
+        panel = live_panel(page)
+        panel.get_by_placeholder("or values").fill("100")
+        expect(panel.locator(".xlalab-status")).to_contain_text("1 case,")
+        run_to_the_end(panel)
+
+
+def test_an_upload_of_13_megabytes_is_read(lab):
+    write(lab, "upload.ipynb", "from xlalab.widgets import review_panel\nreview_panel()")
+    text = "".join(f"BenchmarkLarge 1000 800.{i} ns/op\n" for i in range(8)) + f"log: {'x' * 994}\n" * 13_000
+    with lab.open("upload.ipynb") as page:
+        panel = live_panel(page)
+        with page.expect_file_chooser() as chooser:
+            panel.get_by_role("button", name="Add files").click()
+        chooser.value.set_files({"name": "large.txt", "mimeType": "text/plain", "buffer": text.encode()})
+        expect(panel.locator("table").first).to_contain_text("Large")
+
+
+def test_a_diagram_plays_and_an_edited_kernel_takes_its_turn(lab):
+    cells = nbformat.read(lab.folder / "memory.ipynb", as_version=4).cells
+    imports, diagram, turn = (cells[number].source for number in (1, 3, -1))
+    definition, _, joining = turn.rpartition("\n")
+    write(lab, "turn.ipynb", imports.rpartition("\n")[0], diagram, definition, joining)
+    with lab.open("turn.ipynb") as page:
+        player = live_panel(page)
+        last = player.locator("img").get_attribute("src")
+        player.locator(".widget-play button").first.click()
+        expect(player.locator("img")).not_to_have_attribute("src", last)
+        player.locator(".widget-play button").first.click()
+
+        editor = page.locator(".jp-CodeCell .cm-content").nth(2)
+        editor.fill(definition.replace("field] = 0", "field] = 1"))
+        editor.press("Control+Enter")
+        expect(page.locator(".jp-InputPrompt").nth(2)).to_have_text("[5]:")
+        panel = page.locator(".xlalab-panel").nth(1)
+        run_to_the_end(panel)
+        expect(panel).to_contain_text("default trees are an array of zeros")

@@ -4,11 +4,17 @@ import gzip
 import pytest
 
 from xlalab.errors import InputError
+from xlalab.widgets import program
 from xlalab.widgets.program import program_panel
 
 TEXT = """HloModule mine
 f { p = f32[] parameter(0) }
 ENTRY main { x = f32[] parameter(0) y = f32[] parameter(1) ROOT z = f32[] add(x, y) }"""
+
+
+@pytest.fixture(autouse=True)
+def nothing_opened_before(monkeypatch):
+    monkeypatch.setattr(program, "_last_opened", [])
 
 
 def upload(panel, name, content):
@@ -54,3 +60,26 @@ def test_a_path_or_a_function(tmp_path):
         program_panel(3)
     jax = pytest.importorskip("jax")
     assert program_panel(jax.jit(lambda x: -x), 1.0).computation.root.opcode == "negate"
+
+
+def test_running_the_cell_again_keeps_the_upload_and_the_example_says_what_it_is():
+    panel = program_panel()
+    assert "the example" in panel.summary.value
+    upload(panel, "mine.hlo", TEXT.encode())
+    again = program_panel()
+    assert again.module.name == "mine"
+    assert "example" not in again.summary.value
+
+
+def test_a_mistyped_name_gets_a_suggestion():
+    panel = program_panel()
+    name = panel.second.value
+    panel.second.value = f"{name}x"
+    assert f"did you mean &#x27;{name}&#x27;" in panel.answer.value
+
+
+def test_what_jax_has_lowered_or_compiled():
+    jax = pytest.importorskip("jax")
+    lowered = jax.jit(lambda x: -x).lower(1.0)
+    for each in (lowered, lowered.compile()):
+        assert "negate" in program_panel(each).summary.value

@@ -79,3 +79,67 @@ def test_a_metric_of_unknown_direction_gets_no_cost_model():
     rows = "".join(f"A/{n}  {n}00 ± 0%  {n}0 ± 0%  -90.00%  (p=0.000 n=10+10)\n" for n in (1, 2, 4))
     page = review_panel(f"name  old hits  new hits  delta\n{rows}").viewer.tabs.select("Cost model")
     assert "nothing says that hits is a cost" in page.text.value
+
+
+def test_a_wrong_file_is_listed_and_blocks_no_other():
+    panel = review_panel()
+    upload(panel, ("old.txt", go_text(1000)), ("notes.txt", b"hello"), ("new.txt", go_text(500)))
+    assert ratios(panel) == pytest.approx([0.5, 0.5], rel=0.01)
+    assert "Left out" in panel.files.children[1].children[1].value
+    panel.files.children[0].children[0].click()
+    assert list(panel.review.files) == ["notes.txt", "new.txt"]
+    assert ratios(panel) == [None, None]
+
+
+def test_choices_stay_with_their_input_and_a_keystroke_discards_nothing():
+    panel = review_panel()
+    upload(panel, ("old.txt", go_text(1000)), ("new.txt", go_text(500)))
+    panel.base.index, panel.viewer.margin.value = 1, 30
+    panel.paste.value = "x"
+    assert ratios(panel) == pytest.approx([2, 2], rel=0.01)
+    panel.paste.value = study("ffi").claim.table
+    assert (min(ratios(panel)), panel.viewer.margin.value) == (pytest.approx(0.564, abs=0.001), 2)
+    panel.source.value = True
+    assert (ratios(panel), panel.viewer.margin.value) == (pytest.approx([2, 2], rel=0.01), 30)
+
+
+def test_base_files_stay_chosen_when_a_file_is_added():
+    panel = review_panel()
+    upload(panel, ("a1.txt", go_text(1000)), ("b1.txt", go_text(500)), ("b2.txt", go_text(501)))
+    panel.base_files.value = ["b1.txt", "b2.txt"]
+    upload(panel, ("a2.txt", go_text(1001)))
+    assert ratios(panel) == pytest.approx([2, 2], rel=0.01)
+
+
+def test_choosing_the_base_ends_the_warning_about_it():
+    panel = review_panel()
+    upload(panel, ("new.txt", go_text(500)), ("old.txt", go_text(1000)))
+    assert panel.results.warnings
+    panel.base.index = 1
+    assert not panel.results.warnings
+
+
+def test_a_path_stands_in_for_an_upload(tmp_path):
+    panel = review_panel()
+    panel.path.value = str(tmp_path / "absent.txt")
+    assert "absent.txt" in panel.message.value
+    (tmp_path / "here.txt").write_bytes(go_text(1000))
+    panel.path.value = str(tmp_path / "here.txt")
+    assert (len(ratios(panel)), panel.path.value) == (2, "")
+
+
+def test_the_headline_counts_every_metric():
+    def side(ns, allocations):
+        return "".join(f"BenchmarkA 1000 {ns}.{i} ns/op {allocations} allocs/op\n" for i in range(8)).encode()
+
+    panel = review_panel()
+    upload(panel, ("old.txt", side(1000, 1)), ("new.txt", side(750, 3)))
+    text = panel.viewer.tabs.pages["Overview"].text.value
+    assert "1 better" in text
+    assert "1 worse" in text
+
+
+def test_the_report_is_of_the_chosen_family():
+    panel = review_panel(study("evaluator").claim.table)
+    panel.viewer.family.index = 2
+    assert "BM_UnaryOp" not in panel.viewer.tabs.select("Share").markdown.value

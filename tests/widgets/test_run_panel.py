@@ -1,18 +1,22 @@
 import base64
 import html
 import inspect
+import os
 import re
 import threading
+import time
 
 import numpy as np
 import pytest
 
 import xlalab
 from xlalab.errors import InputError
+from xlalab.measure.worker.warm import warm_worker
 from xlalab.results import load
 from xlalab.studies.catalog.reachability import on_graphs
 from xlalab.studies.catalog.shapes import on_shapes
 from xlalab.widgets import scorecard_panel
+from xlalab.xla.memory import cells
 
 SORTS = {"numpy": np.sort, "stable": lambda x: np.sort(x, kind="stable")}
 
@@ -99,8 +103,8 @@ def test_an_earlier_run_is_laid_over_the_new_one(measured):
     alone = panel.viewer.picture()
     panel.overlay.value = measured.results.path
     assert panel.viewer.picture() not in (alone, b"")
-    variants = ("numpy @ latest", "stable @ latest", "numpy @ earlier", "stable @ earlier")
-    assert panel.viewer.shown.header.variants == variants
+    runs = [run.header.run_name for run in (panel.results, measured.results)]
+    assert panel.viewer.shown.header.variants == tuple(f"{name} @ {run}" for run in runs for name in SORTS)
     assert names(panel.results) == ["n=8"]
 
 
@@ -246,7 +250,7 @@ def test_one_click_runs_the_doctor():
     panel.doctor_button.click()
     panel.wait()
     tabs = panel.viewer.tabs
-    assert tabs.titles[tabs.selected_index] == "Doctor", status(panel)
+    assert tabs.bar.value == "Doctor", status(panel)
     assert "floor" in tabs.pages["Doctor"].text.value.lower()
 
 
@@ -273,3 +277,33 @@ def test_nothing_is_drawn_before_the_first_case_and_its_row_precedes_its_figure(
     panel.run()
     panel.wait()
     assert events[:3] == ["case", "table", "figure"]
+
+
+def test_stop_keeps_the_worker_warm_even_within_a_long_call(tmp_path):
+    def slow_in_a_fork(n):
+        if os.getppid() != caller:
+            (tmp_path / "timing").touch()
+            time.sleep(15)
+        return n
+
+    caller = os.getpid()
+    panel = xlalab.panel({"slow": slow_in_a_fork}, grid={"n": [1]})
+    panel.run()
+    while panel.activity.busy and not (tmp_path / "timing").exists():
+        time.sleep(0.01)
+    worker = warm_worker()
+    panel.activity.stop()
+    panel.wait()
+    assert status(panel).startswith("Stopped")
+    assert worker.alive
+
+
+def test_showing_a_study_compiles_its_kernels_and_runs_none_of_a_users_code(tmp_path):
+    own = xlalab.panel({"touch": lambda: (tmp_path / "ran").touch()})
+    study = xlalab.study("memory").panel()
+    for panel in (own, study):
+        panel._ipython_display_()
+        panel.warming.thread.join()
+    assert not (tmp_path / "ran").exists()
+    assert study.results is None
+    assert warm_worker().call(lambda: len(cells.default_constructed(cells.cell_type("new")).signatures)) == 1

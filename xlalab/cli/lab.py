@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
@@ -14,23 +15,32 @@ from xlalab.errors import InputError
 
 DEFAULT_FOLDER = "xlalab-notebooks"
 TOUR = "tour.ipynb"
+_LARGEST_UPLOAD = 2**31
 
 
 def lab(
     ctx: typer.Context,
     directory: Annotated[
         str | None,
-        typer.Argument(metavar="[DIR]", help="Where the notebooks go.", show_default=DEFAULT_FOLDER),
+        typer.Argument(
+            metavar="[DIR]",
+            help="Where the notebooks go, or a notebook to open.",
+            show_default=DEFAULT_FOLDER,
+        ),
     ] = None,
 ) -> None:
     """Open JupyterLab on the notebooks. Other flags go to Jupyter."""
     from jupyterlab.labapp import LabApp
 
     folder, flags = split_arguments([directory, *ctx.args] if directory else ctx.args, LabApp.flags)
-    trust(lay_out(folder))
+    notebook = folder.name if folder.suffix == ".ipynb" else None
+    if notebook and not folder.is_file():
+        raise InputError(f"there is no notebook {folder}")
+    folder = folder.parent if notebook else folder
+    trust([] if notebook else lay_out(folder))
     # The notebooks must run on this environment's kernel, even if the user has another called python3.
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")
-    LabApp.launch_instance(argv=jupyter_arguments(folder, flags))
+    LabApp.launch_instance(argv=jupyter_arguments(folder, flags, notebook or TOUR))
 
 
 def split_arguments(words: Sequence[str], switches: Collection[str]) -> tuple[Path, list[str]]:
@@ -74,13 +84,15 @@ def trust(notebooks: Sequence[Path]) -> None:
         notary.store.close()
 
 
-def jupyter_arguments(folder: Path, flags: Sequence[str]) -> list[str]:
+def jupyter_arguments(folder: Path, flags: Sequence[str], notebook: str = TOUR) -> list[str]:
     """Our settings, less any that `flags` give: Jupyter refuses a setting that comes twice."""
     settings = {
         ("ServerApp.ip", "ip"): "127.0.0.1",
         ("ServerApp.root_dir", "notebook-dir"): str(folder.resolve()),
         ("ServerApp.allow_root", "allow-root"): "True",
-        ("LabApp.default_url",): f"/lab/tree/{TOUR}",
+        ("LabApp.default_url",): f"/lab/tree/{quote(notebook)}",
+        # Over its limit, 10 MB by default, the server drops an upload without a word.
+        ("ServerApp.tornado_settings",): repr({"websocket_max_message_size": _LARGEST_UPLOAD}),
     }
     given = {flag.lstrip("-").partition("=")[0] for flag in flags if flag.startswith("-")}
     return [

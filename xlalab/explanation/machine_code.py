@@ -16,6 +16,7 @@ from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
 
 CODE_SIZE, COMPILE_TIME = "code size (bytes)", "compile time (s)"
 
+_WIDEST = "widest vector (bits)"
 _CALLEE = re.compile(r'\b(?:call|invoke) [^@"\n]*?([@%][-\w.$]+|inttoptr )\(')
 _VECTOR = re.compile(r"<(\d+) x (i\d+|half|bfloat|float|double|ptr)>")
 _BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "ptr": 64}
@@ -40,6 +41,8 @@ def read_code(call: Call, experiment: Experiment) -> MachineCode:
         CODE_SIZE: _code_size(loop.ir),
         COMPILE_TIME: loop.compile_seconds,
     }
+    # The IR may hold a vector that takes several of this processor's registers.
+    summary[_WIDEST] = min(summary[_WIDEST], register_bits("\n".join(assembly.values())))
     return MachineCode(ir, assembly, summary)
 
 
@@ -56,9 +59,13 @@ def count_operations(ir: str) -> dict[str, float]:
         "loads": len(re.findall(r"= load |@llvm\.masked\.(?:load|gather|expandload)", ir)),
         "stores": len(re.findall(r"^  store |@llvm\.masked\.(?:store|scatter|compressstore)", ir, re.M)),
         "block copies and fills": sum(callee.startswith("@llvm.mem") for callee in intrinsics),
-        "widest vector (bits)": max(widths, default=0),
+        _WIDEST: max(widths, default=0),
         "reference counting calls": references,
     }
+
+
+def register_bits(assembly: str) -> int:
+    return 512 if "%zmm" in assembly else 256 if "%ymm" in assembly else 128
 
 
 def _without_clock(functions: Iterable[tuple[str, str]]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from xlalab.errors import unknown
 from xlalab.explanation.diff import Diff, Listing
 from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report
+from xlalab.explanation.specialise import specialised
 from xlalab.measure.shipping.functions import global_names
 from xlalab.measure.shipping.origins import user_file
 
@@ -89,6 +90,13 @@ def _unwrapped(function: Any) -> Any:
 
 def _text(function: Callable[..., Any]) -> str:
     try:
-        return textwrap.dedent(inspect.getsource(_unwrapped(function))).rstrip()
+        text = textwrap.dedent(inspect.getsource(_unwrapped(function))).rstrip()
     except (OSError, TypeError):
         return ""
+    if hasattr(function, "prototype") and not text.startswith("@"):
+        return f"# Compiled out of line, so that each use is a call.\n{text}"
+    if not isinstance(function, functools.partial):
+        return text
+    bound = (getattr(function.func, "__kwdefaults__", None) or {}) | function.keywords
+    switches = {name: value for name, value in bound.items() if isinstance(value, bool)}
+    return specialised(text, switches) if switches else text

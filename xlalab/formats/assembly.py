@@ -14,6 +14,8 @@ from xlalab.formats.readers.sides import AFTER, BEFORE
 from xlalab.results import Results
 from xlalab.results.records import Benchmark, GoOrigin, Header, Metric, Note, Record, Sample
 
+BASE_BY_ORDER = "base_by_order"  # a warning that no longer holds once a base is chosen
+
 
 class Part(NamedTuple):
     file: str
@@ -129,7 +131,8 @@ def _side_notes(parts: Sequence[Part], names: dict[Name, str], order: Sequence[s
     """Two slips that would otherwise pass a gate, or turn it round."""
     words = [PurePath(variant.lower()).stem for variant in order]
     if len(order) == 2 and words[0] in AFTER and words[1] in BEFORE:  # as the alphabet sorts them
-        yield Note(f"{order[0]} is the base because it comes first, so each verdict is about {order[1]}")
+        text = f"{order[0]} is the base because it comes first, so each verdict is about {order[1]}"
+        yield Note(text, code=BASE_BY_ORDER)
     sides: dict[str, set[str]] = defaultdict(set)
     for part in parts if len(parts) > 1 else ():
         sides[part.variants[ONLY_SIDE]].update(names[name] for name in part.reading.names)

@@ -12,6 +12,7 @@ _STYLE = """<style>
 .xlalab p, .xlalab ol, .xlalab ul { margin: .5em 0 }
 .xlalab table { border-collapse: collapse; margin: .8em 0; color: inherit; font-size: inherit }
 .xlalab th, .xlalab td { padding: .2em .7em; text-align: left; border-bottom: 1px solid #8884 }
+.xlalab th, .xlalab td:first-child { overflow-wrap: anywhere; min-width: 4.5em }
 .xlalab th { border-bottom-color: #888 }
 .xlalab .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 .xlalab .better { background: #009e7344; font-weight: 600 }
@@ -23,10 +24,15 @@ _STYLE = """<style>
 </style>"""
 
 
-def to_html(results: Results, *, most_rows: int | None = None) -> str:
-    """`most_rows` shortens each table, for a page that is redrawn often."""
+def to_html(results: Results, *, most_rows: int | None = None, part_of: Results | None = None) -> str:
+    """`most_rows` shortens each table, for a page that is often redrawn. The headline counts `part_of`."""
     layout = lay_out(results)
-    parts = [_tag("p", layout.summary)]
+    headline = layout.summary
+    if part_of and (total := len(part_of.comparisons)) > len(results.comparisons):
+        headline = (
+            f"{lay_out(part_of).summary} Shown below: {len(results.comparisons):,} of these {total:,} rows."
+        )
+    parts = [_tag("p", headline)]
     parts += [_tag("p", f"Warning: {warning}", "warning") for warning in layout.warnings]
     for table in layout.tables:
         parts += _table(table, most_rows)
@@ -41,7 +47,10 @@ def _table(table: Table, most_rows: int | None) -> list[str]:
     headings = "".join(
         _tag("th", column.heading, "number" if column.numeric else "") for column in table.columns
     )
-    body = [f"<tr>{''.join(map(_cell, table.columns, row))}</tr>" for row in shown]
+    body = [
+        f'<tr data-row="{compared.key}">{"".join(map(_cell, table.columns, row))}</tr>'
+        for row, compared in zip(shown, table.compared, strict=False)
+    ]
     rest = [f"The first {len(shown):,} of {len(rows):,} rows."] if len(shown) < len(rows) else []
     after = [_tag("p", line) for line in (*rest, *table.geomeans)]
     return [f"<table><thead><tr>{headings}</tr></thead><tbody>", *body, "</tbody></table>", *after]

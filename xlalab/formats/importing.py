@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from xlalab.errors import InputError, unknown
 from xlalab.formats import decoding
-from xlalab.formats.assembly import Part, assemble, labels, pooled_labels
+from xlalab.formats.assembly import BASE_BY_ORDER, Part, assemble, labels, pooled_labels
 from xlalab.formats.detection import detect
 from xlalab.formats.readers import saved_run
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
@@ -200,4 +200,5 @@ def with_base(results: Results, variant: str) -> Results:
             (former if other == variant else other): (variant if its_base == former else its_base)
             for other, its_base in bases.items()
         }
-    return Results(replace(header, variants=order, bases=bases), results.records, results.path)
+    records = (record for record in results.records if getattr(record, "code", None) != BASE_BY_ORDER)
+    return Results(replace(header, variants=order, bases=bases), records, results.path)

@@ -1,7 +1,7 @@
 """What a table of results says, as plain text. The text, Markdown and HTML writers only mark it up."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -15,6 +15,7 @@ from xlalab.results.records import Geomean, Metric
 
 _SOURCES = {"measured": "measured", "imported": "imported samples", "published": "published figures"}
 _PREFIXES = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")]
+_OUTCOMES = ("better", "worse", "same", "inconclusive", "failed", "skipped")
 _MISSING = "-"
 
 
@@ -32,6 +33,7 @@ class Table:
 
     columns: list[Column]
     geomeans: list[str]
+    compared: Sequence[Comparison] = ()  # the row behind each line
 
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*(column.cells for column in self.columns), strict=True))
@@ -75,22 +77,26 @@ def _summary(results: Results, sources: Sequence[str]) -> str:
     header, rows = results.header, results.comparisons
     if not rows:
         return "No results."
-    origin = " and ".join(_SOURCES[source] for source in sources).capitalize() or "No figures"
+    words = _SOURCES | {"measured": header.how_made}
+    origin = " and ".join(words[source] for source in sources).capitalize() or "No figures"
     if header.machine:
         origin += f" on {machine.label(header)}"
     if header.preset:
         origin += f", {header.preset} preset"
     if not results.finished:
         origin += ", not finished"
-    verdicts = Counter(row.outcome for row in rows if row.variant is not None)
-    if not verdicts:
+    by_run: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for row in rows:
+        if row.variant is not None:
+            by_run[header.split(row.variant)[1]][row.outcome] += 1
+    if not by_run:
         return f"{origin}. One side only, so nothing is compared."
-    tally = [
-        f"{verdicts[name]} {name}"
-        for name in ("better", "worse", "same", "inconclusive", "failed", "skipped")
-        if verdicts[name]
+    tallies = [
+        ", ".join(f"{count[name]} {name}" for name in _OUTCOMES if count[name])
+        + f" in {run}" * (len(by_run) > 1)
+        for run, count in by_run.items()
     ]
-    return f"{origin}. At a margin of {header.margin:g}%: {', '.join(tally)}."
+    return f"{origin}. At a margin of {header.margin:g}%: {'; '.join(tallies)}."
 
 
 def _table(
@@ -130,7 +136,9 @@ def _table(
         _geomean([row for row in rows if row.variant == variant], printed.get((metric.name, variant)))
         for variant in variants
     ]
-    return Table([column for column in columns if any(column.cells)], [line for line in geomeans if line])
+    return Table(
+        [column for column in columns if any(column.cells)], [line for line in geomeans if line], rows
+    )
 
 
 def _geomean(rows: list[Comparison], printed: float | None) -> str | None:

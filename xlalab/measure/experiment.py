@@ -64,6 +64,7 @@ class Experiment:
     inputs: int | None = 1
     # A user's own functions, by the names that they were given. A study's models have none.
     functions: Mapping[str, Callable[..., Any]] | None = None
+    subject: Mapping[str, str] | None = None  # as a saved run's header has it
     threads: Mapping[str, int] | None = None  # each variant's count, where thread counts are compared
 
     @property

@@ -11,6 +11,7 @@ import numpy as np
 from xlalab.errors import InputError, describe, unknown
 from xlalab.measure.experiment import DEFAULT_TIMEOUT, METRICS, Call, Case, Check, Experiment
 from xlalab.measure.grid import Grid, as_values, combinations, plain_value
+from xlalab.measure.shipping.functions import innermost
 
 _COUNT_NAMES = ("n", "size", "length", "count", "elements")
 _MOST_INPUTS = 10_000
@@ -63,6 +64,7 @@ def own_experiment(
         metrics=_metrics(metrics),
         inputs=1 if setup is None else inputs,
         functions=dict(variants),
+        subject=_subject(variants, setup, grid or {}, name),
         threads={label: count for label, (_, count) in sides.items() if count} or None,
     )
 
@@ -77,6 +79,13 @@ def _check_variants(variants: Variants) -> None:
             raise InputError(
                 f"variant {name!r} is a {type(function).__name__}: give the function, not its result"
             )
+
+
+def _subject(variants: Variants, setup: Any, grid: Grid, name: str | None) -> dict[str, str]:
+    """It stays the same through edits, so that a panel can list the earlier runs of its experiment."""
+    functions = {**variants, "(setup)": setup}
+    names = {label: getattr(innermost(f), "__qualname__", type(f).__name__) for label, f in functions.items()}
+    return {"(name)": name} if name else names | {"(parameters)": ", ".join(grid)}
 
 
 def _metrics(given: Sequence[str]) -> tuple[str, ...]:

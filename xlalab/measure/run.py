@@ -17,10 +17,11 @@ from xlalab.measure.shipping.fingerprint import Fingerprint, instrument_hash
 from xlalab.measure.shipping.stale import refuse_stale
 from xlalab.measure.worker import activity
 from xlalab.measure.worker.bench import WorkerBench
-from xlalab.results import machine
+from xlalab.results import Results, machine
 from xlalab.results.notes import note
-from xlalab.results.records import DEFAULT_MARGIN, Note, Record
+from xlalab.results.records import DEFAULT_MARGIN, Benchmark, End, Note, Record
 from xlalab.results.results import check_margin
+from xlalab.results.runfile import whole_visits
 
 
 class Run(Scheduler):
@@ -33,7 +34,10 @@ class Run(Scheduler):
         *,
         resume: bool = False,
         overwrite: bool = False,
+        run_name: str | None = None,
+        extending: Results | None = None,
     ) -> None:
+        """`extending` is a run of some of the cases, which are taken over and not measured again."""
         check_margin(margin)
         if activity.in_worker():
             raise InputError(
@@ -42,16 +46,42 @@ class Run(Scheduler):
         destination = Destination(out, resume, overwrite)
         self.experiment = experiment
         preset = presets.find(preset)
-        code = Fingerprint(replace(experiment, timeout=0))  # A run may be resumed with more patience.
+        code = _code(experiment)
         refuse_stale(code)
         earlier = edits_since(code, experiment.functions) if experiment.functions else []
+        taken_over = _taken_over(extending, experiment) if extending else []
         bench = _TimingBench(experiment, preset)
-        code_hash = Fingerprint((code.hex, instrument_hash(), settings.current())).hex
-        header = new_header(experiment.name, tuple(experiment.variants), margin, preset, code_hash)
-        header = replace(header, preset=preset.name, versions=machine.versions(), threads=experiment.threads)
+        header = new_header(experiment.name, tuple(experiment.variants), margin, preset, _hash(code))
+        header = replace(
+            header,
+            preset=preset.name,
+            versions=machine.versions(),
+            threads=experiment.threads,
+            subject=experiment.subject,
+            run_name=run_name or header.run_name,
+        )
         journal = Journal(header, experiment.benchmarks(), destination)
-        journal.add([*(note("earlier_version", name=name) for name in earlier), *_without_numba(experiment)])
+        remarks = [*(note("earlier_version", name=name) for name in earlier), *_without_numba(experiment)]
+        journal.add([*taken_over, *remarks])
         super().__init__(experiment.cases, bench, journal, preset)
+
+
+def _code(experiment: Experiment) -> Fingerprint:
+    return Fingerprint(replace(experiment, timeout=0))  # A run may be resumed with more patience.
+
+
+def _hash(code: Fingerprint) -> str:
+    return Fingerprint((code.hex, instrument_hash(), settings.current())).hex
+
+
+def _taken_over(run: Results, experiment: Experiment) -> list[Record]:
+    cases = {case.name: case for case in experiment.cases}
+    then = replace(experiment, cases=[cases[benchmark.name] for benchmark in run.of_kind(Benchmark)])
+    if (run.header.code_hash, run.header.machine) != (_hash(_code(then)), machine.describe()):
+        raise InputError(
+            "that run is of other code or from another machine, so it cannot grow: press Run first"
+        )
+    return [record for record in whole_visits(run.records) if not isinstance(record, Benchmark | End)]
 
 
 def _without_numba(experiment: Experiment) -> list[Note]:

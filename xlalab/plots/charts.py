@@ -2,30 +2,34 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from xlalab.plots import scales
-from xlalab.plots.sheet import shortened
+from xlalab.plots import scales, spots
+from xlalab.plots.sheet import shortened, told_apart
 from xlalab.plots.style import INK, MUTED, colours, plain, tidy
 from xlalab.results.comparison import Comparison
 from xlalab.results.facets import Facet
-from xlalab.results.records import Metric
+from xlalab.results.records import Header, Metric
 
 _MARGIN_COLOUR = "#d9dde1"
-_RUN_STYLES = [("o", "-"), ("s", ":"), ("^", "-."), ("v", (0, (1, 3)))]  # one for each run laid over
+# For each run that is laid over another: its marker, its dashes, and how much lighter its colours are.
+_RUN_STYLES = [("o", "-", 0.0), ("s", ":", 0.45), ("^", "-.", 0.25), ("v", (0, (1, 3)), 0.6)]
+_PREVIOUS = "previous run"
 
 
 class Point(NamedTuple):
     position: float
     value: float
     band: tuple[float, float] | None
+    row: Comparison | None = None
 
 
 @dataclass
@@ -35,64 +39,91 @@ class Series:
     points: list[Point] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Look:
+    """What a panel's reader has changed about a figure."""
+
+    hidden: Collection[str] = ()  # series, by label
+    previous: Sequence[Comparison] = ()  # an earlier run, to stay behind as faint curves
+
+
 class Charts:
     """Draws the rows of one metric, with `published` ones beside them, in styles that all charts share."""
 
     def __init__(
         self,
         rows: Sequence[Comparison],
-        published: Sequence[Comparison] = (),
-        split: Callable[[str], tuple[str, str]] = lambda variant: (variant, ""),
+        published: Sequence[Comparison],
+        header: Header,
+        look: Look | None = None,
     ) -> None:
-        """`split` gives a variant's own name, which has the colour, and its run, which has the marker."""
-        self._rows, self._published, self.split = rows, published, split
-        names = [name for row in (*rows, *published) for name in (row.base, row.variant) if name is not None]
-        self._colours = colours(split(name)[0] for name in names)
-        self._runs = list(dict.fromkeys(split(name)[1] for name in names))
-        self._margin = next((row.margin for row in (*rows, *published)), 0.0)
+        self._rows, self._header, self._look = rows, header, look or Look()
+        self._sets = {"previous": self._look.previous, "own": rows, "published": published}
+        everything = (*rows, *published, *self._look.previous)
+        # A variant's own name has the colour, and its run the marker.
+        names = [
+            header.split(name) for row in everything for name in (row.base, row.variant) if name is not None
+        ]
+        self._colours = colours(name for name, _ in names)
+        self._runs = list(dict.fromkeys(run for _, run in names))
+        self._margin = next((row.margin for row in everything), 0.0)
+
+    @property
+    def bases(self) -> set[str]:
+        return {self._header.split(row.base)[0] for row in self._rows}
 
     def values(self, facet: Facet, *, per_element: bool = False) -> list[Series]:
-        found: dict[tuple[str, bool], dict[float, Point]] = defaultdict(dict)
-        for row, place, published in self._placed(facet):
+        found: dict[tuple[str, str], dict[float, Point]] = defaultdict(dict)
+        for row, place, kind in self._placed(facet):
             count = (row.benchmark.elements or (facet.x and place)) if per_element else 1
             sides = (row.base, row.base_value, row.base_band), (row.variant, row.value, row.band)
             for name, value, band in sides:
                 if name is not None and value is not None and math.isfinite(value) and count:
                     scaled = (band[0] / count, band[1] / count) if band else None
-                    found[name, published].setdefault(place, Point(place, value / count, scaled))
-        return [self._series(*key, sorted(points.values())) for key, points in found.items()]
+                    found[name, kind].setdefault(place, Point(place, value / count, scaled, row))
+        return [self._series(*key, list(points.values())) for key, points in found.items()]
 
     def ratios(self, facet: Facet) -> list[Series]:
-        found: dict[tuple[str, bool], list[Point]] = defaultdict(list)
+        found: dict[tuple[str, str], list[Point]] = defaultdict(list)
         claims = Series("claimed, with no test", _marks("*", 11, INK))
         unchanged = Series("published as ~ (not significant)", _marks(r"$\sim$", 9, INK))
-        bases = {self.split(row.base)[0] for row in self._rows}
-        for row, place, published in self._placed(facet):
-            if row.variant is None or (published and bases and row.base not in bases):
+        bases = self.bases
+        for row, place, kind in self._placed(facet):
+            if row.variant is None or (kind != "own" and bases and row.base not in bases):
                 continue
             if _printed_as_not_significant(row):
-                unchanged.points.append(Point(place, 1.0, None))
+                unchanged.points.append(Point(place, 1.0, None, row))
             elif row.ratio is not None and 0 < row.ratio < math.inf:
-                points = claims.points if published and row.value is None else found[row.variant, published]
-                points.append(Point(place, row.ratio, row.interval))
-        lines = [
-            self._series(*key, sorted(points, key=lambda p: p.position)) for key, points in found.items()
-        ]
+                points = (
+                    claims.points if kind == "published" and row.value is None else found[row.variant, kind]
+                )
+                points.append(Point(place, row.ratio, row.interval, row))
+        lines = [self._series(*key, points) for key, points in found.items()]
         return [series for series in (*lines, claims, unchanged) if series.points]
 
     def legend(self, drawn: Sequence[Series], *, margin: bool) -> dict[str, Artist]:
-        handles: dict[str, Artist] = {series.label: Line2D([], [], **series.style) for series in drawn}
+        handles: dict[str, Artist] = {}
+        for series in drawn:
+            style = dict(series.style)
+            style |= {"color": MUTED} if series.label == _PREVIOUS else {}
+            style |= {"alpha": 0.15} if self.hides(series.label) else {}
+            handles[series.label] = Line2D([], [], **style)
         if margin and self._margin:
             handles[f"margin ±{self._margin:g}%"] = Patch(color=_MARGIN_COLOUR)
         return handles
 
+    def hides(self, label: str) -> bool:
+        return label in self._look.hidden
+
     def draw_values(
         self, axes: Axes, facet: Facet, lines: Sequence[Series], label: str, metric: Metric
     ) -> None:
+        lines = [series for series in lines if not self.hides(series.label)]
         axis = _draw(axes, facet, lines, label)
         scales.value_axis(axis, [value for series in lines for value in extent(series)], metric)
 
     def draw_ratios(self, axes: Axes, facet: Facet, lines: Sequence[Series], label: str) -> None:
+        lines = [series for series in lines if not self.hides(series.label)]
         axis = _draw(axes, facet, lines, label)
         span, line = (axes.axhspan, axes.axhline) if facet.x else (axes.axvspan, axes.axvline)
         below, above = 1 - self._margin / 100, 1 + self._margin / 100
@@ -100,21 +131,37 @@ class Charts:
         line(1, color=MUTED, linewidth=0.8, zorder=1)
         scales.ratio_axis(axis, [below, above, *(r for series in lines for r in extent(series))])
 
-    def _placed(self, facet: Facet) -> list[tuple[Comparison, float, bool]]:
+    def _placed(self, facet: Facet) -> list[tuple[Comparison, float, str]]:
+        """What lies beside a user's run is kept to its range, so that the axes fit that run."""
         places = {member.name: facet.position(member) for member in facet.benchmarks}
-        own = [(row, places.get(row.benchmark.name), False) for row in self._rows]
-        beside = [(row, facet.position(row.benchmark), True) for row in self._published]
-        return [(row, place, published) for row, place, published in own + beside if place is not None]
+        own = [place for place in places.values() if place is not None]
+        fitted = facet.x and self._rows and not self._header.recorded
+        low, high = (min(own), max(own)) if fitted else (-math.inf, math.inf)
+        placed = [
+            (row, places.get(row.benchmark.name) if kind == "own" else facet.position(row.benchmark), kind)
+            for kind, rows in self._sets.items()
+            for row in rows
+        ]
+        return [
+            (row, place, kind) for row, place, kind in placed if place is not None and low <= place <= high
+        ]
 
-    def _series(self, variant: str, published: bool, points: list[Point]) -> Series:
-        name, run = self.split(variant)
+    def _series(self, variant: str, kind: str, points: list[Point]) -> Series:
+        points = sorted(points, key=lambda point: point.position)
+        name, run = self._header.split(variant)
         style: dict[str, Any] = {"color": self._colours[name]}
-        if published:
+        if kind == "previous":
+            style |= {"marker": ".", "markersize": 4, "linewidth": 1.2, "alpha": 0.3, "zorder": 1.5}
+            return Series(_PREVIOUS, style, [Point(point.position, point.value, None) for point in points])
+        if kind == "published":
             style |= {"marker": "D", "markersize": 5, "markerfacecolor": "white", "linestyle": (0, (4, 3))}
             return Series(f"{variant}, published", style | {"linewidth": 1, "zorder": 2}, points)
-        marker, dashes = _RUN_STYLES[self._runs.index(run) % len(_RUN_STYLES)]
+        marker, dashes, lighter = _RUN_STYLES[self._runs.index(run) % len(_RUN_STYLES)]
         style |= {"marker": marker, "markersize": 4.5 if len(points) < 25 else 2.5, "linestyle": dashes}
-        label = f"{variant}, measured" if self._published and not run else variant
+        if lighter:
+            red, green, blue = (part + (1 - part) * lighter for part in to_rgb(style["color"]))
+            style["color"] = to_hex((red, green, blue))
+        label = f"{variant}, {self._header.how_made}" if self._sets["published"] and not run else variant
         return Series(label, style | {"linewidth": 1.7, "zorder": 3}, points)
 
 
@@ -141,12 +188,16 @@ def _draw(axes: Axes, facet: Facet, lines: Sequence[Series], label: str) -> Any:
         return axes.xaxis
     tidy(axes, shortened(facet.title, 46), shortened(facet.x, 40), label)
     _draw_curves(axes, facet, lines)
+    spots.mark_curves(axes, facet.x)
     return axes.yaxis
 
 
 def _draw_curves(axes: Axes, facet: Facet, lines: Sequence[Series]) -> None:
     for series in lines:
         axes.plot([p.position for p in series.points], [p.value for p in series.points], **series.style)
+        for point in series.points:
+            if point.row:
+                spots.mark(axes, point.position, point.value, point.row)
         banded = [(point.position, *_finite(point)) for point in series.points if point.band]
         if banded:
             places, lows, highs = zip(*banded, strict=True)
@@ -163,10 +214,13 @@ def _draw_list(axes: Axes, facet: Facet, lines: Sequence[Series]) -> None:
         places = [point.position + shift for point in series.points]
         (marks,) = axes.plot([point.value for point in series.points], places, **series.style)
         marks.set_linestyle("")
+        for point, place in zip(series.points, places, strict=True):
+            if point.row:
+                spots.mark(axes, point.value, place, point.row)
         banded = [(point.position + shift, *_finite(point)) for point in series.points if point.band]
         if banded:
             axes.hlines(*zip(*banded, strict=True), color=series.style["color"], linewidth=1.4, alpha=0.6)
-    names = [plain(shortened(member.name, 42)) for member in facet.benchmarks]
+    names = list(map(plain, told_apart([member.name for member in facet.benchmarks], 42)))
     axes.set_yticks(range(len(names)), names)
     axes.set_yticks([index + 0.5 for index in range(len(names) - 1)], minor=True)
     axes.set_ylim(len(names) - 0.5, -0.5)

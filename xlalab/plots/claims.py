@@ -13,7 +13,7 @@ from xlalab.plots.sheet import headed, label_right
 from xlalab.plots.style import MUTED, VERDICT_COLOURS
 from xlalab.results import Results
 from xlalab.results.facets import Facet
-from xlalab.results.records import Benchmark
+from xlalab.results.records import Benchmark, Header
 from xlalab.studies.scorecard import BASE, CHANGED, Finding, Scorecard, published_rows, scorecard
 from xlalab.studies.study import Study
 
@@ -22,8 +22,9 @@ _OUTCOME_COLOURS = {"reproduces": VERDICT_COLOURS["better"], "does not reproduce
 
 def study_figure(study: Study, results: Results | None = None, **options: Any) -> Figure:
     """A run, by default the recorded one, beside the published figures. Takes the options of `overview`."""
-    options.setdefault("title", f"{study.name}: measured beside published")
-    return overview(results or study.recorded(), published=published_rows(study), **options)
+    results = results or study.recorded()
+    options.setdefault("title", f"{study.name}: {results.header.how_made} beside published")
+    return overview(results, published=published_rows(study), **options)
 
 
 def scorecard_figure(card: Scorecard | None = None) -> Figure:
@@ -35,7 +36,9 @@ def scorecard_figure(card: Scorecard | None = None) -> Figure:
     for (charts, _), own in zip(parts, lines, strict=True):
         legend |= charts.legend(own, margin=True)
     legend = dict(sorted(legend.items(), key=lambda entry: entry[0].startswith("margin")))
-    caption = f"Measured on {card.machines}. Bars are 95% intervals. " if card.machines else ""
+    caption = (
+        f"{card.how_made.capitalize()} on {card.machines}. Bars are 95% intervals. " if card.machines else ""
+    )
     caption += "Directions are judged, sizes are not."
     heights = [0.55 + 0.22 * len(found.scores) for found in card.findings]
     figure = headed("Do the published changes reproduce?", caption, legend, sum(heights) + 0.2)
@@ -58,4 +61,6 @@ def _part(found: Finding) -> tuple[Charts, Facet]:
     pairs = list(zip(names, found.scores, strict=True))
     measured = [replace(score.measured, benchmark=name) for name, score in pairs if score.measured]
     published = [replace(score.published, benchmark=name) for name, score in pairs]
-    return Charts(measured, published), Facet(f"{found.study.name}: {found.outcome}", names)
+    return Charts(measured, published, Header("", (), recorded=found.how_made == "recorded")), Facet(
+        f"{found.study.name}: {found.outcome}", names
+    )

@@ -7,7 +7,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from xlalab.errors import InputError, unknown
-from xlalab.plots.charts import Charts, Series
+from xlalab.plots import spots
+from xlalab.plots.charts import Charts, Look, Series
 from xlalab.plots.heat_map import heat_map_figure, heat_maps
 from xlalab.plots.sheet import headed, sheet, shortened
 from xlalab.plots.speed_up import speed_up_figure
@@ -37,6 +38,7 @@ def overview(
     x: str | None = None,
     title: str | None = None,
     published: Sequence[Comparison] = (),
+    look: Look | None = None,
 ) -> Figure:
     """Values beside ratios, or another of `VIEWS`, for one metric: by default the first.
 
@@ -73,7 +75,7 @@ def overview(
     if view == "speed-up":
         return speed_up_figure(results, rows, f"{title}: speed-up with threads", caption)
     if view != "heat map":
-        charts = Charts(rows, published, header.split)
+        charts = Charts(rows, published, header, look)
         return _facet_figure(charts, facets(benchmarks, x), view, shown, title, caption, rows)
     if not (maps := heat_maps(rows, x)):
         raise InputError("a heat map needs two variants and two parameters that vary")
@@ -99,7 +101,9 @@ def origin(results: Results, rows: Sequence[Comparison], *, intervals: bool = Tr
     sentences = []
     if "measured" in sources and (header.machine or not header.runs):
         where = f" on {machine.label(header)}" if header.machine else ""
-        sentences.append(f"Measured{where}{f', {header.preset} preset' if header.preset else ''}.")
+        sentences.append(
+            f"{header.how_made.capitalize()}{where}{f', {header.preset} preset' if header.preset else ''}."
+        )
     if "imported" in sources:
         sentences.append("Imported samples.")
     if "published" in sources or not rows:
@@ -154,12 +158,16 @@ def _facet_figure(
         raise InputError("the time per element needs an element count or a numeric parameter that varies")
 
     drawn = [series for lines in (*values, *ratios) for series in lines or ()]
-    drawn.sort(key=lambda series: "published" in series.label or "claimed" in series.label)
+    drawn.sort(key=lambda series: any(word in series.label for word in ("published", "claimed", "previous")))
     each = 2 if with_ratios and view == "overview" else 1
     layout = _layout(shown, each, len({series.label for series in drawn}))
-    figure, grid = sheet(title, caption + left_out, charts.legend(drawn, margin=with_ratios), layout)
+    legend = charts.legend(drawn, margin=with_ratios)
+    figure, grid = sheet(title, caption + left_out, legend, layout)
+    spots.mark_legend(figure, [label if any(s.label == label for s in drawn) else None for label in legend])
+    for label, text in zip(legend, figure.legends[0].texts if legend else (), strict=True):
+        text.set_alpha(0.35 if charts.hides(label) else None)
     free = iter([axes for row in grid for axes in row])
-    bases = {charts.split(row.base)[0] for row in rows} or {"old"}
+    bases = charts.bases or {"old"}
     against = f"change from {shortened(bases.pop(), 22) if len(bases) == 1 else 'the base'}"
     for facet, value_lines, ratio_lines in zip(shown, values, ratios, strict=True):
         if value_lines is not None:

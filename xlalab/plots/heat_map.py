@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from xlalab.plots import scales
+from xlalab.plots import scales, spots
 from xlalab.plots.sheet import sheet, shortened
 from xlalab.plots.style import INK, plain, tidy
 from xlalab.results.comparison import Comparison
@@ -89,6 +89,7 @@ def _draw(axes: Axes, heat_map: HeatMap, deepest: float) -> None:
     shades = np.full((len(ys), len(xs)), np.nan)
     for row in heat_map.rows:
         column, line = xs.index(row.benchmark.params[heat_map.x]), ys.index(row.benchmark.params[heat_map.y])
+        spots.mark(axes, column, line, row)
         text = "–"
         if row.ratio is not None and row.ratio > 0:
             shades[line, column] = _shade(row)

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -31,7 +32,7 @@ def sheet(
 def headed(title: str, caption: str, legend: Mapping[str, Artist], body: float) -> Figure:
     """A figure with `body` inches left for charts."""
     lines = textwrap.wrap(caption, _LINE_LENGTH)
-    labels = [shortened(label, 60) for label in legend]
+    labels = told_apart(list(legend), 60)
     columns = _legend_columns(labels)
     above_legend = _TITLE + _TEXT_LINE * len(lines)
     head = above_legend + _LEGEND_LINE * -(-len(labels) // columns) + 0.08
@@ -69,6 +70,22 @@ def shortened(text: str, most: int) -> str:
     """One line. The middle goes, since benchmark names differ at their ends."""
     text = " ".join(text.split())
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+
+
+def told_apart(texts: Sequence[str], most: int) -> list[str]:
+    """Each shortened. Those that would then be equal show the part where they differ."""
+    short = [shortened(text, most) for text in texts]
+
+    def label(text: str, cut: str) -> str:
+        alike = {other for other, its in zip(texts, short, strict=True) if its == cut}
+        if len(alike) == 1:
+            return cut
+        shared = sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*alike, strict=False)))
+        start = min(max(0, shared - most // 4), max(0, len(text) - most + 1))
+        rest = " ".join(text[start:].split())
+        return "…" * bool(start) + (rest if len(rest) < most else f"{rest[: most - 2]}…")
+
+    return list(map(label, texts, short))
 
 
 def _legend_columns(labels: list[str]) -> int:

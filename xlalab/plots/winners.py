@@ -11,8 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from xlalab.errors import InputError
+from xlalab.plots import spots
 from xlalab.plots.scales import number
-from xlalab.plots.sheet import sheet, shortened
+from xlalab.plots.sheet import sheet, shortened, told_apart
 from xlalab.plots.style import INK, MUTED, VERDICT_COLOURS, plain, tidy
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
@@ -45,6 +46,10 @@ def winners_figure(
     for (axes,), facet in zip(grid, facets, strict=True):
         tidy(axes, shortened(facet.title, 70) if len(facets) > 1 else "", shortened(facet.x or "", 40))
         _draw(axes, facet, variants, found)
+        columns = {case.name: column for column, case in enumerate(facet.in_order())}
+        for row in rows:
+            if row.benchmark.name in columns and row.variant:
+                spots.mark(axes, columns[row.benchmark.name], variants.index(row.variant), row)
     return figure
 
 
@@ -62,7 +67,7 @@ def _draw(axes: Axes, facet: Facet, variants: Sequence[str], found: Mapping[str,
     labels = [number(facet.position(c) or 0) if facet.x else plain(shortened(c.name, 24)) for c in cases]
     turned = max(map(len, labels)) * len(labels) > _MOST_LEVEL_CHARACTERS
     axes.set_xticks(range(len(cases)), labels, rotation=90 * turned)
-    axes.set_yticks(range(len(variants)), [plain(shortened(name, 36)) for name in variants])
+    axes.set_yticks(range(len(variants)), list(map(plain, told_apart(variants, 36))))
     axes.set(xlim=(-0.5, len(cases) - 0.5), ylim=(len(variants) - 0.5, -0.5))
     axes.grid(False)
     axes.spines[:].set_visible(False)

@@ -1,5 +1,6 @@
 """One row of the table: a variant against its base, in one benchmark and metric."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -38,6 +39,11 @@ class Comparison:
     doubted: bool = False
     status: Status = "ok"
     core: Core | None = None  # None where the core was not watched
+
+    @property
+    def key(self) -> str:
+        """Short, and safe in HTML. It ties a point of a figure to its line of the table."""
+        return f"{zlib.crc32(ascii((self.benchmark.name, self.metric.name, self.variant)).encode()):x}"
 
     @property
     def ratio(self) -> float | None:

@@ -30,6 +30,14 @@ class Header:
     threads: Mapping[str, int] | None = None  # each variant's count, where thread counts are compared
     runs: tuple[str, ...] | None = None  # the labels of runs that lie side by side
 
+    # For a user's own code: the names of its functions and parameters, which tell it from other experiments.
+    subject: Mapping[str, str] | None = None
+    recorded: bool | None = None  # it ships with xlalab, and so was not measured here
+
+    @property
+    def how_made(self) -> str:
+        return "recorded" if self.recorded else "measured"
+
     def split(self, variant: str) -> tuple[str, str]:
         """A variant's name in its own run, and that run's label. A name may itself hold ` @ `."""
         run = max((run for run in self.runs or () if variant.endswith(f" @ {run}")), key=len, default="")

@@ -77,12 +77,16 @@ def save(path: Path, header: Header, records: Iterable[Record], *, overwrite: bo
         raise InputError(f"{path} exists; choose another name, or ask to overwrite")
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(_header_line(header) + _record_lines(records), encoding="utf-8", newline="\n")
+        draft.write_text(as_text(header, records), encoding="utf-8", newline="\n")
         draft.replace(path)
     except OSError as error:
         if draft.exists():
             draft.unlink()
         raise SaveError(f"cannot write {path}: {error.strerror}") from None
+
+
+def as_text(header: Header, records: Iterable[Record]) -> str:
+    return _header_line(header) + _record_lines(records)
 
 
 def load(path: Path) -> tuple[Header, list[Record]]:

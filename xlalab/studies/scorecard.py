@@ -107,6 +107,7 @@ class Finding:
     scores: Sequence[Score]
     machine: str
     unfinished: str = ""  # how far the run came, if it was cut short
+    how_made: str = "measured"
 
     @property
     def tally(self) -> tuple[int, int]:
@@ -135,7 +136,7 @@ class Finding:
     @property
     def sentences(self) -> list[str]:
         reproduced, judged = self.tally
-        where = f" on {self.machine}" if self.machine else ""
+        where = f", as {self.how_made} on {self.machine}" if self.machine else ""
         said = [f"{self.outcome.capitalize()}{where}."]
         if self.unfinished:
             said = [f"{self.unfinished}{where}."]
@@ -144,7 +145,7 @@ class Finding:
         for score in self.scores:
             name, figures = (
                 self.name(score),
-                f"{score.measured_change} here, {score.published_change} published",
+                f"{score.measured_change} {self.how_made}, {score.published_change} published",
             )
             if score.outcome == "does not reproduce":
                 said.append(
@@ -168,7 +169,7 @@ class Finding:
             )
             for score in self.scores
         ]
-        table = _table(("benchmark", "published", "measured", "verdict", "outcome"), rows)
+        table = _table(("benchmark", "published", self.how_made, "verdict", "outcome"), rows)
         blocks = f"**{headline}** {' '.join(rest)}", table, escape(self.study.claim.caveat)
         return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -207,7 +208,7 @@ def _finding(study: Study, results: Results | None) -> Finding:
     if results is None:
         return Finding(study, scores, "")
     cut_short = next((sentence(note) for note in results.notes if note.code == "unfinished"), "")
-    return Finding(study, scores, machine.label(results.header), cut_short)
+    return Finding(study, scores, machine.label(results.header), cut_short, results.header.how_made)
 
 
 @dataclass(frozen=True, repr=False)
@@ -218,9 +219,14 @@ class Scorecard:
     def machines(self) -> str:
         return "; ".join(dict.fromkeys(found.machine for found in self.findings if found.machine))
 
+    @property
+    def how_made(self) -> str:
+        made = dict.fromkeys(found.how_made for found in self.findings if found.machine)
+        return " or ".join(made) or "measured"
+
     def to_markdown(self) -> str:
-        headings = ("study", "published", "measured here", "rows that reproduce", "outcome")
-        where = f" Measured on {escape(self.machines)}." if self.machines else ""
+        headings = ("study", "published", self.how_made, "rows that reproduce", "outcome")
+        where = f" {self.how_made.capitalize()} on {escape(self.machines)}." if self.machines else ""
         caption = f"Change in time from `{BASE}` to `{CHANGED}`, over the rows published as a change.{where}"
         return f"{_table(headings, map(_summary, self.findings))}\n\n{caption}\n"
 

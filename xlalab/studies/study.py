@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from xlalab.measure.grid import Grid, as_values, combinations
 from xlalab.results.records import DEFAULT_MARGIN
 from xlalab.studies.claim import Claim, load_claim
 from xlalab.studies.parameter import Parameter
+from xlalab.studies.your_turn import YourTurn, joined
 
 if TYPE_CHECKING:
     from xlalab.results import Results
@@ -39,6 +40,8 @@ class Study:
     recordings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     check: Check = None
     metrics: Sequence[str] = ("time",)
+    your_turn: YourTurn | None = None
+    joined: Mapping[str, Any] = field(default_factory=dict)  # the reader's kernels among the variants
 
     def __repr__(self) -> str:
         return f"<study {self.name}: {self.question}>"
@@ -49,9 +52,10 @@ class Study:
 
     def recorded(self, part: str | None = None) -> "Results":
         """The run that ships with xlalab: of the published cases, or a part named in `recordings`."""
-        from xlalab.results import load
+        from xlalab.results import Results, load
 
-        return load(self.recording_path(part))
+        run = load(self.recording_path(part))
+        return Results(replace(run.header, recorded=True), run.records, run.path)
 
     def recording_path(self, part: str | None = None) -> Path:
         return paths.DATA / "recorded" / f"{self.name}{f'-{part}' if part else ''}.jsonl"
@@ -85,6 +89,10 @@ class Study:
 
         experiment = self.experiment(grid, variants)
         return Run(experiment, preset, margin, out, resume=resume, overwrite=overwrite).execute()
+
+    def joined_by(self, **kernels: Any) -> "Study":
+        """This study with your numba kernels as further variants. Its notebook says what they are given."""
+        return joined(self, kernels)
 
     def panel(self) -> Any:
         from xlalab.widgets import study_panel

@@ -7,12 +7,9 @@ import ipywidgets as w
 
 from xlalab.measure.progress import Progress
 from xlalab.measure.run import Run
+from xlalab.measure.worker.process import StoppedError
 from xlalab.results import Results
 from xlalab.widgets.parts import Message, button, set_visible
-
-
-class _StoppedError(Exception):
-    pass
 
 
 class Activity(w.HBox):
@@ -64,7 +61,7 @@ class Activity(w.HBox):
     def watch(self, progress: Progress | None = None) -> None:
         """For a job to call now and then: ends it if Stop was pressed."""
         if self._stopping:
-            raise _StoppedError
+            raise StoppedError
         if progress:
             self._report(progress)
 
@@ -83,7 +80,7 @@ class Activity(w.HBox):
         with self.message.catching():
             try:
                 self.message.say(job())
-            except _StoppedError:
+            except StoppedError:
                 self.message.say("Stopped.")
         self._run = None
         self._busy.release()

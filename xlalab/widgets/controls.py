@@ -1,5 +1,7 @@
 """Controls that choose a grid and variants."""
 
+import contextlib
+import functools
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -9,7 +11,7 @@ import ipywidgets as w
 from xlalab.errors import InputError
 from xlalab.measure.grid import Grid, as_values
 from xlalab.plots.scales import number
-from xlalab.plots.sheet import shortened
+from xlalab.plots.sheet import told_apart
 from xlalab.results.facets import is_number
 from xlalab.studies.parameter import Parameter, Size
 from xlalab.studies.study import Study
@@ -23,7 +25,7 @@ class Several(w.HBox):
 
     def __init__(self, values: Sequence[Any], chosen: Collection[int], changed: Callable[[], None]) -> None:
         self._values = values
-        labels = [shortened(getattr(value, "__name__", None) or str(value), 30) for value in values]
+        labels = told_apart([getattr(value, "__name__", None) or str(value) for value in values], 30)
         if len(values) > _MOST_BUTTONS:
             options = [(label, index) for index, label in enumerate(labels)]
             inputs = [w.SelectMultiple(options=options, value=list(chosen), rows=6)]
@@ -43,18 +45,22 @@ class Several(w.HBox):
 
 
 class Span(w.HBox):
-    """A run of the stops on a slider, or, where `typed`, any values that the user writes instead."""
+    """A run of the stops on a slider, or any values that the user writes instead."""
 
     def __init__(
-        self, stops: Sequence[Any], ends: tuple[Any, Any], changed: Callable[[], None], *, typed: bool = False
+        self,
+        stops: Sequence[Any],
+        ends: tuple[Any, Any],
+        changed: Callable[[], None],
+        read: Callable[[str], Any] = str,
     ) -> None:
-        self._stops = stops
+        self._stops, self._read = stops, read
         self.slider = w.SelectionRangeSlider(options=[(number(s), s) for s in stops], value=ends)
         self.text = w.Text(placeholder="or values: 100 250 1000", layout={"width": "200px"})
         self.slider.observe(lambda _: setattr(self.text, "value", ""), "value")
         for each in (self.slider, self.text):
             each.observe(lambda _: changed(), "value")
-        super().__init__([self.slider, self.text] if typed else [self.slider])
+        super().__init__([self.slider if len(stops) > 1 else w.Label(number(stops[0])), self.text])
         self.add_class("xlalab-row")
 
     def chosen(self) -> list[Any]:
@@ -64,7 +70,7 @@ class Span(w.HBox):
                 raise InputError(
                     f"{unclear!r} may be one value or several; write 4096, and spaces between values"
                 )
-            return typed
+            return list(map(self._read, typed))
         first, last = self.slider.index
         return list(self._stops[first : last + 1])
 
@@ -85,11 +91,20 @@ def own_controls(grid: Grid, changed: Callable[[], None]) -> GridControls:
     axes: dict[str, Several | Span] = {}
     for name, given in grid.items():
         values = as_values(name, given)
-        if all(map(is_number, values)) and len(stops := sorted(set(values))) > 2:
-            axes[name] = Span(stops, (stops[0], stops[-1]), changed)
+        if all(map(is_number, values)):
+            stops = sorted(set(values))
+            read = functools.partial(_typed_number, name, all(isinstance(stop, int) for stop in stops))
+            axes[name] = Span(stops, (stops[0], stops[-1]), changed, read)
         else:
             axes[name] = Several(values, range(len(values)), changed)
     return GridControls(axes, {})
+
+
+def _typed_number(name: str, whole: bool, word: str) -> float:
+    with contextlib.suppress(ValueError):
+        if is_number(value := float(word)) and (value.is_integer() or not whole):
+            return int(value) if whole else value
+    raise InputError(f"{name} must be a {'whole ' * whole}number, not {word!r}")
 
 
 class StudyControls(w.VBox):
@@ -122,5 +137,5 @@ class StudyControls(w.VBox):
 def _control(parameter: Parameter, changed: Callable[[], None]) -> Several | Span:
     if isinstance(parameter, Size):
         ends = parameter.sweep or (parameter.default, parameter.default)
-        return Span(sorted({*parameter.stops, *ends}), ends, changed, typed=True)
+        return Span(sorted({*parameter.stops, *ends}), ends, changed)
     return Several(parameter.choices, [parameter.choices.index(parameter.default)], changed)

@@ -19,8 +19,11 @@ from xlalab.widgets.parts import hint, row, set_options
 class ExplainPages:
     """Code and counts take seconds in the worker, so they wait for a click and run as the panel's job."""
 
-    def __init__(self, experiment: Callable[[], Experiment], sources: Sources | None, activity: Activity):
-        self._experiment, self._sources, self._activity = experiment, sources, activity
+    def __init__(
+        self, experiment: Callable[[], Experiment], sources: Callable[[], Sources | None], activity: Activity
+    ):
+        self._of_controls = self._experiment = experiment
+        self._sources, self._activity = sources, activity
         self._code: list[Report] = []
         self._work: Work | None = None
         self.case = w.Dropdown(description="case")
@@ -36,19 +39,34 @@ class ExplainPages:
             "Work": Page(self._work_page, row(self.work_button)),
         }
 
-    def offer(self, experiment: Experiment) -> None:
-        """Follow the panel's controls."""
-        set_options(self.case, [(case.name, case.name) for case in experiment.cases])
-        if self.pages["Source"].text.value:
-            self.pages["Source"].refresh()
+    def follow_controls(self) -> None:
+        """Other variants, or a new run, may be other code than these pages show."""
+        self._turn_to(self._of_controls)
 
-    def forget(self) -> None:
-        """A new run may time other code than that which these pages show."""
-        self._code, self._work = [], None
+    def open(self, experiment: Callable[[], Experiment]) -> None:
+        """Show the one case of this experiment, until a control moves."""
+
+        def job() -> str:
+            self._compile()
+            self._count()
+            return f"Source, Code and Work show {self.case.value}."
+
+        self._turn_to(experiment)
+        self._activity.start(job, f"Compiling and counting {self.case.value}…")
+
+    def _turn_to(self, experiment: Callable[[], Experiment]) -> None:
+        cases = experiment().cases
+        self._experiment, self._code, self._work = experiment, [], None
+        set_options(self.case, [(case.name, case.name) for case in cases], self.case.value)
+        for page in self.pages.values():
+            if page.text.value:
+                page.refresh()
 
     def _compile(self) -> str:
         watch = self._activity.watch
-        self._code = explain_case(self._experiment(), self.case.value, self._sources, watch=watch).compiled()
+        self._code = explain_case(
+            self._experiment(), self.case.value, self._sources(), watch=watch
+        ).compiled()
         self.pages["Code"].refresh()
         return "Compiled."
 
@@ -59,7 +77,7 @@ class ExplainPages:
 
     def _source_page(self) -> Iterator[str]:
         experiment = self._experiment()
-        yield explain_case(experiment, experiment.cases[0], self._sources).source._repr_html_()
+        yield explain_case(experiment, experiment.cases[0], self._sources()).source._repr_html_()
 
     def _code_page(self) -> Iterator[str]:
         if not self._code:

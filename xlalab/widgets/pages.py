@@ -10,24 +10,34 @@ from matplotlib.figure import Figure
 from xlalab.errors import InputError
 from xlalab.plots.style import png, shown_width
 from xlalab.results.gc_pause import without_collection
+from xlalab.widgets.layer import Layer, Listener
 from xlalab.widgets.parts import Message, hint, report, set_visible
 
 # Panels draw on their own threads and the kernel's, and matplotlib's text layout is not thread-safe.
-_drawing = threading.RLock()
+drawing = threading.RLock()
 
 
 class Page(w.VBox):
     """Shows the figure and the HTML that `content` gives, under any controls of its own."""
 
-    def __init__(self, content: Callable[[], Iterable[Figure | str]], *controls: w.Widget) -> None:
+    def __init__(
+        self,
+        content: Callable[[], Iterable[Figure | str]],
+        *controls: w.Widget,
+        listener: Listener | None = None,
+    ) -> None:
+        """With a `listener`, its figure answers the mouse."""
         self._content = content
         self.image = w.Image(format="png", layout={"display": "none"})
         self.text, self.problem = report(), Message()
-        super().__init__([*controls, self.problem, self.image, self.text])
+        self.layer = listener and Layer(listener, self.problem.catching)
+        picture = w.Box([self.image, self.layer] if self.layer else [self.image]).add_class("xlalab-picture")
+        super().__init__([*controls, self.problem, picture, self.text])
+        self.add_class("xlalab-page")
 
     def refresh(self) -> None:
-        picture, text = b"", ""
-        with _drawing, without_collection():  # a full collection can double the time of a draw
+        picture, text, figure = b"", "", None
+        with drawing, without_collection():  # a full collection can double the time of a draw
             self.problem.value = ""
             with self.problem.catching():
                 try:
@@ -36,29 +46,38 @@ class Page(w.VBox):
                             if text:  # a table need not wait for its figure
                                 self.text.value = text
                             picture, self.image.width = png(part, quickly=True), shown_width(part)
+                            figure = part
                         else:
                             text += part
                 except InputError as error:  # this view does not apply to these results
                     text += hint(f"Nothing to show: {error}.")
             set_visible(self.image, bool(picture))
             self.image.value, self.text.value = picture, text
+            if self.layer:
+                self.layer.cover(figure)
 
     def as_html(self) -> str:
-        source = f"data:image/png;base64,{base64.b64encode(self.image.value).decode()}"
-        return (
-            f'<img src="{source}" width="{self.image.width}">' if self.image.value else ""
-        ) + self.text.value
+        return picture_html(self.image) + self.text.value
 
 
-class Tabs(w.Tab):
+def picture_html(image: w.Image) -> str:
+    source = f"data:image/png;base64,{base64.b64encode(image.value).decode()}"
+    return f'<img src="{source}" width="{image.width}">' if image.value else ""
+
+
+class Tabs(w.VBox):
+    """Buttons and pages. The stock tabs stop answering once JupyterLab has rebuilt them out of view."""
+
     def __init__(self, pages: Mapping[str, Page]) -> None:
         self.pages = pages
         self._stale = set(pages)
-        super().__init__(list(pages.values()), titles=list(pages))
-        self.observe(lambda _: self._draw_open_page(), "selected_index")
+        self.bar = w.ToggleButtons(options=list(pages)).add_class("xlalab-tabs")
+        super().__init__([self.bar, *pages.values()])
+        self.bar.observe(lambda _: self._draw_open_page(), "value")
+        self._show_open_page()
 
     def select(self, title: str) -> Page:
-        self.selected_index = list(self.pages).index(title)
+        self.bar.value = title
         return self.pages[title]
 
     def refresh(self) -> None:
@@ -73,4 +92,9 @@ class Tabs(w.Tab):
         return self.pages[title]
 
     def _draw_open_page(self) -> None:
-        self.drawn(list(self.pages)[self.selected_index or 0])
+        self._show_open_page()
+        self.drawn(self.bar.value)
+
+    def _show_open_page(self) -> None:
+        for title, page in self.pages.items():
+            set_visible(page, title == self.bar.value)

@@ -3,7 +3,7 @@
 import base64
 import contextlib
 import html
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
 from typing import Any
 
@@ -12,6 +12,7 @@ from IPython.display import display, update_display
 from markdown_it import MarkdownIt
 
 from xlalab.errors import XlalabError
+from xlalab.widgets.notebook import Keeper, when_its_cell_runs_again
 
 _STYLE, _SAVED_STYLE = (
     resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
@@ -19,7 +20,8 @@ _STYLE, _SAVED_STYLE = (
 )
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 _NOT_LIVE = "> A live panel appears here once the notebook runs: **Run ▸ Run All Cells**."
-_NO_KERNEL = "This panel's kernel is gone. Run the cell again for its controls."
+_NO_KERNEL = "This is the panel as it was last saved. Run its cell for the controls."
+_LARGE_FILES = "Only a server that `xlalab lab` started takes uploads of over 10 MB. A path always works."
 SAVED_CLASS = "xlalab-saved"
 
 
@@ -29,7 +31,10 @@ class Frame(w.VBox):
     _displayed = False
 
     def __init__(self, *children: w.Widget) -> None:
-        super().__init__([w.HTML(f"<style>{_STYLE}</style>", layout={"display": "none"}), *children])
+        self._keeper = Keeper()
+        super().__init__(
+            [w.HTML(f"<style>{_STYLE}</style>", layout={"display": "none"}), *children, self._keeper]
+        )
         self.add_class("xlalab-panel")
 
     def __repr__(self) -> str:
@@ -45,10 +50,14 @@ class Frame(w.VBox):
         return super()._repr_mimebundle_(**options) | fallback
 
     def _ipython_display_(self) -> None:
-        """A saved widget reads "model not found", so a hidden output follows that then takes its place."""
+        """A saved widget reads "model not found", so an output follows that a live panel hides."""
         display(self._repr_mimebundle_(), raw=True)
         display(self._saved_output(), raw=True, display_id=self.model_id)
         self._displayed = True
+        when_its_cell_runs_again(self._leave)
+
+    def _leave(self) -> None:
+        """Its cell is run again, which takes it out of view."""
 
     def _outcome(self) -> str:
         """What a notebook that is saved now should keep of the panel, as HTML."""
@@ -56,11 +65,17 @@ class Frame(w.VBox):
 
     def _keep_outcome(self) -> None:
         if self._displayed:
-            update_display(self._saved_output(), raw=True, display_id=self.model_id)
+            output = self._saved_output()
+            update_display(output, raw=True, display_id=self.model_id)
+            self._keeper.saved = {"mark": self._mark, "data": output}
+
+    @property
+    def _mark(self) -> str:
+        return f'data-panel="{self.model_id}"'
 
     def _saved_output(self) -> dict[str, str]:
         content = f"<style>{_SAVED_STYLE}</style><blockquote>{_NO_KERNEL}</blockquote>{self._outcome()}"
-        return {"text/html": f'<div class="{SAVED_CLASS}" hidden>{content}</div>'}
+        return {"text/html": f'<div class="{SAVED_CLASS}" {self._mark}>{content}</div>'}
 
 
 class Message(w.HTML):
@@ -76,7 +91,11 @@ class Message(w.HTML):
             yield
         except Exception as error:
             text = str(error) if isinstance(error, XlalabError) else f"{type(error).__name__}: {error}"
-            self.value = f'<span class="xlalab-problem" role="alert">{html.escape(text)}</span>'
+            self.value = problem(text)
+
+
+def problem(text: str) -> str:
+    return f'<span class="xlalab-problem" role="alert">{html.escape(text)}</span>'
 
 
 def hint(text: str) -> str:
@@ -112,9 +131,23 @@ def set_visible(widget: w.Widget, visible: bool) -> None:
     widget.layout.display = None if visible else "none"
 
 
-def set_options(dropdown: w.Dropdown, options: list[tuple[str, Any]]) -> None:
-    """Keeps the choice if it is still on offer."""
+def set_options(dropdown: w.Dropdown, options: list[tuple[str, Any]], chosen: Any) -> None:
+    """The first is chosen, unless `chosen` is on offer."""
     if list(dropdown.options) != options:
-        chosen, values = dropdown.value, [value for _, value in options]
         dropdown.options = options
-        dropdown.index = values.index(chosen) if chosen in values else 0 if values else None
+    values = [value for _, value in options]
+    dropdown.index = values.index(chosen) if chosen in values else 0 if values else None
+
+
+def path_box(add: Callable[[str], None], message: Message) -> w.Text:
+    """For a file that is too large to upload, or that lies beside the kernel."""
+
+    def entered(change: Any) -> None:
+        if change.new.strip():
+            with message.catching():
+                add(change.new)
+                box.value = ""
+
+    box = w.Text(placeholder="or a file's path, then Enter", continuous_update=False, tooltip=_LARGE_FILES)
+    box.observe(entered, "value")
+    return box

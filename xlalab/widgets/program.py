@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as w
@@ -16,6 +17,8 @@ from xlalab.xla.hlo.files import parse_bytes
 
 _EXAMPLE = "transformer2.before.hlo"
 _NAMES_OFFERED = 2000  # a browser is slow with more; any other name can still be typed
+# Running all cells makes the panel anew, and must not swap the reader's dump for the example.
+_last_opened: list[tuple[hlo.Module, str]] = []
 
 
 class ProgramPanel(parts.Frame):
@@ -24,17 +27,18 @@ class ProgramPanel(parts.Frame):
     module: hlo.Module
     map: reachability.ReachabilityMap
 
-    def __init__(self, module: hlo.Module) -> None:
+    def __init__(self, module: hlo.Module, called: str = "") -> None:
         self.upload = w.FileUpload(description="Upload a dump", tooltip="HLO text, plain or gzipped")
         dumps = sorted(path.name for path in (paths.DATA / "hlo").glob("*.hlo*"))
         self.examples = w.Dropdown(options=dumps, value=None, description="or open")
         self.message = parts.Message().add_class("xlalab-status")
+        self.path = parts.path_box(self._path_given, self.message)
         self.summary = parts.report()
         self.computations = w.Dropdown(layout={"width": "420px"})
         self.first, self.second = (w.Combobox(placeholder="an instruction's name") for _ in range(2))
         self.answer = parts.Message().add_class("xlalab-status")
         super().__init__(
-            parts.row(self.upload, self.examples, self.message),
+            parts.row(self.upload, self.path, self.examples, self.message),
             self.summary,
             parts.field("computation", self.computations),
             parts.field("instructions", self.first, self.second),
@@ -45,14 +49,14 @@ class ProgramPanel(parts.Frame):
         self.computations.observe(lambda _: self._computation_chosen(), "value")
         for name in (self.first, self.second):
             name.observe(lambda _: self._ask(), "value")
-        self.show(module)
+        self.show(module, called)
 
     @property
     def computation(self) -> hlo.Computation:
         return self.computations.value
 
-    def show(self, module: hlo.Module) -> None:
-        self._text = str(summary.summarize(module))
+    def show(self, module: hlo.Module, called: str = "") -> None:
+        self._text = f"Showing {called}.\n\n" * bool(called) + str(summary.summarize(module))
         self.module = module
         self.summary.value = f"<pre>{html.escape(self._text)}</pre>"
         by_size = sorted(
@@ -79,12 +83,17 @@ class ProgramPanel(parts.Frame):
 
     def _example_chosen(self) -> None:
         if name := self.examples.value:
-            self._read(name, lambda: hlo.load(paths.DATA / "hlo" / name))
+            self._read(f"the example {name}", lambda: hlo.load(paths.DATA / "hlo" / name))
+
+    def _path_given(self, path: str) -> None:
+        self.examples.value = None
+        self._read(path, lambda: hlo.load(Path(path.strip()).expanduser()))
 
     def _read(self, name: str, read: Callable[[], hlo.Module]) -> None:
         self.message.say(f"Reading {name}…")
         with self.message.catching():
-            self.show(read())
+            self.show(module := read(), name)
+            _last_opened[:] = [(module, name)]
             self.message.say(f"Read {name}.")
 
     def _computation_chosen(self) -> None:
@@ -104,13 +113,20 @@ class ProgramPanel(parts.Frame):
 
 
 def program_panel(program: Any = None, *args: Any, **options: Any) -> ProgramPanel:
-    """Open a Module, a dump's path, or a JAX function with its arguments; by default, a shipped dump."""
+    """Open a Module, a path, or a JAX function with its arguments. By default, the last that was opened."""
+    if program is None and not (args or options):
+        example = paths.DATA / "hlo" / _EXAMPLE
+        return ProgramPanel(*(_last_opened or [(hlo.load(example), f"the example {_EXAMPLE}")])[0])
+    if hasattr(program, "as_text"):  # lowered or compiled by JAX
+        return ProgramPanel(
+            hlo.parse(program.as_text("hlo") if hasattr(program, "compile") else program.as_text())
+        )
     if callable(program):
         return ProgramPanel(hlo.from_jax(program, *args, **options))
     if args or options:
         raise InputError("arguments go with a function, not with a dump")
     if isinstance(program, hlo.Module):
         return ProgramPanel(program)
-    if not isinstance(program, str | os.PathLike | None):
+    if not isinstance(program, str | os.PathLike):
         raise InputError(f"expected a Module, a path or a function, not {type(program).__name__}")
-    return ProgramPanel(hlo.load(program or paths.DATA / "hlo" / _EXAMPLE))
+    return ProgramPanel(hlo.load(program))

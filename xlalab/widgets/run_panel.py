@@ -1,137 +1,139 @@
 """The panel that measures, for a study and for your own functions alike."""
 
-import html
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
 
 import ipywidgets as w
 
-from xlalab import studies
 from xlalab.errors import InputError
-from xlalab.explanation.source import Sources
 from xlalab.measure import doctor
 from xlalab.measure.experiment import Experiment
-from xlalab.measure.grid import Grid
-from xlalab.measure.journal import Destination
-from xlalab.measure.presets import PRESETS, Preset
 from xlalab.measure.run import Run
-from xlalab.measure.shipping.edits import code_hashes
-from xlalab.measure.worker import warm
-from xlalab.results import Results, load
+from xlalab.results import Results
 from xlalab.results.comparison import Comparison
-from xlalab.results.library import saved_runs, side_by_side
 from xlalab.results.notes import sentence
-from xlalab.results.records import DEFAULT_MARGIN, Header
-from xlalab.studies.scorecard import BASE, CHANGED, published_rows
-from xlalab.studies.study import Study
+from xlalab.results.refining import Step, refinements, sizes_within
 from xlalab.widgets import parts
 from xlalab.widgets.activity import Activity
 from xlalab.widgets.controls import GridControls, Several, StudyControls
 from xlalab.widgets.explain_pages import ExplainPages
+from xlalab.widgets.models.runs import Runs, Subject
+from xlalab.widgets.models.view import View
 from xlalab.widgets.pages import Page
 from xlalab.widgets.viewer import Viewer
+from xlalab.widgets.warming import Warming
 
 # A redraw holds the run up, so redraws may take at most this share of its time.
 _DRAWING_SHARE = 0.4
+_MOST_REFINEMENTS = 8
 
-
-@dataclass(frozen=True)
-class Subject:
-    """What a panel measures."""
-
-    variants: Sequence[str]
-    chosen: Sequence[str]
-    controls: Callable[[Callable[[], None]], GridControls | StudyControls]
-    experiment: Callable[[Grid | None, list[str]], Experiment]
-    heading: str = ""  # HTML
-    sources: Sources | None = None
-    published: Sequence[Comparison] = ()
-    recordings: Mapping[str, Path] = field(default_factory=dict)  # the first is shown until there is a run
-    fewest_variants: int = 2
-    preset: Preset = PRESETS["quick"]
-    margin: float = DEFAULT_MARGIN
-    destination: Destination = field(default_factory=Destination)
-
-
-@dataclass(frozen=True)
-class _Request:
-    """What a run was started with, so that it can be resumed whatever the controls say by then."""
-
-    grid: Grid | None
-    variants: list[str]
-    preset: Preset
-    destination: Destination
-    code: Mapping[str, str] = field(default_factory=dict)  # as the stopped run had it
+Controls = Callable[[Callable[[], None]], GridControls | StudyControls]
 
 
 class Panel(parts.Frame):
     """Choose cases and variants, and press Run. `results` holds the latest run, and None before the first."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
-        self._latest: Results | None = None
-        self._stopped: _Request | None = None
+    def __init__(self, subject: Subject, controls: Controls, heading: str = "") -> None:
+        self.runs = runs = Runs(subject)
         self._next_draw = 0.0
+        self._listing = False
+        self.warming = Warming()
         self._diagnosis = parts.hint("Press Doctor to see how well a run repeats on this machine.")
 
-        self.cases = subject.controls(self._controls_changed)
+        self.cases = controls(self._controls_changed)
         ticked = [subject.variants.index(name) for name in subject.chosen]
         self.variants = Several(subject.variants, ticked, self._controls_changed)
-        self._presets = PRESETS | {subject.preset.name: subject.preset}
-        self.preset = w.ToggleButtons(options=list(self._presets), value=subject.preset.name)
+        self.preset = w.ToggleButtons(options=list(runs.presets), value=subject.preset.name)
+        self.run_name = w.Text(placeholder="a name for the next run", layout={"width": "200px"})
         self.activity = activity = Activity()
         self.run_button = activity.starter("Run", self.run, "Measure", icon="play", button_style="primary")
-        self.resume_button = activity.starter("Resume", self.resume, "Finish the stopped run")
+        self.resume_button = activity.starter("Resume", self.resume, "Finish the run in view")
+        self.refine_button = activity.starter("Refine", self.refine, "Add sizes around a crossover or a jump")
+        self.more_button = activity.starter("Measure more sizes here", self.measure_more, "Within this range")
         self.doctor_button = activity.starter("Doctor", self.examine, "See how well a run repeats here")
-        self.overlay = w.Dropdown(
-            description="lay over", tooltip="An earlier run, to be shown beside this one"
-        )
-        first = self._experiment()  # a bad argument raises here, in the cell that gave it
-        self._name, self._variant_names = first.name, {*subject.variants, *first.variants}
+        self.viewed = w.Dropdown(description="run", tooltip="The run to view, resume, refine or share")
+        self.overlay = w.Dropdown(description="lay over", tooltip="Another run, to be shown beside it")
         self.explain = ExplainPages(self._experiment, subject.sources, activity)
         self.viewer = Viewer(
-            [self.overlay],
+            View("press Run to measure", subject.published, margin=subject.margin),
+            [self.viewed, self.overlay],
             self.explain.pages | {"Doctor": Page(lambda: [self._diagnosis])},
-            published=subject.published,
-            empty="press Run to measure",
-            speed_up=first.threads is not None,
+            when_zoomed=[self.more_button],
+            open_case=self.open_case,
+            speed_up=self._experiment().threads is not None,
         )
-        self.viewer.margin.value = subject.margin
+        buttons = (activity.stop_button, self.resume_button, self.refine_button, self.doctor_button)
         super().__init__(
-            *([w.HTML(subject.heading)] if subject.heading else []),
+            *([w.HTML(heading)] if heading else []),
             self.cases,
             parts.field("variants", self.variants, tooltip="The first that is chosen is the base"),
             parts.field("preset", self.preset, tooltip="quick: 16 passes; thorough: 64, in eight processes"),
-            parts.field("", self.run_button, activity.stop_button, self.resume_button, self.doctor_button),
+            parts.field("", self.run_button, *buttons, self.run_name),
             activity,
             self.viewer,
         )
-        parts.set_visible(self.resume_button, False)
-        self._list_earlier_runs()
-        self.overlay.observe(lambda _: self._show_or_complain(), "value")
+        for chooser in (self.viewed, self.overlay):
+            chooser.observe(lambda _: self._run_chosen(), "value")
         self._controls_changed()
-        self._show_or_complain()
+        self._list_runs()
+        self._run_chosen()
 
     @property
     def results(self) -> Results | None:
         """As far as it has come, judged by the margin that the panel shows."""
-        return self._latest and self._latest.with_margin(self.viewer.margin.value)
+        return self.runs.latest and self.runs.latest.with_margin(self._margin)
 
     def run(self) -> None:
         """Start a run with the controls as they are now, and return at once."""
-        if not self.activity.busy:
-            with self.activity.message.catching():
-                preset, destination = self._presets[self.preset.value], self._subject.destination
-                self._start(_Request(self.cases.grid(), self._chosen_variants(), preset, destination))
+
+        def begin() -> Run:
+            run = self.runs.new_run(self._experiment(), self.preset.value, self._margin, self.run_name.value)
+            self.run_name.value = ""
+            self.viewer.view.zoom = None
+            return run
+
+        self._start(begin)
 
     def resume(self) -> None:
-        if self._stopped and not self.activity.busy:
-            with self.activity.message.catching():
-                self._start(self._stopped)
+        self._start(lambda: self.runs.resumed(self._margin))
+
+    def measure_more(self) -> None:
+        """Add a few sizes to the run in view, within the range that is zoomed into."""
+
+        def begin() -> Run:
+            zoom = self.viewer.view.zoom
+            if not (steps := sizes_within(self._rows_in_view(), *zoom) if zoom else []):
+                raise InputError("this range has no room for more sizes")
+            return self.runs.extended(steps, self._margin)
+
+        self._start(begin)
+
+    def refine(self) -> None:
+        """Add sizes to the run in view, until each crossover and jump is pinned down."""
+
+        def steps() -> list[Step]:
+            return refinements(self._rows_in_view(), self.viewer.view.along)
+
+        def go_on(ending: str) -> str:
+            for _ in range(_MOST_REFINEMENTS):
+                if not (more := steps()):
+                    return "Refined: each crossover and jump now lies between sizes within 10% of each other."
+                ending = self._measure(run := self.runs.extended(more, self._margin))
+                if run.stopped:
+                    return ending
+            return f"{ending} Press Refine to go on."
+
+        def begin() -> Run:
+            if not steps():
+                raise InputError("there is no crossover or jump left to pin down")
+            return self.runs.extended(steps(), self._margin)
+
+        self._start(begin, go_on)
+
+    def open_case(self, row: Comparison) -> None:
+        with self.activity.message.catching():
+            self.explain.open(lambda: self.runs.experiment_of(row))
+            self.viewer.tabs.select("Source")
 
     def examine(self) -> None:
         def job() -> str:
@@ -146,139 +148,98 @@ class Panel(parts.Frame):
         self.activity.wait()
         return self.results
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        warm.warm_up()
-        return super()._repr_mimebundle_(**options)
+    def _ipython_display_(self) -> None:
+        with parts.Message().catching():
+            self.warming.start(self.runs.to_compile_ahead(self._experiment()))
+        super()._ipython_display_()
+
+    def _leave(self) -> None:
+        self.warming.end()
+        self.activity.stop()
 
     def _outcome(self) -> str:
-        return self.viewer.as_html() if self._latest else ""
+        return self.viewer.as_html() if self.runs.latest else ""
+
+    @property
+    def _margin(self) -> float:
+        return self.viewer.view.margin
 
     def _experiment(self) -> Experiment:
-        return self._subject.experiment(self.cases.grid(), self._chosen_variants())
+        return self.runs.experiment(self.cases.grid(), self.variants.chosen())
 
-    def _chosen_variants(self) -> list[str]:
-        if len(variants := self.variants.chosen()) < (fewest := self._subject.fewest_variants):
-            raise InputError("choose two variants or more" if fewest == 2 else "choose a variant")
-        return variants
+    def _rows_in_view(self) -> list[Comparison]:
+        view, run = self.viewer.view, self.runs.alone()
+        rows = run.with_margin(self._margin).comparisons if run else []
+        return [
+            row
+            for row in rows
+            if row.metric.name == view.metric and view.family in (None, row.benchmark.family)
+        ]
 
     def _controls_changed(self) -> None:
         """During a run the change waits for the next one, and the status line stays the run's."""
         message = parts.Message() if self.activity.busy else self.activity.message
         with message.catching():
             experiment = self._experiment()
-            self.explain.offer(experiment)
+            self.explain.follow_controls()
             count, (base, *others) = len(experiment.cases), experiment.variants
             compared = f"{', '.join(others)} against {base}" if others else f"{base} alone"
             message.say(f"Ready: {count} case{'s' * (count > 1)}, {compared}.")
 
-    def _start(self, request: _Request) -> None:
-        experiment = self._subject.experiment(request.grid, request.variants)
-        code, to = code_hashes(experiment), request.destination
-        if edited := [name for name, before in request.code.items() if code[name] != before]:
-            raise InputError(
-                f"cannot resume: {' and '.join(edited)} changed since the run stopped; press Run"
-            )
-        margin = self.viewer.margin.value
-        run = Run(experiment, request.preset, margin, to.out, resume=to.resume, overwrite=to.overwrite)
-
+    def _start(self, begin: Callable[[], Run], go_on: Callable[[str], str] = str) -> None:
         def job() -> str:
-            started = time.monotonic()
-            self._next_draw = 0.0
-            self.explain.forget()
-            parts.set_visible(self.resume_button, False)
-            self._latest = self.activity.measure(run, self._grown)
-            self._stopped = None
-            if run.stopped and run.path:
-                self._stopped = replace(request, destination=Destination(run.path, resume=True), code=code)
-            parts.set_visible(self.resume_button, self._stopped is not None)
-            ending = _ending(self._latest, run.stopped, time.monotonic() - started)
-            self.activity.message.say(ending)  # before the redraw, so that Stop answers at once
-            self._list_earlier_runs()
-            self._show()
-            self._keep_outcome()
-            if run.stopped:  # stopping within a case ends the worker
-                warm.warm_up()
-            return ending
+            ending = self._measure(run)
+            return ending if run.stopped else go_on(ending)
 
-        self.activity.start(job, "Starting…")
+        if not self.activity.busy:
+            with self.activity.message.catching():
+                run = begin()
+                self.activity.start(job, "Starting…")
+
+    def _measure(self, run: Run) -> str:
+        started, self._next_draw = time.monotonic(), 0.0
+        self.warming.end()
+        with parts.Message().catching():  # The controls may hold a slip that this run does not share.
+            self.explain.follow_controls()
+        self._list_runs()
+        self.runs.latest = results = self.activity.measure(run, self._grown)
+        ending = _ending(results, run.stopped, time.monotonic() - started)
+        if run.stopped:
+            self.activity.message.say(ending)  # before the redraw, so that Stop answers at once
+        self._list_runs()
+        self._show()
+        self._keep_outcome()
+        if run.stopped:  # Stopping while it compiles, or in a long call without a fork, ends the worker.
+            self.warming.start()
+        return ending
 
     def _grown(self, results: Results) -> None:
-        self._latest = results
+        self.runs.latest = results
         started = time.monotonic()
         # An empty frame would only delay the first point, which is then drawn as soon as it comes.
         if started >= self._next_draw and results.comparisons:
-            self._show()
+            self._show(measuring=True)
             self._next_draw = started + (time.monotonic() - started) / _DRAWING_SHARE
 
-    def _show_or_complain(self) -> None:
-        with self.activity.message.catching():
-            self._show()
+    def _list_runs(self) -> None:
+        earlier, self._listing = self.runs.earlier(), True
+        latest = f"latest: {self.runs.latest.header.run_name}" if self.runs.latest else "latest"
+        parts.set_options(self.viewed, [(latest, None), *earlier], self.runs.viewed)
+        parts.set_options(self.overlay, [("nothing", None), *earlier], self.runs.overlay)
+        self._listing = False
 
-    def _show(self) -> None:
-        results, label, title = self._latest, "latest", None
-        if results is None and self._subject.recordings:
-            results, label = load(next(iter(self._subject.recordings.values()))), "recorded"
-            title = f"{self._name}: the recorded run, until you press Run"
-        elif results is None and self._subject.published:
-            results = Results(Header(self._name, (BASE, CHANGED)), [])
-        if self.overlay.value and (results is None or self.overlay.value != results.path):
-            earlier, title = load(self.overlay.value), None
-            labels = [label, "recorded" if self.overlay.label.startswith("recorded") else "earlier"]
-            results = side_by_side([results, earlier], labels) if results and results.records else earlier
-        self.viewer.show(results, title)
+    def _run_chosen(self) -> None:
+        if not self._listing:
+            self.runs.viewed, self.runs.overlay = self.viewed.value, self.overlay.value
+            with self.activity.message.catching():
+                self._show(measuring=self.activity.busy)
 
-    def _measures(self, header: Header) -> bool:
-        """A sweep need not have a name, and is known by its variants."""
-        if header.name in studies.names() or self._name in studies.names():
-            return header.name == self._name
-        return set(header.variants) <= self._variant_names
-
-    def _list_earlier_runs(self) -> None:
-        latest = self._latest and self._latest.path
-        runs = [run for run in saved_runs() if self._measures(run.header) and run.path != latest]
-        earlier = [*self._subject.recordings.items(), *((_describe(run.header), run.path) for run in runs)]
-        parts.set_options(self.overlay, [("nothing", None), *earlier])
-
-
-def study_panel(study: Study) -> Panel:
-    """The panel of a study: as it ships, or on the user's own inputs."""
-    subject = Subject(
-        variants=[*study.variants, *study.ablations],
-        chosen=(BASE, CHANGED),
-        controls=lambda changed: StudyControls(study, changed, "given"),
-        experiment=study.experiment,
-        heading=f"<b>{html.escape(study.question)}</b>",
-        sources=study.sources or None,
-    )
-    # On other inputs a study keeps its name, but the claim and the recordings are not about them.
-    if study.name not in studies.names() or study.case is not studies.find(study.name).case:
-        return Panel(subject)
-    parts_recorded = {"recorded": None} | {f"recorded: {part}": part for part in study.recordings}
-    paths = {label: study.recording_path(part) for label, part in parts_recorded.items()}
-    return Panel(
-        replace(
-            subject,
-            controls=lambda changed: StudyControls(study, changed),
-            heading=_heading(study),
-            published=published_rows(study),
-            recordings={label: path for label, path in paths.items() if path.exists()},
+    def _show(self, measuring: bool = False) -> None:
+        runs = self.runs
+        parts.set_visible(self.resume_button, runs.can_resume and not measuring)
+        self.viewer.change(
+            results=runs.shown(), alone=runs.alone(), previous=runs.behind(), title=runs.title()
         )
-    )
-
-
-def _heading(study: Study) -> str:
-    """The question, which unfolds into the claim and how sure we are of having rebuilt it."""
-    claim = study.claim
-    about = parts.hint(f"{claim.summary} Source: {claim.source}. {claim.caveat}")
-    return f"<details><summary><b>{html.escape(study.question)}</b></summary>{about}</details>"
-
-
-def _describe(header: Header) -> str:
-    try:
-        when = f"{datetime.fromisoformat(header.created or '').astimezone():%d %b %H:%M:%S}"
-    except ValueError:
-        when = "undated"
-    return f"{header.run_name or when}, {header.preset}, {' '.join(header.variants)}"
 
 
 def _ending(results: Results, stopped: bool, seconds: float) -> str:

@@ -11,7 +11,7 @@ from xlalab.formats.benchstat_text import to_benchstat
 from xlalab.formats.csv_table import to_csv
 from xlalab.formats.json_table import to_json
 from xlalab.plots.report import to_report
-from xlalab.results import Results
+from xlalab.results import Results, runfile
 from xlalab.widgets import parts
 from xlalab.widgets.pages import Page
 
@@ -21,6 +21,7 @@ _DOWNLOADS: dict[str, tuple[str, Callable[[Results], str]]] = {
     "JSON": ("results.json", to_json),
     "benchstat": ("results.txt", to_benchstat),
     "HTML report": ("report.html", to_report),
+    "the run": ("run.jsonl", lambda results: runfile.as_text(results.header, results.records)),
 }
 
 

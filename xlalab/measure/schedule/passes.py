@@ -17,7 +17,7 @@ from xlalab.measure.progress import Progress
 from xlalab.measure.schedule.tally import Tally
 from xlalab.measure.timers.interface import VariantError
 from xlalab.measure.worker.lock import take_turn
-from xlalab.measure.worker.process import StartError
+from xlalab.measure.worker.process import StartError, StoppedError
 from xlalab.results import Results
 from xlalab.results.notes import note
 from xlalab.results.records import End, Finished, Record
@@ -40,10 +40,6 @@ class Bench(Protocol):
 
     def end_process(self) -> None:
         """Let go of all that the visits so far have set up."""
-
-
-class _StoppedError(Exception):
-    pass
 
 
 class Scheduler:
@@ -93,7 +89,7 @@ class Scheduler:
         def wait(words: str | None) -> None:
             watch()
             if self.stopped:
-                raise _StoppedError
+                raise StoppedError
             if words:
                 told(words)
 
@@ -102,7 +98,7 @@ class Scheduler:
                 for process in range(self.preset.processes):
                     self._run_process(process, wait)
             self._add([End(datetime.now(UTC).isoformat(timespec="seconds"))])
-        except _StoppedError:
+        except StoppedError:
             pass
         except (SaveError, StartError) as error:
             self._journal.records.append(note("cannot_go_on", error=str(error)))

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 _T = TypeVar("_T")
-_LAYOUT = struct.Struct("qqq")
+_LAYOUT = struct.Struct("qqqq")
 
 
 class Stage(enum.IntEnum):
@@ -32,6 +32,7 @@ class Activity(NamedTuple):
     serial: int
     stage: int
     variant: int  # a position among the experiment's variants; -1 for none
+    process: int  # the worker, or its fork
 
 
 _board: mmap.mmap | bytearray = bytearray(_LAYOUT.size)
@@ -96,7 +97,7 @@ def in_worker() -> bool:
 
 def announce(stage: Stage, variant: int = -1) -> None:
     leave_if_stray()
-    _LAYOUT.pack_into(_board, 0, next(_serial), stage, variant)
+    _LAYOUT.pack_into(_board, 0, next(_serial), stage, variant, os.getpid())
 
 
 def announce_running() -> None:

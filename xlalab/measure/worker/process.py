@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import os
 import pickle
 import queue
@@ -12,11 +13,11 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import psutil
 
-from xlalab import jit, system
+from xlalab import jit, paths, system
 from xlalab.errors import XlalabError
 from xlalab.measure.shipping import pickling
 from xlalab.measure.shipping.fingerprint import file_hash
@@ -24,6 +25,7 @@ from xlalab.measure.worker import activity, messages
 from xlalab.measure.worker.scratch import Scratch
 
 _POLL_SECONDS = 0.05
+_GRACE_SECONDS = 0.2
 _MOST_LOG = 2**20
 _PACKAGE_PARENT = str(Path(__file__).parents[3])
 _START = "import sys; sys.path.append(sys.argv.pop(1)); from xlalab.measure.worker.serve import main; main()"
@@ -39,6 +41,10 @@ class WorkerDiedError(WorkerError):
 
 class StartError(XlalabError):
     pass
+
+
+class StoppedError(Exception):
+    """The user has pressed Stop."""
 
 
 class Worker:
@@ -110,7 +116,7 @@ class Worker:
     def call(
         self, function: Callable[..., Any], *arguments: Any, watch: Callable[[], None] = lambda: None
     ) -> Any:
-        """Run a function there. `watch` is called meanwhile; if it raises, the worker ends."""
+        """Run a function there. `watch` is called meanwhile; if it raises, the job or the worker ends."""
         self._job += 1
         request = pickle.dumps((self._job, sys.path, str(Path.cwd()), pickling.dumps((function, arguments))))
         # A large request blocks until the worker has started, and Stop must work meanwhile.
@@ -120,12 +126,11 @@ class Worker:
                 pass
             if isinstance(reply.error, messages.ChildDiedError):
                 raise WorkerDiedError(self._last_words(reply.error.args[0]))
-        except BaseException:
-            system.kill_group(self._process.pid)
-            self.close()
+        except BaseException as error:
+            if not (isinstance(error, StoppedError) and self._gives_way()):
+                system.kill_group(self._process.pid)
+                self.close()
             raise
-        self._last_used = time.time()
-        self._user_files = (reply.user_files or {}) | self._user_files
         if reply.error:
             raise WorkerError(str(reply.error)) if isinstance(reply.error, XlalabError) else reply.error
         return reply.value
@@ -137,6 +142,22 @@ class Worker:
             self._process.wait()
             self._folder.remove()
         atexit.unregister(self.close)
+
+    def _gives_way(self) -> bool:
+        """Whether the job ends at once. A fork that is timing can be ended without the worker."""
+        deadline = time.monotonic() + _GRACE_SECONDS
+
+        def hurry() -> None:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            for child in psutil.Process(self._process.pid).children():
+                if child.pid == self.activity.process:
+                    system.kill_tree(child.pid)
+
+        try:
+            return self._next_reply(hurry).job == self._job
+        except Exception:
+            return False
 
     def _keep(self, environment: dict[str, str], started: "Future[subprocess.Popen[bytes]]") -> None:
         """Start the process and read its replies. Linux ends a child with the thread that started it."""
@@ -184,7 +205,10 @@ class Worker:
                 reply = b""
             if reply:
                 self._bound_log()
-                return cast(messages.Reply, pickle.loads(reply))
+                answer: messages.Reply = pickle.loads(reply)
+                self._last_used = time.time()
+                self._user_files = (answer.user_files or {}) | self._user_files
+                return answer
             # The pipe stays open while a process that a kernel started is alive.
             if reply is None or not self.alive:
                 raise WorkerDiedError(self._last_words(self._process.wait()))
@@ -203,8 +227,14 @@ class Worker:
         return cause
 
 
+@functools.cache
 def _start_up() -> None:
     jit.check()
+    from xlalab.jit.cache import kernels
+    from xlalab.native.counting import is_instrumented
+
+    if not is_instrumented():  # That build holds the addresses of its counters.
+        kernels.keep_in(paths.compiled_folder())
     from xlalab.measure.schedule.host import this_host
 
     this_host()

@@ -1,11 +1,9 @@
-"""The worker that stays between runs, with all that it has compiled. Only for whoever has the turn."""
+"""The worker that stays between runs, with all that it has compiled. The caller must hold the lock."""
 
 import contextlib
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from xlalab.errors import XlalabError
 from xlalab.measure.worker import forking
 from xlalab.measure.worker.lock import take_turn
 from xlalab.measure.worker.process import Worker, WorkerError
@@ -54,13 +52,3 @@ def shared_worker() -> Iterator[Worker]:
         worker = warm_worker()
         worker.start_up()
         yield worker
-
-
-def warm_up() -> None:
-    """Start the warm worker in the background, so that the first run begins sooner."""
-
-    def start() -> None:
-        with contextlib.suppress(XlalabError, OSError), shared_worker():
-            pass
-
-    threading.Thread(target=start, daemon=True).start()

@@ -7,8 +7,11 @@ from xlalab.plots import style
 from xlalab.xla.broadcast import broadcast
 
 
-def vector_to_matrix(rows: int = 3, columns: int = 4) -> Figure:
-    """A vector broadcast down and across a row-major matrix, each above the matrix's buffer."""
+def vector_to_matrix(rows: int = 3, columns: int = 4, copied: int | None = None) -> Figure:
+    """A vector broadcast down and across a row-major matrix, each above the matrix's buffer.
+
+    With `copied`, it is as it stands after that many visits.
+    """
     title = "Each element of the result is copied from the position that it shows"
     figure = style.new_figure(height=2.1 + 0.4 * rows, title=title)
     panels = figure.subplots(2, 2, height_ratios=(rows, 1))
@@ -19,6 +22,9 @@ def vector_to_matrix(rows: int = 3, columns: int = 4) -> Figure:
         grids = result, result.ravel("K")[np.newaxis]
         for axes, cells, heading in zip(panels[:, dimension], grids, titles, strict=True):
             for (row, column), position in np.ndenumerate(cells):
+                if copied is not None and row * columns + column >= copied:
+                    axes.barh(row, 0.94, 0.9, column - 0.47, facecolor="white", edgecolor=style.FAINT)
+                    continue
                 shade = (style.colour("new"), 0.08 + 0.45 * position / length)
                 axes.barh(row, 0.94, 0.9, column - 0.47, facecolor=shade)
                 axes.text(column, row, position, ha="center", va="center", color=style.INK)

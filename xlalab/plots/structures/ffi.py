@@ -49,8 +49,11 @@ class _Box:
         return self
 
 
-def call_frame(frame: ffi.CallFrame | None = None) -> Figure:
-    """The way from a frame to each argument's record, and what an old and a new view take from it."""
+def call_frame(frame: ffi.CallFrame | None = None, step: int | None = None) -> Figure:
+    """The way from a frame to each argument's record, and what an old and a new view take from it.
+
+    Step 0 is the frame and step 1 its pointers. Each argument then takes two: its record, and its views.
+    """
     frame = frame or ffi.CallFrame([np.zeros((2, 3), np.float32), np.zeros(5, np.int32)])
     args = frame.record.args
     if not 1 <= args.size <= _MOST_ARGUMENTS:
@@ -65,18 +68,23 @@ def call_frame(frame: ffi.CallFrame | None = None) -> Figure:
     axes.axis("off")
     whole = _Box(_FRAME, 0, rows).draw(axes, f"call frame, {frame.record.struct_size} B")
     slots = {f"[{index}]": _address(args.records[index]) for index in range(args.size)}
+    step = 1 + 2 * args.size if step is None else step
+    if step < 1:
+        return figure
     pointers = _Box(_POINTERS, list(rows).index("args.records"), slots).draw(axes, "pointers")
     _arrow(axes, whole.right("args.records"), pointers.left("[0]"))
-    for index, slot in enumerate(slots):
-        record = _draw_argument(axes, args.records[index], index)
+    for index, slot in enumerate(list(slots)[: step // 2]):
+        record = _draw_argument(axes, args.records[index], index, with_views=step > 2 * index + 2)
         _arrow(axes, pointers.right(slot), record.left("struct_size"))
     return figure
 
 
-def _draw_argument(axes: Axes, pointer: Any, index: int) -> _Box:
+def _draw_argument(axes: Axes, pointer: Any, index: int, with_views: bool) -> _Box:
     live, top = pointer.contents, index * _RECORD_PITCH
     rows = _rows(live) | {"dtype": name_of(live.dtype), "dims": f"→ {live.dims[: live.rank]}"}
     record = _Box(_RECORDS, top, rows).draw(axes, f"argument {index}, {live.struct_size} B")
+    if not with_views:
+        return record
     copied = {name: value for name, value in rows.items() if name in buffers.Copy._fields}
     old = _Box(_VIEWS, top + list(rows).index("data"), copied)
     old.draw(axes, f"old view, {len(copied) * _POINTER_SIZE} B: copies", style.colour("old"))

@@ -20,8 +20,11 @@ _MOST_SUBSHAPES = 14
 _BUFFER_BYTES = 64
 
 
-def default_objects() -> Figure:
-    """The bytes that each variant's compiled constructor writes, found by running it on marked memory."""
+def default_objects(fields: int | None = None) -> Figure:
+    """The bytes that each variant's compiled constructor writes, found by running it on marked memory.
+
+    With `fields`, only so many of the object's fields are filled in.
+    """
     size = ctypes.sizeof(cells.Cell)
     figure = style.new_figure(
         height=2.7, title=f"A default MaybeOwningDeviceMemory: {size} bytes in either order"
@@ -30,7 +33,8 @@ def default_objects() -> Figure:
         kind, cell = cells.cell_type(variant), cells.Cell()
         ctypes.memset(ctypes.addressof(cell), _UNTOUCHED, size)
         records.from_python(cells.lifetime(kind)[0])(cell)
-        raw = bytes(cell)
+        later = [start for _, start, _ in _fields(cells.Cell)][fields:] if fields is not None else []
+        raw = bytes(cell)[: min(later, default=size)].ljust(size, bytes([_UNTOUCHED]))
         fills = [style.FAINT if byte == _UNTOUCHED else style.colour(variant) for byte in raw]
         axes.broken_barh([(at + 0.06, 0.88) for at in range(size)], (0, 1), color=fills, lw=0)
         for name, start, width in _fields(cells.Cell):

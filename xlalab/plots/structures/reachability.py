@@ -20,26 +20,28 @@ _MOST_KEYS = 448  # beyond this a slot is narrower than a pixel
 _ROWS_SHOWN = 160
 
 
-def growing_table(n: int = 64) -> Figure:
-    """Every allocation that n inserts make, without `reserve` and with it."""
+def growing_table(n: int = 64, inserted: int | None = None) -> Figure:
+    """Every allocation that n inserts make, without `reserve` and with it, after `inserted` of them."""
     if not 1 <= n <= _MOST_KEYS:
         raise InputError(f"the diagram shows 1 to {_MOST_KEYS} keys, not {n!r}")
     old, new = anatomy.allocations(n, reserved=False), anatomy.allocations(n, reserved=True)
-    figure = style.new_figure(
-        height=2.0 + 0.27 * len(old), title=f"The hash index while {n} keys are inserted"
-    )
+    done = n if inserted is None else inserted
+    title = f"The hash index after {done} of {n} inserts"
+    figure = style.new_figure(height=2.0 + 0.27 * len(old), title=title)
     panels = figure.subplots(2, sharex=True, height_ratios=[len(old), 1])
     colours = {"inserted here": style.colour("new"), "hashed again and moved here": style.colour("old")}
     colours["empty"] = style.FAINT
     for axes, variant, allocations in zip(panels, ("old", "new"), (old, new), strict=True):
-        for line, allocation in enumerate(allocations):
-            kinds = np.select([allocation.keys < 0, allocation.keys < allocation.moved_in], [2, 1], 0)
+        made = [allocation for allocation in allocations if allocation.moved_in < done]
+        for line, allocation in enumerate(made):
+            keys = allocation.keys
+            kinds = np.select([(keys < 0) | (keys >= done), keys < allocation.moved_in], [2, 1], 0)
             fills = np.array(list(colours.values()))[kinds]
             axes.broken_barh(
                 [(slot + 0.08, 0.84) for slot in range(len(kinds))], (line - 0.36, 0.72), color=fills, lw=0
             )
-        moved = sum(allocation.moved_in for allocation in allocations)
-        count = f"{len(allocations)} allocation{'s' * (len(allocations) > 1)}"
+        moved = sum(allocation.moved_in for allocation in made)
+        count = f"{len(made)} allocation{'s' * (len(made) != 1)}"
         style.tidy(axes, f"{variant}: {count}, {moved} entries moved", "slot" if variant == "new" else "")
         axes.set_yticks(range(len(allocations)), [f"capacity {len(each.keys)}" for each in allocations])
         axes.set(ylim=(len(allocations) - 0.5, -0.5), xlim=(0, len(new[0].keys)))

@@ -18,8 +18,11 @@ _MOST_LEAVES = 9  # side by side, each with its text
 _LABEL_WIDTH = 11
 
 
-def shape_layouts(shape: Shape | str) -> Figure:
-    """The tree with each node's index, XLA's vectors of records, and `best`'s one array."""
+def shape_layouts(shape: Shape | str, visiting: int | None = None) -> Figure:
+    """The tree with each node's index, XLA's vectors of records, and `best`'s one array.
+
+    `visiting` marks the subshape that a walk has reached, by its number in pre-order.
+    """
     shape = small_shape(shape, _MOST_SUBSHAPES)
     nodes = flat.lay_out(shape).storage[0]
     vectors = _vectors(records.lay_out(shape).root)
@@ -28,9 +31,9 @@ def shape_layouts(shape: Shape | str) -> Figure:
         height=1.4 + sum(heights), title="One shape, and the two ways it lies in memory"
     )
     tree, scattered, packed = figure.subplots(3, height_ratios=heights)
-    _draw_tree(tree, shape)
-    _draw_vectors(scattered, vectors, len(nodes))
-    _draw_nodes(packed, nodes)
+    _draw_tree(tree, shape, visiting)
+    _draw_vectors(scattered, vectors, len(nodes), visiting)
+    _draw_nodes(packed, nodes, visiting)
     return figure
 
 
@@ -54,7 +57,7 @@ def _short(text: str) -> str:
     return text if len(text) <= _LABEL_WIDTH else f"{text[: _LABEL_WIDTH - 2]}…{text[-1]}"
 
 
-def _draw_tree(axes: Axes, shape: Shape) -> None:
+def _draw_tree(axes: Axes, shape: Shape, visiting: int | None) -> None:
     numbers = {index: number for number, (index, _) in enumerate(shapes.subshapes(shape))}
     ends = [index for index, node in shapes.subshapes(shape) if not node.children]
     across: dict[shapes.ShapeIndex, float] = {index: column for column, index in enumerate(ends)}
@@ -71,10 +74,15 @@ def _draw_tree(axes: Axes, shape: Shape) -> None:
             "boxstyle": "round,pad=0.3",
             "fc": style.FAINT if node.is_tuple else "white",
             "ec": style.MUTED,
-        }
+        } | _outline(numbers[index] == visiting)
         axes.text(x, len(index), label, ha="center", va="center", fontsize=8, color=style.INK, bbox=box)
     axes.set(xlim=(-0.6, len(ends) - 0.4), ylim=(max(map(len, ends)) + 0.5, -0.5))
-    bare(axes, "the tree: each subshape's number in pre-order, and its index")
+    at = "".join(f"; the walk is at {index_text(index)}" for index in numbers if numbers[index] == visiting)
+    bare(axes, f"the tree: each subshape's number in pre-order, and its index{at}")
+
+
+def _outline(visited: bool) -> dict[str, Any]:
+    return {"ec": style.INK, "lw": 2.5} if visited else {}
 
 
 def _vectors(root: Any) -> list[tuple[str, list[int]]]:
@@ -95,12 +103,14 @@ def _vectors(root: Any) -> list[tuple[str, list[int]]]:
     return found
 
 
-def _draw_vectors(axes: Axes, vectors: list[tuple[str, list[int]]], size: int) -> None:
+def _draw_vectors(axes: Axes, vectors: list[tuple[str, list[int]]], size: int, visiting: int | None) -> None:
     x = 0.0
     for name, numbers in vectors:
         axes.text(x + len(numbers) / 2, -0.12, name, ha="center", va="top", fontsize=8, color=style.MUTED)
         for number in numbers:
-            axes.broken_barh([(x, 1)], (0, 1), color=style.colour("new"), ec="white")
+            axes.broken_barh(
+                [(x, 1)], (0, 1), fc=style.INK if number == visiting else style.colour("new"), ec="white"
+            )
             axes.text(x + 0.5, 0.5, str(number), ha="center", va="center", fontsize=9, color="white")
             x += 1
         x += 0.4
@@ -109,11 +119,13 @@ def _draw_vectors(axes: Axes, vectors: list[tuple[str, list[int]]], size: int) -
     bare(axes, f"old and new: a vector for each tuple's children, {records.RECORD_BYTES} B each, {total}")
 
 
-def _draw_nodes(axes: Axes, nodes: np.ndarray) -> None:
+def _draw_nodes(axes: Axes, nodes: np.ndarray, visiting: int | None) -> None:
     fields = {"depth": "depth", "position": "position", "subtree_size": "subtree size"}
     margin = 0.12 * len(nodes)
     for number, node in enumerate(nodes):
-        axes.broken_barh([(number, 1)], (-0.5, 1), color=style.colour("best"), ec="white")
+        axes.broken_barh(
+            [(number, 1)], (-0.5, 1), fc=style.INK if number == visiting else style.colour("best"), ec="white"
+        )
         axes.text(number + 0.5, 0, str(number), ha="center", va="center", fontsize=9, color="white")
         for row, field in enumerate(fields, 1):
             axes.text(

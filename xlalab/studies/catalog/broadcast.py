@@ -11,6 +11,7 @@ from xlalab.measure.experiment import Call, Case
 from xlalab.studies.catalog.evaluator import discard
 from xlalab.studies.parameter import Choice, Size
 from xlalab.studies.study import Study
+from xlalab.studies.your_turn import YourTurn
 from xlalab.xla.broadcast import visiting
 from xlalab.xla.broadcast.arrays import plan_rows
 from xlalab.xla.evaluator.element_types import ELEMENT_TYPES
@@ -103,6 +104,12 @@ def _best(given: Input) -> Call:
     return _call(given, _by_rows(row), walk, np.array([given.vector.ctypes.data, 0], np.int64), pool_of(1))
 
 
+def _yours(kernel: Any, given: Input) -> Call:
+    """`kernel(vector, columns)` gives the matrix whose rows each repeat one element."""
+    arguments = (given.vector, given.shape[1])
+    return Call(kernel, arguments, lambda: np.ascontiguousarray(kernel(*arguments)).view(np.uint8))
+
+
 _VISITING = {variant: functools.partial(_visiting, variant) for variant in visiting.DESIGNS}
 
 STUDY = Study(
@@ -123,6 +130,7 @@ STUDY = Study(
     ablations={name: prepare for name, prepare in _VISITING.items() if name not in ("old", "new")},
     sources={name: visiting.steps(design, 8) for name, design in visiting.DESIGNS.items()}
     | {"best": (plan_rows,)},
+    your_turn=YourTurn(_yours, {"vector": "down"}),
     recordings={
         "ablations": {"variants": list(visiting.DESIGNS), "grid": {"rows": [16], "columns": [1024]}},
         "sizes": {"grid": {"rows": [1, 4, 16, 64, 256, 1024]}},

@@ -11,12 +11,13 @@ from xlalab import native
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.parameter import Choice, Size
 from xlalab.studies.study import Study
+from xlalab.studies.your_turn import YourTurn
 from xlalab.xla.evaluator import layers, loops
 from xlalab.xla.evaluator.element_types import F32
 from xlalab.xla.evaluator.literal import Literal, allocate_like, copy_elements, describe, empty
 from xlalab.xla.evaluator.operations import ARITY, Operation
 from xlalab.xla.evaluator.pool import CORES, MAX_THREADS, pool_of
-from xlalab.xla.evaluator.populate import Instruction
+from xlalab.xla.evaluator.populate import Instruction, by_linear_index, by_multi_index
 from xlalab.xla.evaluator.walk import plan_walk, run_walk
 
 _OPCODES = {"exp": "exponential"} | {
@@ -127,6 +128,19 @@ def _flat(given: Input, threads: Callable[[Input], int] | None = None) -> Call:
     return _call(given, _evaluate_flat(row), walk, addresses, pool_of(given.threads))
 
 
+def _one_thread(given: Input) -> int:
+    return 1
+
+
+def _all_threads(given: Input) -> int:
+    return given.threads
+
+
+def _yours(kernel: Any, given: Input) -> Call:
+    """`kernel(x, y)` gives their sum, as a new array."""
+    return Call(kernel, tuple(given.operands), lambda: kernel(*given.operands))
+
+
 _LAYERED = {design: functools.partial(_layered, design) for design in layers.DESIGNS}
 
 STUDY = Study(
@@ -144,17 +158,20 @@ STUDY = Study(
     variants={"old": _LAYERED["old"], "new": _LAYERED["new"], "best": _flat},
     ablations={
         **{design: prepare for design, prepare in _LAYERED.items() if design not in ("old", "new")},
-        "best-one-thread": functools.partial(_flat, threads=lambda given: 1),
-        "best-all-threads": functools.partial(_flat, threads=lambda given: given.threads),
+        "best-one-thread": functools.partial(_flat, threads=_one_thread),
+        "best-all-threads": functools.partial(_flat, threads=_all_threads),
     },
     sources={
         "old": (layers.erased_generator, layers.erased_converter, layers.erased_op),
         "inline-op": (layers.erased_generator, layers.templated_converter),
         "new": (layers.templated_generator,),
-        "inline-generator": (layers.templated_populator,),
-        "linear-index": (layers.templated_populator,),
-        **dict.fromkeys(("best", "best-one-thread", "best-all-threads"), (loops.flat_loop,)),
+        "inline-generator": (functools.partial(layers.templated_populator, linear=False), by_multi_index),
+        "linear-index": (functools.partial(layers.templated_populator, linear=True), by_linear_index),
+        "best": (loops.flat_loop,),
+        "best-one-thread": (loops.flat_loop, _one_thread),
+        "best-all-threads": (loops.flat_loop, _all_threads),
     },
+    your_turn=YourTurn(_yours, {"op": "add", "values": "random"}),
     recordings={
         "ablations": {
             "variants": list(layers.DESIGNS),

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,8 +10,10 @@ import numpy as np
 
 from xlalab import native
 from xlalab.measure.experiment import Call, Case
+from xlalab.measure.shipping.functions import all_code
 from xlalab.studies.parameter import Choice, Size
 from xlalab.studies.study import Study
+from xlalab.studies.your_turn import YourTurn
 from xlalab.xla import ffi
 from xlalab.xla.ffi import attributes, buffers, designs, layout, runtime
 from xlalab.xla.ffi.emitting import each
@@ -20,6 +23,7 @@ from xlalab.xla.variants import VARIANTS
 MOST = 64
 FAMILIES = {"buffer": "BM_BufferArg", "any": "BM_AnyBufferArg", "struct": "BM_TupleOfI32Attrs"}
 SHAPE = (1, 1, 1, 1)
+_WRONG_BUFFERS = ((np.int32, 4), (np.float64, 4), (np.float32, 3), (np.float32, 5), (np.float64, 3))
 ABLATIONS = {
     "fail-fast": replace(designs.NEW, optimistic=True),
     "fixed-positions": replace(designs.NEW, find_member=attributes.verify_in_place),
@@ -50,11 +54,14 @@ class Signature:
             return ffi.CallFrame(attrs={name: np.int32(i + 1) for i, name in enumerate(self.members)})
         return ffi.CallFrame([np.zeros(SHAPE, np.float32) for _ in range(self.n)])
 
-    def spoiled_frame(self) -> ffi.CallFrame:
-        """The same frame, with a last operand of the wrong kind."""
+    def spoiled_frames(self) -> Iterator[ffi.CallFrame]:
+        """The same frame, with a last operand of the wrong kind, or with one of the wrong dtype or rank."""
         frame = self.frame()
         (frame.record.attrs if self.operands == "struct" else frame.record.args).types[self.n - 1] = 0
-        return frame
+        yield frame
+        others = [np.zeros(SHAPE, np.float32)] * (self.n - 1)
+        for dtype, rank in _WRONG_BUFFERS if self.operands == "buffer" else ():
+            yield ffi.CallFrame([*others, np.zeros((1,) * rank, dtype)])
 
 
 class Input(NamedTuple):
@@ -90,18 +97,45 @@ def caller(signature: Signature, design: designs.Design) -> Any:
 
 
 def prepare(variant: str, given: Input) -> Call:
-    kernel = caller(given.signature, DESIGNS[variant])
+    return _call(DESIGNS[variant], given)
 
-    def answer() -> str:
-        """The timed frame must pass, and variants must refuse a bad one in the same words."""
-        runtime.check(kernel(given.frame.record))
+
+@functools.cache
+def _checking_with(accepts: Any) -> designs.Design:
+    @native.inline
+    def check(operands: Any, index: int, dtype: int, rank: int, site: Any, diagnostics: Any) -> bool:
+        return accepts(operands.records[index], dtype, rank)
+
+    return replace(designs.BEST, check=check)
+
+
+def _yours(accepts: Any, given: Input) -> Call:
+    """`accepts(record, dtype, rank)` takes the place of the check in `best`."""
+    return _call(_checking_with(accepts), given)
+
+
+def _call(design: designs.Design, given: Input) -> Call:
+    kernel = caller(given.signature, design)
+
+    def refusal(frame: ffi.CallFrame) -> str:
         try:
-            runtime.check(kernel(given.signature.spoiled_frame().record))
+            runtime.check(kernel(frame.record))
         except ffi.CallError as error:
             return str(error)
-        raise AssertionError("the handler accepted an operand of the wrong kind")
+        raise AssertionError("the handler accepted an operand of the wrong kind, dtype or rank")
+
+    def answer() -> list[str]:
+        """The timed frame must pass, and variants must refuse bad ones in the same words."""
+        runtime.check(kernel(given.frame.record))
+        return list(map(refusal, given.signature.spoiled_frames()))
 
     return Call(kernel, (given.frame.record,), answer)
+
+
+def _sources(design: designs.Design) -> list[Any]:
+    handler = "call_if_all_is_well" if design.optimistic else "decode_all_then_call"
+    inner = next(code for code in all_code(entry_point.__code__) if code.co_name == handler)
+    return [design.keep, design.check, design.find_member, inner]
 
 
 def case(operands: str, n: int, reads: int) -> Case:
@@ -146,11 +180,8 @@ STUDY = Study(
     setup=setup,
     variants={name: functools.partial(prepare, name) for name in VARIANTS},
     ablations={name: functools.partial(prepare, name) for name in ABLATIONS},
-    sources={
-        "old": [buffers.copy_fields, buffers.check_in_turn, attributes.search_by_name],
-        "new": [buffers.point_at_record, buffers.check_in_turn, attributes.search_by_name],
-        "best": [buffers.point_at_record, buffers.check_fused, attributes.verify_in_place],
-    },
+    sources={name: _sources(design) for name, design in DESIGNS.items()},
+    your_turn=YourTurn(_yours, {"operands": "buffer"}),
     recordings={
         "arguments": {
             "variants": ["old", "new"],

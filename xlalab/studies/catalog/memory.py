@@ -3,10 +3,14 @@
 import functools
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from xlalab.errors import InputError
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.catalog.shapes import nested_size
 from xlalab.studies.parameter import Choice, Size
 from xlalab.studies.study import Study
+from xlalab.studies.your_turn import YourTurn
 from xlalab.xla import shapes
 from xlalab.xla.memory import cells, packed, records, stores, trees
 from xlalab.xla.variants import VARIANTS
@@ -67,6 +71,20 @@ def _default_contents(shape: shapes.Shape, variant: str) -> list[Any]:
         shape, index = shape.children[-1], (*index, len(shape.children) - 1)
 
 
+def _yours(kernel: Any, given: Trees) -> Call:
+    """`kernel(trees, subshapes)` gives an array of each slot's address, size and ownership."""
+    arguments = (given.size, shapes.subshape_count(given.shape))
+
+    def answer() -> list[Any]:
+        slots = np.asarray(kernel(*arguments))
+        if slots.shape != (*arguments, 3) or slots.any():
+            raise InputError(f"default trees are an array of zeros, here of the shape {(*arguments, 3)}")
+        numbers = [number for number, _, _ in _default_contents(given.shape, "best")]
+        return [(number, *slots[-1, number, :2].tolist()) for number in numbers]
+
+    return Call(kernel, arguments, answer)
+
+
 _VECTORS = [1, 4, 16, 64, 256, 1024, 4096]
 
 STUDY = Study(
@@ -87,13 +105,24 @@ STUDY = Study(
         for name in ("old-free-called", "new-free-called", "best-own-table")
     },
     sources={
-        "old": [cells.old_cell, records.construct_owner, records.owner_destructor],
-        "new": [cells.new_cell, records.construct_borrowed, records.destroy_borrowed],
+        "old": [cells.old_cell, records.construct_owner, records.owner_destructor, records.free_inline],
+        "new": [cells.new_cell, records.construct_borrowed, records.destroy_borrowed, records.free_inline],
         "best": [packed.construct, packed.destroy],
-        "old-free-called": [cells.old_cell, records.construct_owner, records.free_out_of_line],
-        "new-free-called": [cells.new_cell, records.construct_borrowed, records.destroy_borrowed],
-        "best-own-table": [packed.own_table],
+        "old-free-called": [
+            cells.old_cell,
+            records.construct_owner,
+            records.owner_destructor,
+            records.free_out_of_line,
+        ],
+        "new-free-called": [
+            cells.new_cell,
+            records.construct_borrowed,
+            records.destroy_borrowed,
+            records.free_out_of_line,
+        ],
+        "best-own-table": [packed.construct, packed.destroy, packed.own_table],
     },
+    your_turn=YourTurn(_yours, {"subject": "trees"}),
     recordings={
         "trees": {"grid": {"trees": _VECTORS[:-1]}},
         "ablations": {

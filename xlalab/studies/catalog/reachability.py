@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from xlalab.errors import InputError
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.parameter import Choice, Size
 from xlalab.studies.study import Study
+from xlalab.studies.your_turn import YourTurn
 from xlalab.xla.hlo import Computation, Module
 from xlalab.xla.reachability import Graph, bit_matrix, compressed, families, swiss_table
-from xlalab.xla.reachability.storage import CompressedStorage, Storage, matrix_bytes, store
+from xlalab.xla.reachability.storage import CompressedStorage, matrix_bytes, store
 
 _BENCHMARK = "BM_HloReachabilityBuild"
 _PUBLISHED_SIZES = (1, 64, 128, 256, 512, 4096, 32768)  # 262,144 needs 8 GiB, so it runs only on request
@@ -40,7 +41,7 @@ def _build_and_destroy(build: Any, destroy: Any) -> Any:
     return build_and_destroy
 
 
-def _answers(graph: Graph, storage: Storage) -> np.ndarray:
+def _answers(graph: Graph, query: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
     """On every edge, both ways, and on every pair of a small graph or a sample of a large one's."""
     n = len(graph)
     pairs = (
@@ -50,17 +51,17 @@ def _answers(graph: Graph, storage: Storage) -> np.ndarray:
     )
     edges = graph.edges().T
     sources, targets = np.hstack([edges, edges[::-1], np.divmod(pairs, n)]).astype(np.int32, order="C")
-    return storage.query(sources, targets)
+    return query(sources, targets)
 
 
 def _old(graph: Graph) -> Call:
     kernel = _build_and_destroy(bit_matrix.build_old, bit_matrix.destroy)
-    return Call(kernel, (graph.adjacency(),), answer=lambda: _answers(graph, store(graph, "old")))
+    return Call(kernel, (graph.adjacency(),), answer=lambda: _answers(graph, store(graph, "old").query))
 
 
 def _new(graph: Graph) -> Call:
     kernel = _build_and_destroy(bit_matrix.build_new, bit_matrix.destroy)
-    return Call(kernel, (graph.adjacency(),), answer=lambda: _answers(graph, store(graph, "new")))
+    return Call(kernel, (graph.adjacency(),), answer=lambda: _answers(graph, store(graph, "new").query))
 
 
 def _best(graph: Graph) -> Call:
@@ -77,8 +78,19 @@ def _compressed(graph: Graph, max_bounds: int) -> Call:
     return Call(
         kernel,
         (graph.adjacency(), max_bounds, _NO_BUDGET),
-        answer=lambda: _answers(graph, CompressedStorage(graph, max_bounds)),
+        answer=lambda: _answers(graph, CompressedStorage(graph, max_bounds).query),
     )
+
+
+def _yours(kernel: Any, graph: Graph) -> Call:
+    """`kernel(starts, inputs)` gives a row of 64-bit words for each node, with a bit for each ancestor."""
+    arguments = (np.array(graph.starts, np.int32), np.array(graph.inputs, np.int32))
+
+    def query(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        words = kernel(*arguments)[targets, sources // 64].astype(np.uint64)
+        return (words >> (sources % 64).astype(np.uint64) & np.uint64(1)).astype(bool)
+
+    return Call(kernel, arguments, answer=lambda: _answers(graph, query))
 
 
 def _case(name: str, family: str, graph: str, n: int, edges: int) -> Case:
@@ -119,9 +131,10 @@ STUDY = Study(
     sources={
         "old": [bit_matrix.build_old, swiss_table.insert],
         "new": [bit_matrix.build_new, swiss_table.insert],
-        "best": [compressed.build_best, compressed.fill_rows],
-        "triangular": [compressed.build_best, compressed.fill_rows],
+        "best": [compressed.build_best, compressed.fill_rows, _best],
+        "triangular": [compressed.build_best, compressed.fill_rows, _triangular],
     },
+    your_turn=YourTurn(_yours),
     recordings={
         "growth": {"variants": ["old", "new"], "grid": {"n": _AROUND_GROWTH}},
         "ablations": {

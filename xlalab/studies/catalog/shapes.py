@@ -9,8 +9,9 @@ from xlalab.errors import InputError
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.parameter import Choice, Size
 from xlalab.studies.study import Study
+from xlalab.studies.your_turn import YourTurn
 from xlalab.xla import shapes
-from xlalab.xla.shapes import Shape, ablations, flat, kernels, walks
+from xlalab.xla.shapes import Shape, flat, kernels, walks
 from xlalab.xla.variants import VARIANTS
 
 _VISITORS = {"count": kernels.count, "checksum": kernels.checksum}
@@ -67,6 +68,12 @@ def _stored_count(given: Input) -> Call:
     return Call(flat.stored_count, (laid_out.root,), keep=laid_out)
 
 
+def _yours(kernel: Any, given: Input) -> Call:
+    """`kernel(type_codes, child_counts)`, on the subshapes in pre-order, gives what `checksum` adds up."""
+    nodes = flat.lay_out(given[0]).storage[0]
+    return Call(kernel, (nodes["type_code"].astype("int64"), nodes["child_count"].astype("int64")))
+
+
 _PUBLISHED = [(0, 0), (2, 8), (4, 8), (1, 1000)]
 
 STUDY = Study(
@@ -87,10 +94,10 @@ STUDY = Study(
         "old": [walks.old_walk],
         "new": [walks.new_walk],
         "best": [flat.pre_order],
-        **{name: [ablations.partly_changed_walk] for name in kernels.ABLATIONS},
-        "old-inlined": [ablations.old_walk_with_inlined_accessors],
+        **{name: [make_walk] for name, make_walk in kernels.ABLATIONS.items()},
         "stored-count": [flat.stored_count],
     },
+    your_turn=YourTurn(_yours, {"visitor": "checksum"}),
     recordings={
         "widths": {"grid": {"depth": [1], "fan_out": [2, 8, 32, 128, 512, 2048]}},
         "depths": {"grid": {"depth": [2, 3, 4, 5, 6], "fan_out": [8]}},

@@ -1,5 +1,6 @@
 """From what the user calls a node to its index."""
 
+import difflib
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Number
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 
 from xlalab.errors import InputError
 from xlalab.xla.hlo import Instruction
+
+_MOST_COMPARED = 5000
 
 
 class Nodes:
@@ -30,8 +33,7 @@ class Nodes:
     def index(self, node: Any) -> int:
         index = self._find(node)
         if index is None:
-            marked = isinstance(node, str) and node.removeprefix("%") in self
-            raise InputError(f"the graph has no node {node!r:.80}" + "; leave out the %" * marked)
+            raise InputError(f"the graph has no node {node!r:.80}{self._suggestion(node)}")
         return index
 
     def indices(self, nodes: Any) -> np.ndarray:
@@ -61,6 +63,15 @@ class Nodes:
         self.values[index] = new
         self._types.add(type(new))
         self._takes_indices &= not isinstance(new, Number)
+
+    def _suggestion(self, node: Any) -> str:
+        if not isinstance(node, str):
+            return ""
+        if node.removeprefix("%") in self:
+            return "; leave out the %"
+        names = [name for name in self._index if isinstance(name, str) and name[:1] == node[:1]]
+        close = difflib.get_close_matches(node[:80], names[:_MOST_COMPARED], n=1)
+        return f"; did you mean {close[0]!r:.80}?" if close else ""
 
     def _name(self, values: Sequence[Any]) -> None:
         self._types.update(map(type, values))

@@ -14,7 +14,8 @@ from xlalab.measure.shipping.edits import Given
 from xlalab.results.records import DEFAULT_MARGIN
 from xlalab.results.results import check_margin
 from xlalab.widgets.controls import own_controls
-from xlalab.widgets.run_panel import Panel, Subject
+from xlalab.widgets.models.runs import Subject
+from xlalab.widgets.run_panel import Panel
 
 
 def panel(
@@ -60,11 +61,12 @@ def panel(
         Subject(
             list(variants),
             list(variants),
-            lambda changed: own_controls(axes or {}, changed),
             experiment,
+            axes,
             fewest_variants=1,
             preset=presets.find(preset),
             margin=margin,
             destination=Destination(out, resume, overwrite),
-        )
+        ),
+        lambda changed: own_controls(axes or {}, changed),
     )

@@ -1,0 +1,82 @@
+import itertools
+
+import nbformat
+import numpy as np
+import pytest
+from numba import njit
+
+import xlalab
+from tests.matrix import sampled
+from xlalab import paths, studies
+from xlalab.errors import InputError
+from xlalab.explanation import source_diff
+from xlalab.measure.presets import Preset
+
+# For each study: a case, and an edit of the notebook's kernel that makes it wrong.
+SLIPS = {
+    "broadcast": ({"rows": 3, "columns": 5}, "position // columns", "position % len(vector)"),
+    "evaluator": ({"n": 9}, "y[row, column]", "y[column, row]"),
+    "ffi": ({"n": 2}, "record.rank == rank", "record.rank >= rank"),
+    "memory": ({"trees": 2}, "field] = 0", "field] = field // 2"),
+    "reachability": ({"n": 130, "graph": "random"}, "range(rows.shape[1])", "range(1)"),
+    "shapes": ({"depth": 3, "fan_out": 3}, "+ index[depth]", "+ widths[depth]"),
+}
+
+
+def kernel_of(name, before="", after=""):
+    cell = nbformat.read(paths.NOTEBOOKS / f"{name}.ipynb", as_version=4).cells[-1].source
+    assert before in cell
+    namespace = {"np": np, "njit": njit}
+    exec(cell.rpartition("\n")[0].replace(before, after), namespace)
+    return namespace["mine"]
+
+
+@pytest.mark.parametrize("name", sampled(studies.names(), 2))
+def test_the_notebooks_kernel_races_and_a_slip_in_it_is_caught(name):
+    grid, *slip = SLIPS[name]
+    study = xlalab.study(name).joined_by(mine=kernel_of(name), slip=kernel_of(name, *slip))
+    results = study.run(grid, variants=["new", "mine", "slip"], preset=Preset("once", seconds=0.01))
+    ratios = {row.variant: row.ratio for row in results.comparisons}
+    assert ratios["mine"] > 0
+    assert ratios.get("slip") is None
+    (refusal,) = (note for note in results.notes if note.variant == "slip")
+    assert refusal.code.startswith("wrong") or "Typing" not in refusal.details["error"]
+
+
+def test_the_panel_races_all_four_and_shows_your_source():
+    @njit
+    def mine(vector, columns):
+        return vector.repeat(columns).reshape(-1, columns)
+
+    panel = xlalab.study("broadcast").joined_by(mine=mine).panel()
+    assert panel.variants.chosen() == ["old", "new", "best", "mine"]
+    assert panel.viewer.shown is None
+    assert "repeat" in panel.viewer.tabs.select("Source").text.value
+    assert list(panel.runs.to_compile_ahead(panel.runs.experiment(None, ["old", "mine"])).variants) == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("kernels", "cause"),
+    [({}, "by name"), ({"mine": len}, "@njit"), ({"best": njit(lambda: 0)}, "another name")],
+)
+def test_what_cannot_join_is_told_why(kernels, cause):
+    with pytest.raises(InputError, match=cause):
+        xlalab.study("shapes").joined_by(**kernels)
+
+
+@pytest.mark.parametrize("name", studies.names())
+def test_any_two_variants_differ_in_their_source(name):
+    study = xlalab.study(name)
+    for pair in itertools.combinations([*study.variants, *study.ablations], 2):
+        left, right = source_diff(study, *pair).functions.values()
+        assert left, pair
+        assert set(left) != set(right), pair
+
+
+def test_an_ablation_shows_only_the_branches_that_it_compiles():
+    found = source_diff(xlalab.study("shapes"), "A-hoist-access", "B-hoist-push").functions
+    access, push = (text for (text,) in found.values())
+    assert "while i < count:" in access
+    assert "increment_last" not in access
+    assert "while i < tuple_element_count(shape):" in push
+    assert "hoist_" not in access + push

@@ -1,0 +1,90 @@
+"""What a reader chooses to see, without widgets."""
+
+import io
+
+import pytest
+from PIL import Image
+
+import xlalab
+from tests.plots.simulated import benchmarks, simulated
+from xlalab.plots.spots import spots_of
+from xlalab.plots.style import colour, png
+from xlalab.studies.scorecard import published_rows
+from xlalab.widgets.models.view import View, Zoom, about
+
+SIZES = [8, 64, 512, 4096]
+
+
+def view_of(results, **fields):
+    view = View("nothing", results=results, **fields)
+    view.settle()
+    return view
+
+
+@pytest.fixture
+def view():
+    return view_of(simulated(benchmarks("f", n=SIZES)))
+
+
+def drawn(view):
+    picture = png(figure := view.figure("overview"), quickly=True)
+    return Image.open(io.BytesIO(picture)).convert("RGB"), spots_of(figure)
+
+
+def test_each_spot_lies_on_its_point_in_the_picture(view):
+    picture, spots = drawn(view)
+    ratios = [spot for spot in spots.points if spot.chart == 1]
+    assert [spot.row.benchmark.params["n"] for spot in ratios] == SIZES
+    for spot in ratios:
+        pixel = picture.getpixel((round(spot.x * picture.width), round(spot.y * picture.height)))
+        assert pixel == pytest.approx(tuple(bytes.fromhex(colour("new")[1:])), abs=12)
+        assert spots.charts[1].size_at(spot.x) == pytest.approx(spot.row.benchmark.params["n"])
+
+
+def test_a_point_tells_its_case_times_change_interval_and_verdict(view):
+    case, old, new, change, verdict = about(view.judged().comparisons[0]).splitlines()
+    assert (case, old[:4], new[:4], verdict) == ("f/8", "old:", "new:", "better")
+    assert change.startswith(("-20.", "-19."))
+    assert "(" in change
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "kept"), [(60, 600, [64, 512]), (100, 200, [64, 512]), (1, 9, [8, 64])]
+)
+def test_a_zoom_keeps_a_curve_and_is_not_shared(view, low, high, kept):
+    view.zoom = Zoom("n", low, high)
+    assert [row.benchmark.params["n"] for row in view.narrowed().comparisons] == kept
+    assert len(view.to_share().comparisons) == len(SIZES)
+
+
+def test_a_hidden_series_leaves_the_chart_and_stays_in_the_legend(view):
+    view.hidden = {"new"}
+    _, spots = drawn(view)
+    assert (len(spots.points), list(spots.legend)) == (len(SIZES), ["old", "new"])
+
+
+def test_the_previous_run_stays_behind_and_answers_no_pointer(view):
+    before = len(drawn(view)[1].points)
+    view.previous = simulated(benchmarks("f", n=SIZES), {"old": 1, "new": 0.5})
+    _, spots = drawn(view)
+    assert (len(spots.points), list(spots.legend)[-1]) == (before, "previous run")
+
+
+def test_published_points_do_not_stretch_the_axes_of_a_sweep():
+    study = xlalab.study("reachability")
+    results = simulated(study.experiment({"n": [64, 256, 1024]}).benchmarks())
+    view = view_of(results, published=published_rows(study))
+    low, high = view.figure("overview").axes[0].get_xlim()
+    assert 32 < low < high < 2048
+    assert "new, published" in drawn(view)[1].legend
+
+
+def test_a_sweep_of_size_and_threads_gets_a_curve_for_each_count():
+    cases = xlalab.study("evaluator").experiment({"n": [16, 64, 256], "threads": [1, 2]}).benchmarks()
+    assert [chart.parameter for chart in drawn(view_of(simulated(cases)))[1].charts] == ["n"] * 4
+
+
+def test_a_recording_says_so_wherever_it_goes():
+    view = view_of(xlalab.study("ffi").recorded())
+    assert "recorded" in view.table().lower()
+    assert "recorded" in view.to_share().to_markdown().lower()

@@ -1,0 +1,1 @@
+"""The state of each panel, and what can be done with it. Nothing here knows of widgets."""

@@ -1,0 +1,53 @@
+"""The panel of a study."""
+
+import functools
+import html
+from dataclasses import replace
+
+from xlalab import studies
+from xlalab.explanation.source import Sources, with_callees
+from xlalab.measure.shipping.edits import Given
+from xlalab.studies.scorecard import BASE, CHANGED, published_rows
+from xlalab.studies.study import Study
+from xlalab.widgets import parts
+from xlalab.widgets.controls import StudyControls
+from xlalab.widgets.models.runs import Subject
+from xlalab.widgets.run_panel import Panel
+
+
+def study_panel(study: Study) -> Panel:
+    """The panel of a study: as it ships, or with the user's own inputs or variants."""
+    variants = [*study.variants, *study.ablations]
+    given = Given(study.joined, {})
+
+    def now() -> Study:
+        return study.joined_by(**given.now()[0]) if study.joined else study
+
+    def sources() -> Sources | None:
+        return {**study.sources, **{name: with_callees(k) for name, k in now().joined.items()}} or None
+
+    shipped = studies.find(study.name) if study.name in studies.names() else None
+    subject = Subject(
+        variants,
+        list(study.variants) if study.joined else (BASE, CHANGED),
+        lambda grid, names: now().experiment(grid, names),
+        shipped=[*shipped.variants, *shipped.ablations] if shipped and study.setup is shipped.setup else (),
+        sources=sources,
+    )
+    question = f"<b>{html.escape(study.question)}</b>"
+    # With other inputs or variants a study keeps its name, but the claim and the recordings are not about it.
+    if not shipped or study.case is not shipped.case or study.joined:
+        return Panel(subject, lambda changed: StudyControls(study, changed, "given"), question)
+    labelled = {"recorded": None} | {f"recorded: {part}": part for part in study.recordings}
+    recordings = {
+        label: functools.partial(study.recorded, part)
+        for label, part in labelled.items()
+        if study.recording_path(part).exists()
+    }
+    claim = study.claim
+    about = parts.hint(f"{claim.summary} Source: {claim.source}. {claim.caveat}")
+    return Panel(
+        replace(subject, published=published_rows(study), recordings=recordings),
+        lambda changed: StudyControls(study, changed),
+        f"<details><summary>{question}</summary>{about}</details>",
+    )
