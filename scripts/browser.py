@@ -47,7 +47,7 @@ class Lab:
             if kernel:
                 wait_for_kernel(page)
             else:
-                page.get_by_role("button", name="No Kernel").last.click()
+                page.locator(".jp-Dialog .jp-mod-reject").click()  # It asks which to start.
             page.evaluate("window.jupyterapp.shell.collapseLeft()")
             command(page, "apputils:change-theme", theme=THEMES[theme])
             page.wait_for_selector(f'body[data-jp-theme-name="{THEMES[theme]}"]', state="attached")

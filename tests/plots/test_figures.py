@@ -211,7 +211,8 @@ def test_variants_of_one_figure_differ_in_colour():
     assert len(set(colours(["a", "b", "new", "c"]).values())) == 4
     run = simulated(benchmarks("f", n=[1, 2, 4]))
     lines = side_by_side([run, run], ["a", "b"]).plot().legends[0].get_lines()
-    assert [line.get_color() for line in lines] == [colour("old"), colour("new")] * 2
+    assert [line.get_color() for line in lines[:2]] == [colour("old"), colour("new")]
+    assert len({line.get_color() for line in lines}) == 4
 
 
 def test_ratio_labels():

@@ -83,7 +83,9 @@ def test_controls_alone_do_not_reproduce_a_study(changed, controls, outcome, tal
 def test_the_sentences_name_the_rows_that_differ():
     results = run("shapes", lambda case: {"0/0": 1.0, "4/8": 1.5}.get(case.name[-3:], 0.6))
     text = repr(finding(studies.find("shapes"), results))
-    assert text.startswith("Partly reproduced on Simulated CPU, 4 cores. Rows that reproduce: 3 of 4.")
+    assert text.startswith(
+        "Partly reproduced, as measured on Simulated CPU, 4 cores. Rows that reproduce: 3 of 4."
+    )
     assert "BM_ShapeCount/4/8 does not reproduce: +5" in text or "4/8 does not reproduce: +49" in text
     assert "-19.2% published" in text
     assert "reconstruction" in finding(studies.find("shapes"), results).to_markdown()

@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -39,6 +40,14 @@ def test_each_spot_lies_on_its_point_in_the_picture(view):
         pixel = picture.getpixel((round(spot.x * picture.width), round(spot.y * picture.height)))
         assert pixel == pytest.approx(tuple(bytes.fromhex(colour("new")[1:])), abs=12)
         assert spots.charts[1].size_at(spot.x) == pytest.approx(spot.row.benchmark.params["n"])
+
+
+def test_each_legend_box_lies_on_its_entry(view):
+    picture, spots = drawn(view)
+    for name, (left, top, width, height) in spots.legend.items():
+        corners = np.multiply([left, top, left + width, top + height], picture.size * 2)
+        inside = {tuple(pixel) for pixel in np.reshape(picture.crop(tuple(corners.round())), (-1, 3))}
+        assert [each for each in ("old", "new") if tuple(bytes.fromhex(colour(each)[1:])) in inside] == [name]
 
 
 def test_a_point_tells_its_case_times_change_interval_and_verdict(view):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
@@ -69,7 +70,9 @@ def spots_of(figure: Figure) -> Spots:
             found.charts.append(Chart(_box(figure, axes.bbox), marks.parameter, _reader(to_share)))
     for legend in figure.legends:
         entries = zip(_legends.get(figure, ()), legend.legend_handles, legend.texts, strict=False)
-        legend.get_window_extent()  # places its entries at the present resolution
+        legend.draw(
+            RendererAgg(1, 1, figure.dpi)
+        )  # Its entries still lie where the picture's scale put them.
         for series, handle, text in entries:
             if series and handle:
                 found.legend[series] = _box(

@@ -124,10 +124,10 @@ def _call(design: designs.Design, given: Input) -> Call:
             return str(error)
         raise AssertionError("the handler accepted an operand of the wrong kind, dtype or rank")
 
-    def answer() -> list[str]:
+    def answer() -> str:
         """The timed frame must pass, and variants must refuse bad ones in the same words."""
         runtime.check(kernel(given.frame.record))
-        return list(map(refusal, given.signature.spoiled_frames()))
+        return "\n".join(map(refusal, given.signature.spoiled_frames()))
 
     return Call(kernel, (given.frame.record,), answer)
 
