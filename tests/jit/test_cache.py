@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,16 @@ def test_kernels_from_one_factory_have_keys_of_their_own(key_of):
 def test_a_users_code_and_unknown_values_have_no_key(key_of, value):
     with pytest.raises(keys.NoKeyError):
         key_of(value)
+
+
+def test_a_users_module_with_the_name_of_one_of_pythons_has_no_key(key_of, monkeypatch, tmp_path):
+    module = types.ModuleType("trace")
+    module.__file__ = str(tmp_path / "trace.py")
+    exec("def total(x): return x", vars(module))
+    monkeypatch.setitem(sys.modules, "trace", module)
+    for value in (module.total, njit(module.total)):
+        with pytest.raises(keys.NoKeyError):
+            key_of(value)
 
 
 def test_nothing_has_a_key_once_the_package_is_edited(monkeypatch):

@@ -34,3 +34,7 @@ def test_more_sizes_are_new_whole_numbers_within_the_range_and_the_curve():
     found = rows([1, 2, 32], lambda n: 0.8)
     assert [size for _, _, size in sizes_within(found, "n", 0.1, 1000)] == [4, 8, 16]
     assert sizes_within(found, "n", 1, 2) == []
+
+
+def test_a_steep_but_smooth_slope_is_no_jump():
+    assert refinements(rows([16, 256, 4096], lambda n: n**0.5)) == []

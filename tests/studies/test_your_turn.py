@@ -16,7 +16,7 @@ from xlalab.measure.presets import Preset
 SLIPS = {
     "broadcast": ({"rows": 3, "columns": 5}, "position // columns", "position % len(vector)"),
     "evaluator": ({"n": 9}, "y[row, column]", "y[column, row]"),
-    "ffi": ({"n": 2}, "record.rank == rank", "record.rank >= rank"),
+    "ffi": ({"n": 2}, "record.rank == rank", "record.rank % 2 == rank % 2"),
     "memory": ({"trees": 2}, "field] = 0", "field] = field // 2"),
     "reachability": ({"n": 130, "graph": "random"}, "range(rows.shape[1])", "range(1)"),
     "shapes": ({"depth": 3, "fan_out": 3}, "+ index[depth]", "+ widths[depth]"),
@@ -41,6 +41,21 @@ def test_the_notebooks_kernel_races_and_a_slip_in_it_is_caught(name):
     assert ratios.get("slip") is None
     (refusal,) = (note for note in results.notes if note.variant == "slip")
     assert refusal.code.startswith("wrong") or "Typing" not in refusal.details["error"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel"),
+    [
+        ("broadcast", lambda vector, columns: np.broadcast_to(vector.reshape(-1, 1), (len(vector), columns))),
+        ("broadcast", lambda vector, columns: vector.repeat(columns).reshape(-1, columns).view(np.int8)),
+        ("memory", lambda trees, subshapes: np.zeros((trees, subshapes, 3), np.bool_)),
+    ],
+)
+def test_a_result_that_skips_the_work_is_refused(name, kernel):
+    study = xlalab.study(name)
+    call = study.your_turn.prepare(kernel, study.setup(**{p.name: p.default for p in study.parameters}))
+    with pytest.raises(InputError, match="row-major"):
+        call.answer()
 
 
 def test_the_panel_races_all_four_and_shows_your_source():

@@ -307,3 +307,13 @@ def test_showing_a_study_compiles_its_kernels_and_runs_none_of_a_users_code(tmp_
     assert not (tmp_path / "ran").exists()
     assert study.results is None
     assert warm_worker().call(lambda: len(cells.default_constructed(cells.cell_type("new")).signatures)) == 1
+
+
+def test_a_click_during_a_run_is_answered_when_it_ends():
+    panel = sorting_panel([8, 64])
+    panel.run()
+    row = panel.wait().comparisons[1]
+    after_first_case(panel, lambda: panel.open_case(row))
+    panel.run()
+    assert panel.wait().finished
+    assert status(panel).startswith("Source, Code and Work show n=64")

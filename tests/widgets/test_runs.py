@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+import xlalab
 from xlalab.errors import InputError
 from xlalab.measure.own import own_experiment
 from xlalab.measure.presets import Preset
+from xlalab.studies.catalog.reachability import on_graphs
 from xlalab.widgets.models.runs import Runs, Subject
 
 SORTS = {"numpy": np.sort, "stable": lambda x: np.sort(x, kind="stable")}
@@ -74,3 +76,25 @@ def test_a_run_of_other_code_does_not_grow():
     variants["stable"] = lambda x: x.copy()
     with pytest.raises(InputError, match="stable changed"):
         runs.extended([(before.comparisons[0].benchmark, "n", 20)], 2)
+
+
+def test_a_point_of_edited_code_is_not_opened():
+    runs = runs_of(variants := dict(SORTS))
+    row = measure(runs, "first", [8]).comparisons[0]
+    assert [case.name for case in runs.experiment_of(row).cases] == ["n=8"]
+    variants["stable"] = lambda x: x.copy()
+    with pytest.raises(InputError, match="stable changed"):
+        runs.experiment_of(row)
+
+
+def test_a_study_on_your_own_input_keeps_its_runs_apart_and_opens_and_resumes_them():
+    def study_runs(study):
+        return Runs(Subject(["old", "new"], ["old", "new"], study.experiment, preset=BRIEF))
+
+    runs = study_runs(own := on_graphs({"random": [(0, 1), (1, 2)]}))
+    run = runs.new_run(runs.experiment(None, ["old", "new"]), "brief", 2)
+    runs.latest = run.execute(lambda progress: progress.done and run.stop())
+    runs.latest = runs.resumed(2).execute()
+    assert runs.latest.finished
+    assert runs.experiment_of(runs.latest.comparisons[0]).cases == own.experiment().cases
+    assert (len(study_runs(own).earlier()), study_runs(xlalab.study("reachability")).earlier()) == (1, [])

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import median
+from statistics import median, median_low
 
 from xlalab.results.comparison import Comparison
 from xlalab.results.facets import facets
@@ -39,19 +39,23 @@ def sizes_within(rows: Sequence[Comparison], parameter: str, low: float, high: f
 
 
 def refinements(rows: Sequence[Comparison], along: str | None = None) -> list[Step]:
-    """The middle of the widest gaps that hold a crossover or a jump. Empty once all are pinned down."""
-    gaps: dict[tuple[str, float], tuple[float, Step]] = {}
+    """The middle of the gaps that hold a crossover, and then a jump. Empty once all are pinned down."""
+    gaps: dict[tuple[str, float], tuple[tuple[bool, float], Step]] = {}
     for facet in facets((row.benchmark for row in rows), along):
         if facet.x is None:
             continue
         whole = _is_whole([case.params[facet.x] for case in facet.benchmarks])
         sizes = {case.name: facet.position(case) or 0.0 for case in facet.benchmarks}
         for curve in _curves(rows, sizes):
-            for low, high in _eventful(curve):
+            crossovers = list(_crossovers(curve))
+            for low, high in (*_jumps(curve), *crossovers):
                 middle = _between(low, high, 0.5, whole)
                 if high / low > _PINNED and middle not in sizes.values():
-                    gaps[facet.title, middle] = high / low, (facet.benchmarks[0], facet.x, middle)
-    return [step for _, step in sorted(gaps.values(), key=lambda gap: -gap[0])[:_MOST_AT_ONCE]]
+                    gaps[facet.title, middle] = (
+                        ((low, high) in crossovers, high / low),
+                        (facet.benchmarks[0], facet.x, middle),
+                    )
+    return [step for _, step in sorted(gaps.values(), key=lambda gap: gap[0], reverse=True)[:_MOST_AT_ONCE]]
 
 
 def _curves(rows: Sequence[Comparison], sizes: Mapping[str, float]) -> Iterator[_Curve]:
@@ -63,15 +67,24 @@ def _curves(rows: Sequence[Comparison], sizes: Mapping[str, float]) -> Iterator[
         yield sorted(own, key=lambda point: point[0])
 
 
-def _eventful(curve: _Curve) -> Iterator[tuple[float, float]]:
-    crosses = {"better", "worse"} <= {row.verdict for _, row in curve}
-    for (low, left), (high, right) in itertools.pairwise(curve):
-        if left.estimate and right.estimate:
-            before, after = left.estimate, right.estimate
+def _crossovers(curve: _Curve) -> Iterator[tuple[float, float]]:
+    if {"better", "worse"} <= {row.verdict for _, row in curve}:
+        for (low, left), (high, right) in itertools.pairwise(curve):
             decided = {left.verdict, right.verdict} & {"better", "worse"}
-            moved = abs(after.log_ratio - before.log_ratio) - before.half_width() - after.half_width()
-            if moved > _JUMP or (crosses and decided and before.log_ratio * after.log_ratio < 0):
+            if decided and left.ratio and right.ratio and (left.ratio - 1) * (right.ratio - 1) < 0:
                 yield low, high
+
+
+def _jumps(curve: _Curve) -> Iterator[tuple[float, float]]:
+    """In the ratio, beyond its intervals and its usual slope, or in either time."""
+    ratios = [(size, row.estimate) for size, row in curve if row.estimate]
+    gaps = [
+        (low, high, abs(after.log_ratio - before.log_ratio) - before.half_width() - after.half_width())
+        for (low, before), (high, after) in itertools.pairwise(ratios)
+    ]
+    slopes = [max(moved, 0) / math.log(high / low) for low, high, moved in gaps]
+    slope = median_low(slopes) if len(slopes) > 1 else 0.0
+    yield from ((low, high) for low, high, moved in gaps if moved - slope * math.log(high / low) > _JUMP)
     for side in ("base_value", "value"):
         # A shared core bends a curve by itself.
         yield from _steps_in(

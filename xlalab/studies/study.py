@@ -40,6 +40,8 @@ class Study:
     recordings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     check: Check = None
     metrics: Sequence[str] = ("time",)
+    # What sets this apart from the study as it ships, so that a panel keeps their runs apart.
+    subject: Mapping[str, str] | None = None
     your_turn: YourTurn | None = None
     joined: Mapping[str, Any] = field(default_factory=dict)  # the reader's kernels among the variants
 
@@ -72,6 +74,7 @@ class Study:
             writes_arguments=True,
             timeout=_TIMEOUT,
             metrics=self.metrics,
+            subject=self.subject,
         )
 
     def run(

@@ -1,5 +1,6 @@
 """Work in the background, with its progress and its Stop button. One job at a time."""
 
+import contextlib
 import threading
 from collections.abc import Callable
 
@@ -21,6 +22,7 @@ class Activity(w.HBox):
         self._starters: list[w.Button] = []
         self._busy = threading.Lock()
         self._thread: threading.Thread | None = None
+        self._waiting: list[tuple[Callable[[], str], str]] = []
         self._run: Run | None = None
         super().__init__([self._bar, self.message], layout={"align_items": "center", "min_height": "32px"})
 
@@ -43,6 +45,16 @@ class Activity(w.HBox):
         self.message.say(doing)
         self._thread = threading.Thread(target=self._work, args=(job,), daemon=True)
         self._thread.start()
+
+    def start_when_free(self, job: Callable[[], str], doing: str) -> None:
+        """Only the last that was asked for waits."""
+        self._waiting[:] = [(job, doing)]
+        if not self.busy:
+            self._start_waiting()
+
+    def _start_waiting(self) -> None:
+        with contextlib.suppress(IndexError):
+            self.start(*self._waiting.pop())
 
     def measure(self, run: Run, grown: Callable[[Results], None] | None = None, prefix: str = "") -> Results:
         """Execute a run from within a job. `grown` gets the results so far, while the worker is idle."""
@@ -69,11 +81,12 @@ class Activity(w.HBox):
         if self.busy:
             self.message.say("Stopping…")
             self._stopping = True
+            self._waiting.clear()
             if run := self._run:
                 run.stop()
 
     def wait(self) -> None:
-        if self._thread:
+        while self._thread and self._thread.is_alive():
             self._thread.join()
 
     def _work(self, job: Callable[[], str]) -> None:
@@ -85,6 +98,7 @@ class Activity(w.HBox):
         self._run = None
         self._busy.release()
         self._show(busy=False)
+        self._start_waiting()
 
     def _report(self, progress: Progress, prefix: str = "") -> None:
         self._bar.value = progress.done / progress.total

@@ -47,12 +47,13 @@ class ExplainPages:
         """Show the one case of this experiment, until a control moves."""
 
         def job() -> str:
+            self._turn_to(experiment)
             self._compile()
             self._count()
-            return f"Source, Code and Work show {self.case.value}."
+            return f"Source, Code and Work show {self.case.value}, as its code is now."
 
         self._turn_to(experiment)
-        self._activity.start(job, f"Compiling and counting {self.case.value}…")
+        self._activity.start_when_free(job, f"Compiling and counting {self.case.value}…")
 
     def _turn_to(self, experiment: Callable[[], Experiment]) -> None:
         cases = experiment().cases

@@ -25,7 +25,7 @@ from xlalab.widgets.warming import Warming
 
 # A redraw holds the run up, so redraws may take at most this share of its time.
 _DRAWING_SHARE = 0.4
-_MOST_REFINEMENTS = 8
+_MOST_REFINEMENTS = 7  # after the first
 
 Controls = Callable[[Callable[[], None]], GridControls | StudyControls]
 
@@ -76,7 +76,11 @@ class Panel(parts.Frame):
             chooser.observe(lambda _: self._run_chosen(), "value")
         self._controls_changed()
         self._list_runs()
-        self._run_chosen()
+        # The recording that stands in for a run opens on the variants that Run would measure.
+        self.viewer.view.hidden = {
+            f"{name}, recorded" for name in subject.variants if name not in subject.chosen
+        }
+        self._show()
 
     @property
     def results(self) -> Results | None:
@@ -116,9 +120,13 @@ class Panel(parts.Frame):
 
         def go_on(ending: str) -> str:
             for _ in range(_MOST_REFINEMENTS):
+                self.runs.viewed, last_round = None, self.runs.latest  # whatever was chosen meanwhile
                 if not (more := steps()):
                     return "Refined: each crossover and jump now lies between sizes within 10% of each other."
                 ending = self._measure(run := self.runs.extended(more, self._margin))
+                if last_round and last_round.path and run.results.finished:
+                    last_round.path.unlink(missing_ok=True)  # The new run holds all of it.
+                    self._list_runs()
                 if run.stopped:
                     return ending
             return f"{ending} Press Refine to go on."
@@ -231,6 +239,7 @@ class Panel(parts.Frame):
     def _run_chosen(self) -> None:
         if not self._listing:
             self.runs.viewed, self.runs.overlay = self.viewed.value, self.overlay.value
+            self.viewer.view.hidden = set()
             with self.activity.message.catching():
                 self._show(measuring=self.activity.busy)
 

@@ -11,6 +11,7 @@ import functools
 import hashlib
 import inspect
 import sys
+import sysconfig
 import time
 from collections.abc import Iterator, Mapping
 from importlib import metadata
@@ -73,6 +74,8 @@ def _parts(value: Any) -> Iterator[Any]:
     if inspect.isfunction(value):
         yield from _function_parts(value)
     elif isinstance(value, Dispatcher):
+        if not _is_ours(value.py_func):
+            raise NoKeyError(repr(value))
         yield value.py_func, sorted(value.targetoptions.items()), value.locals, _constants(value.py_func)
     elif isinstance(value, Intrinsic):
         yield value._defn
@@ -100,7 +103,7 @@ def _parts(value: Any) -> Iterator[Any]:
 
 def _function_parts(function: Any) -> Iterator[Any]:
     code = function.__code__
-    if not Path(code.co_filename).is_relative_to(_PACKAGE):
+    if not _is_ours(function):
         yield _name_in_library(function)
         return
     yield function.__module__, code.co_qualname, repr(list(code.co_positions()))
@@ -153,7 +156,17 @@ def _name_in_library(value: Any) -> str:
     """Of a function or a class of Python's, or of a library whose version is in the key."""
     name = getattr(value, "__name__", "")
     module = "numpy" if isinstance(value, np.ufunc) else getattr(value, "__module__", None) or ""
-    is_known = module.partition(".")[0] in (*_LIBRARIES, *sys.stdlib_module_names)
-    if not (is_known and getattr(sys.modules.get(module), name, None) is value):
+    if not (_is_library(module.partition(".")[0]) and getattr(sys.modules.get(module), name, None) is value):
         raise NoKeyError(repr(value))
     return f"{module}.{name}"
+
+
+def _is_library(package: str) -> bool:
+    """A user's file may have the name of one of Python's own."""
+    file = getattr(sys.modules.get(package), "__file__", None)
+    is_pythons = file is None or Path(file).is_relative_to(sysconfig.get_path("stdlib"))
+    return package in _LIBRARIES or (package in sys.stdlib_module_names and is_pythons)
+
+
+def _is_ours(function: Any) -> bool:
+    return Path(function.__code__.co_filename).is_relative_to(_PACKAGE)

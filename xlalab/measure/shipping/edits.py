@@ -51,8 +51,8 @@ class Given:
 
 def code_hashes(experiment: Experiment) -> dict[str, str]:
     """By variant, and for the set-up, so that an edit can be named."""
-    parts = {**(experiment.functions or {}), "the set-up": experiment.setup}
-    return {name: Fingerprint(part).hex for name, part in parts.items()} if experiment.own_code else {}
+    parts = {**(experiment.functions or experiment.variants), "the set-up": experiment.setup}
+    return {name: Fingerprint(part).hex for name, part in parts.items()}
 
 
 def _home(function: Any) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from xlalab import native
+from xlalab.errors import InputError
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.catalog.evaluator import discard
 from xlalab.studies.parameter import Choice, Size
@@ -107,7 +108,16 @@ def _best(given: Input) -> Call:
 def _yours(kernel: Any, given: Input) -> Call:
     """`kernel(vector, columns)` gives the matrix whose rows each repeat one element."""
     arguments = (given.vector, given.shape[1])
-    return Call(kernel, arguments, lambda: np.ascontiguousarray(kernel(*arguments)).view(np.uint8))
+
+    def answer() -> np.ndarray:
+        result = np.asarray(kernel(*arguments))
+        if (result.shape, result.dtype, result.flags.c_contiguous) != (given.shape, given.vector.dtype, True):
+            raise InputError(
+                f"the result is a row-major {given.vector.dtype} matrix of the shape {given.shape}"
+            )
+        return result.view(np.uint8)
+
+    return Call(kernel, arguments, answer)
 
 
 _VISITING = {variant: functools.partial(_visiting, variant) for variant in visiting.DESIGNS}

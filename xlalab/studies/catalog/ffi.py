@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from xlalab.studies.study import Study
 from xlalab.studies.your_turn import YourTurn
 from xlalab.xla import ffi
 from xlalab.xla.ffi import attributes, buffers, designs, layout, runtime
+from xlalab.xla.ffi.dtypes import DataType
 from xlalab.xla.ffi.emitting import each
 from xlalab.xla.ffi.handlers import entry_point
 from xlalab.xla.variants import VARIANTS
@@ -23,7 +25,7 @@ from xlalab.xla.variants import VARIANTS
 MOST = 64
 FAMILIES = {"buffer": "BM_BufferArg", "any": "BM_AnyBufferArg", "struct": "BM_TupleOfI32Attrs"}
 SHAPE = (1, 1, 1, 1)
-_WRONG_BUFFERS = ((np.int32, 4), (np.float64, 4), (np.float32, 3), (np.float32, 5), (np.float64, 3))
+_MOST_RANK = 8  # of the buffers that a handler must refuse
 ABLATIONS = {
     "fail-fast": replace(designs.NEW, optimistic=True),
     "fixed-positions": replace(designs.NEW, find_member=attributes.verify_in_place),
@@ -55,13 +57,19 @@ class Signature:
         return ffi.CallFrame([np.zeros(SHAPE, np.float32) for _ in range(self.n)])
 
     def spoiled_frames(self) -> Iterator[ffi.CallFrame]:
-        """The same frame, with a last operand of the wrong kind, or with one of the wrong dtype or rank."""
+        """The same frame, with a last operand of the wrong kind, then of each other dtype and rank."""
         frame = self.frame()
         (frame.record.attrs if self.operands == "struct" else frame.record.args).types[self.n - 1] = 0
         yield frame
-        others = [np.zeros(SHAPE, np.float32)] * (self.n - 1)
-        for dtype, rank in _WRONG_BUFFERS if self.operands == "buffer" else ():
-            yield ffi.CallFrame([*others, np.zeros((1,) * rank, dtype)])
+        if self.operands == "buffer":
+            frame = ffi.CallFrame(
+                [np.zeros(SHAPE, np.float32)] * (self.n - 1) + [np.zeros((1,) * _MOST_RANK)]
+            )
+            last = frame.record.args.records[self.n - 1].contents
+            for wrong in itertools.product(DataType, range(_MOST_RANK + 1)):
+                if wrong != (DataType.F32, len(SHAPE)):
+                    last.dtype, last.rank = wrong
+                    yield frame
 
 
 class Input(NamedTuple):

@@ -77,8 +77,11 @@ def _yours(kernel: Any, given: Trees) -> Call:
 
     def answer() -> list[Any]:
         slots = np.asarray(kernel(*arguments))
-        if slots.shape != (*arguments, 3) or slots.any():
-            raise InputError(f"default trees are an array of zeros, here of the shape {(*arguments, 3)}")
+        is_laid_out = (slots.shape, slots.itemsize, slots.flags.c_contiguous) == ((*arguments, 3), 8, True)
+        if not is_laid_out or slots.any():
+            raise InputError(
+                f"default trees are an array of zeros: row-major int64, of the shape {(*arguments, 3)}"
+            )
         numbers = [number for number, _, _ in _default_contents(given.shape, "best")]
         return [(number, *slots[-1, number, :2].tolist()) for number in numbers]
 

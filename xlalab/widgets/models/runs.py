@@ -67,7 +67,14 @@ class Runs:
         """The one case and the variants of a row, whichever run it is from."""
         header = (self.shown() or Results(Header("", ()), [])).header
         names = [header.split(name)[0] for name in (row.base, row.variant) if name is not None]
-        return self._of_cases([self._case(row.benchmark)], names)
+        experiment = self._of_cases([self._case(row.benchmark)], names)
+        if experiment.cases[0].name != row.benchmark.name:
+            raise InputError(f"this panel has no case {row.benchmark.name}")
+        for run in filter(None, (self.alone(), self._open(self.overlay) if self.overlay else None)):
+            if header.split(row.base)[1] in ("", None, _label(run)):
+                self._refuse_edits("open that case", run, experiment)
+                break
+        return experiment
 
     def to_compile_ahead(self, experiment: Experiment) -> Experiment | None:
         """The part of it that is xlalab's own code."""
@@ -140,10 +147,7 @@ class Runs:
     def shown(self) -> Results | None:
         run, over = self.alone(), self._open(self.overlay) if self.overlay else None
         if run and over and over.path != run.path:
-            labels = [
-                "recorded" if each.header.recorded else each.header.run_name or "run" for each in (run, over)
-            ]
-            return side_by_side([run, over], labels)
+            return side_by_side([run, over], [_label(run), _label(over)])
         if not (run or over) and self.subject.published:
             return Results(Header(self._whole.name, (BASE, CHANGED)), [])
         return run or over
@@ -176,7 +180,9 @@ class Runs:
 
     def _refuse_edits(self, action: str, run: Results, experiment: Experiment) -> None:
         now = code_hashes(experiment)
-        if edited := [name for name, then in self._code.get(run.path, {}).items() if now.get(name) != then]:
+        if edited := [
+            name for name, then in self._code.get(run.path, {}).items() if now.get(name, then) != then
+        ]:
             raise InputError(f"cannot {action}: {' and '.join(edited)} changed since that run; press Run")
 
     def _of_cases(self, cases: list[Case], names: Sequence[str]) -> Experiment:
@@ -184,8 +190,8 @@ class Runs:
         given = [name.rpartition(", ")[0] if self._whole.threads else name for name in names]
         if unknown := [name for name in given if name not in self.subject.variants]:
             raise InputError(f"this panel has no variant {unknown[0]}")
-        grid = {name: [value] for name, value in cases[0].params.items()}
-        return replace(self.experiment(grid, list(dict.fromkeys(given))), cases=cases)
+        experiment = self.experiment(self.subject.grid, list(dict.fromkeys(given)))
+        return replace(experiment, cases=cases, variants={name: experiment.variants[name] for name in names})
 
     def _case(self, benchmark: Benchmark) -> Case:
         """A run saves only the label of a value that is no number and no text."""
@@ -204,10 +210,13 @@ class Runs:
         return self.subject.experiment(grid, list(self.subject.chosen)).cases[0]
 
     def _is_own(self, header: Header) -> bool:
-        if self._whole.subject is None or header.subject is None:
-            # A study is known by its name, and a sweep of format version 1 by its variants.
-            by_variants = (
-                self._whole.subject and not header.passes and {*header.variants} <= {*self._whole.variants}
-            )
-            return header.subject is None and (header.name == self._whole.name or bool(by_variants))
-        return header.subject.items() <= self._whole.subject.items()
+        whole = self._whole
+        if whole.subject and header.subject:
+            return header.subject.items() <= whole.subject.items()
+        if whole.own_code:  # A sweep of format version 1 is known by its variants.
+            return not header.passes and {*header.variants} <= {*whole.variants}
+        return not (whole.subject or header.subject) and header.name == whole.name
+
+
+def _label(run: Results) -> str:
+    return "recorded" if run.header.recorded else run.header.run_name or "run"
