@@ -88,7 +88,10 @@ def measure() -> Iterator[Line]:
         measured = f"{second:.1f} s, {second / first:.0%} of the first's {first:.1f} s"
         yield Line(f"{study}: a second start", measured, "at most 40%; aims at 4 s", second <= 0.4 * first)
     for study in studies.names():
-        seconds = command_seconds(XLALAB, "run", study, "--variants", ",".join(OLD_AND_NEW))
+        with tempfile.TemporaryDirectory() as home:
+            seconds = command_seconds(
+                XLALAB, "run", study, "--variants", ",".join(OLD_AND_NEW), XLALAB_HOME=home
+            )
         yield within(f"`xlalab run {study} --variants old,new`, from cold", seconds, 30)
     on_screen = {study: on_screen_seconds(study) for study in studies.names()}
     for study, (_, whole) in on_screen.items():

@@ -11,6 +11,7 @@ import pytest
 
 import xlalab
 from xlalab.errors import InputError
+from xlalab.measure.worker import warm
 from xlalab.measure.worker.warm import warm_worker
 from xlalab.results import load
 from xlalab.studies.catalog.reachability import on_graphs
@@ -317,3 +318,24 @@ def test_a_click_during_a_run_is_answered_when_it_ends():
     panel.run()
     assert panel.wait().finished
     assert status(panel).startswith("Source, Code and Work show n=64")
+
+
+def test_stop_during_a_set_up_keeps_the_worker_for_the_next_run(tmp_path):
+    def setup(n):
+        (tmp_path / "begun").touch()
+        while not (tmp_path / "stopped").exists():
+            time.sleep(0.01)
+        return np.arange(n)
+
+    panel = xlalab.panel(SORTS, setup, {"n": [8]})
+    panel.warming.start = lambda: None
+    panel.run()
+    while panel.activity.busy and not (tmp_path / "begun").exists():
+        time.sleep(0.01)
+    worker = warm._warm.worker
+    panel.activity.stop()
+    panel.wait()
+    (tmp_path / "stopped").touch()
+    panel.run()
+    assert not panel.wait().failed
+    assert warm_worker() is worker

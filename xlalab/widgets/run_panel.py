@@ -12,6 +12,7 @@ from xlalab.measure.run import Run
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
 from xlalab.results.notes import sentence
+from xlalab.results.records import Benchmark
 from xlalab.results.refining import Step, refinements, sizes_within
 from xlalab.widgets import parts
 from xlalab.widgets.activity import Activity
@@ -25,6 +26,7 @@ from xlalab.widgets.warming import Warming
 
 # A redraw holds the run up, so redraws may take at most this share of its time.
 _DRAWING_SHARE = 0.4
+_FIRST_PASS_PAUSE = 3.0  # seconds
 _MOST_REFINEMENTS = 7  # after the first
 
 Controls = Callable[[Callable[[], None]], GridControls | StudyControls]
@@ -35,7 +37,7 @@ class Panel(parts.Frame):
 
     def __init__(self, subject: Subject, controls: Controls, heading: str = "") -> None:
         self.runs = runs = Runs(subject)
-        self._next_draw = 0.0
+        self._next_draw, self._cases_drawn = 0.0, 0
         self._listing = False
         self.warming = Warming()
         self._diagnosis = parts.hint("Press Doctor to see how well a run repeats on this machine.")
@@ -205,7 +207,7 @@ class Panel(parts.Frame):
                 self.activity.start(job, "Starting…")
 
     def _measure(self, run: Run) -> str:
-        started, self._next_draw = time.monotonic(), 0.0
+        started, self._next_draw, self._cases_drawn = time.monotonic(), 0.0, 0
         self.warming.end()
         with parts.Message().catching():  # The controls may hold a slip that this run does not share.
             self.explain.follow_controls()
@@ -217,17 +219,19 @@ class Panel(parts.Frame):
         self._list_runs()
         self._show()
         self._keep_outcome()
-        if run.stopped:  # Stopping while it compiles, or in a long call without a fork, ends the worker.
+        if run.stopped:  # Stopping in a long call without a fork ends the worker.
             self.warming.start()
         return ending
 
     def _grown(self, results: Results) -> None:
-        self.runs.latest = results
-        started = time.monotonic()
-        # An empty frame would only delay the first point, which is then drawn as soon as it comes.
-        if started >= self._next_draw and results.comparisons:
+        """The first point and the whole curve are drawn as soon as they come."""
+        self.runs.latest, started = results, time.monotonic()
+        cases = len({row.benchmark.name for row in results.comparisons})
+        is_whole = cases == len(results.of_kind(Benchmark))
+        if cases and (started >= self._next_draw or (is_whole and cases > self._cases_drawn)):
             self._show(measuring=True)
-            self._next_draw = started + (time.monotonic() - started) / _DRAWING_SHARE
+            pause = max((time.monotonic() - started) / _DRAWING_SHARE, 0 if is_whole else _FIRST_PASS_PAUSE)
+            self._next_draw, self._cases_drawn = started + pause, cases
 
     def _list_runs(self) -> None:
         earlier, self._listing = self.runs.earlier(), True

@@ -45,8 +45,9 @@ class WorkerBench:
         self._caller.release()
         worker, self._worker = self._worker, None
         if worker and worker.alive and self._environment is None:
-            with contextlib.suppress(WorkerError):
-                worker.call(state.release)
+            if not worker.is_behind:  # Otherwise the next run lets go of it.
+                with contextlib.suppress(WorkerError):
+                    worker.call(state.release)
         elif worker:
             worker.close()
 

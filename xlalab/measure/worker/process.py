@@ -25,7 +25,8 @@ from xlalab.measure.worker import activity, messages
 from xlalab.measure.worker.scratch import Scratch
 
 _POLL_SECONDS = 0.05
-_GRACE_SECONDS = 0.2
+# After Stop, a job has this long to end. Compiling and setting up may go on for longer, unwatched.
+_GRACE_SECONDS, _UNWATCHED_SECONDS = 0.2, 5.0
 _MOST_LOG = 2**20
 _PACKAGE_PARENT = str(Path(__file__).parents[3])
 _START = "import sys; sys.path.append(sys.argv.pop(1)); from xlalab.measure.worker.serve import main; main()"
@@ -60,6 +61,7 @@ class Worker:
         self._board = activity.create_board(self._folder.path / "board")
         self._log = self._folder.path / "stderr"
         self._job, self._last_used = 0, time.time()
+        self._answered = self._read = 0  # the replies that have come, and those that were looked at
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._user_files: dict[Path, str] = {}
         own = {
@@ -88,8 +90,16 @@ class Worker:
         return self._process.poll() is None
 
     @property
+    def is_behind(self) -> bool:
+        """Whether it is still finishing a job that was stopped."""
+        return self._read < self._job
+
+    @property
     def usable(self) -> bool:
         """False once it has ended, or holds a module or a library whose file has changed since."""
+        with contextlib.suppress(WorkerDiedError):
+            while self.is_behind and self.alive:
+                self._next_reply(lambda: None)
         edited = (file_hash(file) != known for file, known in self._user_files.items())
         return self.alive and not any(edited) and not self._holds_replaced_library()
 
@@ -144,7 +154,7 @@ class Worker:
         atexit.unregister(self.close)
 
     def _gives_way(self) -> bool:
-        """Whether the job ends at once. A fork that is timing can be ended without the worker."""
+        """Whether the worker can stay. A fork that is timing can be ended without the worker."""
         deadline = time.monotonic() + _GRACE_SECONDS
 
         def hurry() -> None:
@@ -156,8 +166,17 @@ class Worker:
 
         try:
             return self._next_reply(hurry).job == self._job
-        except Exception:
+        except TimeoutError:
+            limit = threading.Timer(_UNWATCHED_SECONDS, self._end_unless_answered, [self._job])
+            limit.daemon = True
+            limit.start()
+            return self.activity.stage != activity.Stage.RUNNING
+        except (WorkerDiedError, psutil.Error):
             return False
+
+    def _end_unless_answered(self, job: int) -> None:
+        if self._answered < job and self.alive:
+            system.kill_tree(self._process.pid)
 
     def _keep(self, environment: dict[str, str], started: "Future[subprocess.Popen[bytes]]") -> None:
         """Start the process and read its replies. Linux ends a child with the thread that started it."""
@@ -188,6 +207,7 @@ class Worker:
         assert process.stdout
         with contextlib.suppress(OSError), process:
             while (reply := messages.receive(process.stdout)) is not None:
+                self._answered += 1
                 self._replies.put(reply)
         self._replies.put(None)
 
@@ -206,7 +226,7 @@ class Worker:
             if reply:
                 self._bound_log()
                 answer: messages.Reply = pickle.loads(reply)
-                self._last_used = time.time()
+                self._read, self._last_used = answer.job, time.time()
                 self._user_files = (answer.user_files or {}) | self._user_files
                 return answer
             # The pipe stays open while a process that a kernel started is alive.

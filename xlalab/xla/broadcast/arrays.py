@@ -16,7 +16,7 @@ from xlalab.xla.evaluator.walk import Walk, plan_walk, run_walk
 from xlalab.xla.shapes.shape import whole_numbers
 from xlalab.xla.variants import require_variant
 
-_DTYPES = tuple(element.dtype for element in ELEMENT_TYPES.values())
+_DTYPES = tuple(element.numpy_name for element in ELEMENT_TYPES.values())
 
 
 def broadcast(
@@ -65,7 +65,7 @@ def _source(array: Any) -> np.ndarray:
         source = np.require(array, requirements=["ALIGNED", "ENSUREARRAY"])
     except ValueError as error:
         raise InputError("the source is not a rectangular array") from error
-    if source.dtype not in _DTYPES:
+    if source.dtype.name not in _DTYPES or not source.dtype.isnative:
         raise unknown("element type", str(source.dtype), _DTYPES)
     return source
 

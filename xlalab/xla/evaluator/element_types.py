@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numba import from_dtype
 
@@ -12,10 +11,14 @@ from numba import from_dtype
 class ElementType:
     name: str
     kind: str = field(compare=False)  # pred, signed, unsigned, float or complex
-    dtype: np.dtype = field(compare=False)
+    numpy_name: str = field(compare=False)
 
     def __repr__(self) -> str:
         return self.name
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(_ml_dtypes().bfloat16 if self.name == "bf16" else self.numpy_name)
 
     @property
     def bits(self) -> int:
@@ -49,10 +52,20 @@ class ElementType:
 
     @property
     def limits(self) -> Any:
-        return np.iinfo(self.dtype) if self.is_integer else ml_dtypes.finfo(self.dtype)
+        return (
+            np.iinfo(self.dtype)
+            if self.is_integer
+            else (_ml_dtypes() if self.name == "bf16" else np).finfo(self.dtype)
+        )
 
     def as_kind(self, kind: str) -> "ElementType":
         return of_kind(kind, self.bits)
+
+
+def _ml_dtypes() -> Any:
+    import ml_dtypes  # It takes a second, which most programs need not wait.
+
+    return ml_dtypes
 
 
 def of_kind(kind: str, bits: int) -> ElementType:
@@ -60,12 +73,12 @@ def of_kind(kind: str, bits: int) -> ElementType:
 
 
 ELEMENT_TYPES = {
-    name: ElementType(name, kind, np.dtype(dtype))
-    for name, kind, dtype in [
+    name: ElementType(name, kind, numpy_name)
+    for name, kind, numpy_name in [
         ("pred", "pred", "bool"),
         *((f"s{bits}", "signed", f"int{bits}") for bits in (8, 16, 32, 64)),
         *((f"u{bits}", "unsigned", f"uint{bits}") for bits in (8, 16, 32, 64)),
-        ("bf16", "float", np.dtype(ml_dtypes.bfloat16).name),
+        ("bf16", "float", "bfloat16"),
         *((f"f{bits}", "float", f"float{bits}") for bits in (16, 32, 64)),
         *((f"c{bits}", "complex", f"complex{bits}") for bits in (64, 128)),
     ]

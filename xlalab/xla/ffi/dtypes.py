@@ -4,7 +4,6 @@ import contextlib
 from enum import IntEnum
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numba import from_dtype
 
@@ -56,16 +55,16 @@ _COMPUTABLE = {
     DataType.C128: np.complex128,
 }
 # numba has no arithmetic on these, so a handler sees only their bytes.
+# They go by name and width, since ml_dtypes takes a second to import.
 _OPAQUE = {
-    DataType.F16: np.float16,
-    DataType.BF16: ml_dtypes.bfloat16,
-    **{
-        code: getattr(ml_dtypes, f"float8_{code.name[2:].lower()}")
-        for code in DataType
-        if code.name[:2] == "F8"
-    },
+    DataType.F16: ("float16", 2),
+    DataType.BF16: ("bfloat16", 2),
+    **{code: (f"float8_{code.name[2:].lower()}", 1) for code in DataType if code.name[:2] == "F8"},
 }
-_CODES = {np.dtype(scalar): code for code, scalar in (_COMPUTABLE | _OPAQUE).items()}
+_ELEMENTS = {
+    code: (np.dtype(each).name, np.dtype(each).itemsize) for code, each in _COMPUTABLE.items()
+} | _OPAQUE
+_CODES = {name: code for code, (name, _) in _ELEMENTS.items()}
 
 
 def data_type(given: Any) -> DataType:
@@ -75,9 +74,12 @@ def data_type(given: Any) -> DataType:
     # XLA's names come first: its "u8" has 8 bits, and numpy's has 8 bytes.
     if isinstance(given, str) and given.upper() in DataType.__members__:
         return DataType[given.upper()]
+    if isinstance(given, str) and given in _CODES:
+        return _CODES[given]
     if not (isinstance(given, str) and given in CODES):
         with contextlib.suppress(TypeError, ValueError, KeyError):
-            return _CODES[np.dtype(given)]
+            if (dtype := np.dtype(given)).isnative:
+                return _CODES[dtype.name]
     names = ", ".join(name_of(code) for code in _CODES.values())
     raise InputError(f"the FFI has no element type {given!r}; choose from {names}")
 
@@ -94,6 +96,6 @@ def numba_scalar(code: DataType) -> Any:
 def byte_widths() -> np.ndarray:
     """The size of an element, indexed by code. Tokens and unknown types have none."""
     widths = np.zeros(max(DataType) + 1, np.int64)
-    for dtype, code in _CODES.items():
-        widths[code] = dtype.itemsize
+    for code, (_, width) in _ELEMENTS.items():
+        widths[code] = width
     return widths

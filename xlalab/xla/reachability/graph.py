@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csgraph, csr_array
 
 from xlalab.errors import InputError
 from xlalab.xla.hlo import Computation, Instruction
@@ -165,6 +164,8 @@ def _refuse_cycle(graph: Graph) -> None:
     producers, consumers = graph.edges().T
     if np.all(producers < consumers):
         return
+    from scipy.sparse import csgraph, csr_array  # Slow to import, and seldom needed.
+
     matrix = csr_array((np.ones(len(producers)), (producers, consumers)), shape=(len(graph), len(graph)))
     _, component = csgraph.connected_components(matrix, connection="strong")
     on_cycle = component[producers] == component[consumers]
