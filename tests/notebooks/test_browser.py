@@ -98,6 +98,10 @@ def test_slider_run_stop_and_restart_in_the_tour(lab):
         expect(figure).to_be_visible()
         expect(page.locator(".xlalab-saved").first).to_be_hidden()
         recorded = figure.get_attribute("src")
+        page.set_viewport_size({"width": 820, "height": 1100})
+        table = panel.locator(".xlalab").first.element_handle()
+        page.wait_for_function("e => e.scrollWidth <= e.clientWidth", arg=table)
+        page.set_viewport_size({"width": 1200, "height": 1100})
         expect(status).to_contain_text("Ready")
         published = status.inner_text()
 

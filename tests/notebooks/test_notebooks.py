@@ -74,3 +74,8 @@ def test_a_recording_is_replaced_only_by_a_run_that_did_not_fail(tmp_path, monke
     with pytest.raises(SystemExit, match="left as it was"):
         record.record(replace(study, setup=lambda **_: 1 / 0), "quick")
     assert study.recording_path().read_bytes() == before
+
+
+def test_the_tour_opens_on_a_picture():
+    first = next(record.outputs(nbformat.read(paths.NOTEBOOKS / "tour.ipynb", as_version=4)))
+    assert "image/png" in first.data

@@ -8,6 +8,7 @@ from PIL import Image
 
 import xlalab
 from tests.plots.simulated import benchmarks, simulated
+from xlalab.explanation import cost_model
 from xlalab.plots.spots import spots_of
 from xlalab.plots.style import colour, png
 from xlalab.studies.scorecard import published_rows
@@ -96,4 +97,5 @@ def test_a_sweep_of_size_and_threads_gets_a_curve_for_each_count():
 def test_a_recording_says_so_wherever_it_goes():
     view = view_of(xlalab.study("ffi").recorded())
     assert "recorded" in view.table().lower()
+    assert cost_model(view.judged()).source == "recorded"
     assert "recorded" in view.to_share().to_markdown().lower()

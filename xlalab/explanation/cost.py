@@ -27,7 +27,7 @@ _COLUMNS = ("curve", "variant", "law", "fitted", "term", "coefficient", "low", "
 
 @dataclass(frozen=True, repr=False)
 class CostModel(Report):
-    source: str  # measured, imported or published
+    source: str  # measured, recorded, imported or published
     scalings: Sequence[Scaling]
 
     @property
@@ -85,7 +85,8 @@ def cost_model(
     scalings = [_scaling(curve, rows, noisy, results, element) for curve in curves]
     if not any(scaling.series for scaling in scalings):
         raise InputError("a cost model needs one benchmark at two or more sizes; sweep a numeric parameter")
-    return CostModel(next(iter(rows.values()))[0].source, [s for s in scalings if s.series])
+    source = "recorded" if results.header.recorded else next(iter(rows.values()))[0].source
+    return CostModel(source, [s for s in scalings if s.series])
 
 
 def _rows_by_benchmark(results: Results, name: str | None) -> dict[str, list[Comparison]]:

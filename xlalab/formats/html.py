@@ -57,7 +57,9 @@ def _table(table: Table, most_rows: int | None) -> list[str]:
 
 
 def _cell(column: Column, text: str) -> str:
-    return _tag("td", text, text if column.is_verdict else "number" if column.numeric else "")
+    if column.numeric and not column.is_verdict:
+        return _tag("td", text, "number range" if " to " in text else "number")
+    return _tag("td", text, text if column.is_verdict else "")
 
 
 def _notes(layout: Layout) -> list[str]:

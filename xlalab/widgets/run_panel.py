@@ -167,8 +167,11 @@ class Panel(parts.Frame):
         self.warming.end()
         self.activity.stop()
 
+    def still(self) -> bytes:
+        return self.viewer.picture()
+
     def _outcome(self) -> str:
-        return self.viewer.as_html() if self.runs.latest else ""
+        return self.viewer.as_html()
 
     @property
     def _margin(self) -> float:
