@@ -1,11 +1,13 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pytest
+from jupyterlab.labapp import LabApp
 from nbformat.sign import NotebookNotary
 
 from xlalab import paths
-from xlalab.cli.lab import jupyter_arguments, lay_out, split_arguments, trust
+from xlalab.cli.lab import jupyter_arguments, lab, lay_out, split_arguments, trust
 from xlalab.errors import InputError
 
 
@@ -53,3 +55,17 @@ def test_a_flag_of_the_users_replaces_ours():
     assert "--ServerApp.ip=127.0.0.1" in jupyter_arguments(Path(), [])
     arguments = jupyter_arguments(Path(), ["--ip=localhost"])
     assert [argument for argument in arguments if "ip=" in argument] == ["--ip=localhost"]
+
+
+def test_a_notebook_is_opened_where_it_lies(tmp_path, monkeypatch):
+    launched = []
+    monkeypatch.setattr(LabApp, "launch_instance", lambda argv: launched.extend(argv))
+    monkeypatch.setenv("JUPYTER_PREFER_ENV_PATH", "1")
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "data"))
+    notebook = tmp_path / "my own.ipynb"
+    with pytest.raises(InputError, match="no notebook"):
+        lab(SimpleNamespace(args=[]), str(notebook))
+    notebook.write_text("{}")
+    lab(SimpleNamespace(args=[]), str(notebook))
+    assert "--LabApp.default_url=/lab/tree/my%20own.ipynb" in launched
+    assert list(tmp_path.glob("*.ipynb")) == [notebook]

@@ -86,7 +86,7 @@ def saved(path, time, machine):
 
 
 def test_saved_runs_of_one_variant_compare_with_each_other(tmp_path):
-    results = read(saved(tmp_path / "a.jsonl", 100, "x"), saved(tmp_path / "b.jsonl", 50, "x"))
+    results = read(saved(tmp_path / "a.jsonl", 100, "x"), saved(tmp_path / "b.jsonl", 25, "x"))
     assert [(row.verdict, row.margin) for row in results.comparisons] == [("better", 5.0)]
     assert read(tmp_path / "a.jsonl", margin=1).header.margin == 1
 

@@ -6,6 +6,8 @@ import pytest
 
 import xlalab
 from tests.measure.sweeps import import_jax, sweep
+from tests.plots.simulated import simulated
+from xlalab.errors import InputError
 from xlalab.explanation import cost_model
 from xlalab.measure.costs import imports
 
@@ -20,7 +22,10 @@ def test_one_function_gets_a_curve_a_name_and_a_cost_model():
     assert (table.base_value > 0).all()
     assert table.ratio.isna().all()
     assert [row.benchmark.elements for row in results.comparisons] == [16, 64, 256, 1024, 4096]
-    assert "sum" in repr(cost_model(results))
+    steady = simulated([row.benchmark for row in results.comparisons], {"sum": 1})
+    assert "sum" in repr(cost_model(steady))
+    with pytest.raises(InputError, match="too noisy"):
+        cost_model(simulated([row.benchmark for row in results.comparisons], {"sum": 1}, noise=0.3))
     assert len(results.plot().axes) == 1
 
 

@@ -84,7 +84,8 @@ def cost_model(
     noisy = _too_noisy(results, rows)
     scalings = [_scaling(curve, rows, noisy, results, element) for curve in curves]
     if not any(scaling.series for scaling in scalings):
-        raise InputError("a cost model needs one benchmark at two or more sizes; sweep a numeric parameter")
+        remedy = "these are too noisy: run it again" if noisy and curves else "sweep a numeric parameter"
+        raise InputError(f"a cost model needs one benchmark at two or more sizes; {remedy}")
     source = "recorded" if results.header.recorded else next(iter(rows.values()))[0].source
     return CostModel(source, [s for s in scalings if s.series])
 

@@ -61,6 +61,7 @@ class Worker:
         self._board = activity.create_board(self._folder.path / "board")
         self._log = self._folder.path / "stderr"
         self._job, self._last_used = 0, time.time()
+        self._stopped_job = 0
         self._answered = self._read = 0  # the replies that have come, and those that were looked at
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._user_files: dict[Path, str] = {}
@@ -92,7 +93,7 @@ class Worker:
     @property
     def is_behind(self) -> bool:
         """Whether it is still finishing a job that was stopped."""
-        return self._read < self._job
+        return self._read < self._stopped_job
 
     @property
     def usable(self) -> bool:
@@ -167,6 +168,7 @@ class Worker:
         try:
             return self._next_reply(hurry).job == self._job
         except TimeoutError:
+            self._stopped_job = self._job
             limit = threading.Timer(_UNWATCHED_SECONDS, self._end_unless_answered, [self._job])
             limit.daemon = True
             limit.start()
