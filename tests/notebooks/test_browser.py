@@ -235,7 +235,7 @@ def test_hover_click_legend_zoom_and_refine(lab):
         surface.press("Escape")
         expect(rows).to_have_count(8)
 
-        run_to_the_end(panel, "Refine", "Refined")
+        run_to_the_end(panel, "Refine", "Refine")
         sizes = [int(re.search(r"n=(\d+)", text)[1]) for text in rows.all_inner_texts()]
         assert min(n for n in sizes if n >= 300) <= 1.1 * max(n for n in sizes if n < 300)
         expect(panel.get_by_label("run", exact=True).locator("option")).to_have_count(3)  # one for each press
