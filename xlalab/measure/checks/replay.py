@@ -45,9 +45,10 @@ def factors(timers: Mapping[str, tuple[CallTimer, CallTimer]]) -> dict[str, floa
     deadline = time.perf_counter() + _ROUNDS_SECONDS
     for done in range(1, _MOST_ROUNDS + 1):
         for name, pair in timers.items():
-            seconds = {
-                side: pair[side](iterations[name])["time"] for side in ((0, 1) if done % 2 else (1, 0))
-            }
+            seconds = {}
+            for side in (0, 1) if done % 2 else (1, 0):
+                pair[side](1)  # Otherwise the copies would pay for learning their input again.
+                seconds[side] = pair[side](iterations[name])["time"]
             logs[name].append(math.log(seconds[0] / seconds[1]))
         found = {name: math.exp(median(own)) for name, own in logs.items()}
         # An effect gets all the rounds, so that noise cannot pass for one.
