@@ -134,7 +134,9 @@ def test_every_node_keeps_its_own_index_through_the_vector_s_growth(variant, sha
     assert indices == [index for index, _ in reference.walk(shape)]
 
 
-@pytest.mark.parametrize("variant", [*sampled(["old-free-called", "new-free-called"], 1), "best-own-table"])
+@pytest.mark.parametrize(
+    "variant", [*sampled([name for name in cells.CELL_TYPES if name not in VARIANTS], 2), "best-own-table"]
+)
 def test_the_ablations_free_too(variant):
     allocator, store = Allocator(), stores.tree_store(shapes.nested(3, 2), variant)
     store.put(store.find((1, 1, 1)), allocator.allocate(8).release(), owns=True)
@@ -237,5 +239,23 @@ def test_the_timed_object_is_really_built_and_its_tag_really_tested():
     assert all("store i8 0" in built and "load i8" in destroyed for built, _, destroyed in (old, new))
 
 
-def test_free_is_a_call_only_in_its_ablation():
-    assert "@_free." in timed_body("old-free-called") and "@_free." not in timed_body("old")
+@pytest.mark.parametrize("side", ["old", "new"])
+@pytest.mark.parametrize(
+    ("ablation", "calls"), [("", ["destroy_owner"]), ("-free-called", ["_free"]), ("-inlined", [])]
+)
+def test_both_sides_call_the_destructor_unless_an_ablation_inlines_it(side, ablation, calls):
+    assert re.findall(r"call [^\n]*@(destroy_owner|_free)\.", timed_body(side + ablation)) == calls
+
+
+def test_the_destructor_calls_free():
+    kernel = cells.default_constructed(cells.cell_type("old"))
+    kernel()
+    module = kernel.inspect_llvm(kernel.signatures[0])
+    destructor = re.search(r"^define [^\n]*@destroy_owner\.[^\n]*\n(.*?)^}", module, re.MULTILINE | re.DOTALL)
+    assert "@_free." in destructor[1]
+
+
+def test_free_resets_the_memory_and_leaves_the_device():
+    owner = records.Owner(records.Borrowed(None, 8, 1), device=3)
+    assert records.from_python(records.free_out_of_line)(owner) == 0
+    assert (bytes(owner.memory), owner.device) == (bytes(24), 3)

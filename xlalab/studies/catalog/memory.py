@@ -89,6 +89,9 @@ def _yours(kernel: Any, given: Trees) -> Call:
 
 
 _VECTORS = [1, 4, 16, 64, 256, 1024, 4096]
+_INLINING = ("old-free-called", "new-free-called", "old-inlined", "new-inlined")
+_OLD = (cells.old_cell, records.construct_owner)
+_NEW = (cells.new_cell, records.construct_borrowed, records.destroy_borrowed)
 
 STUDY = Study(
     name="memory",
@@ -103,35 +106,21 @@ STUDY = Study(
     case=case,
     setup=setup,
     variants={name: functools.partial(_prepare, name) for name in VARIANTS},
-    ablations={
-        name: functools.partial(_prepare, name)
-        for name in ("old-free-called", "new-free-called", "best-own-table")
-    },
+    ablations={name: functools.partial(_prepare, name) for name in (*_INLINING, "best-own-table")},
     sources={
-        "old": [cells.old_cell, records.construct_owner, records.owner_destructor, records.free_inline],
-        "new": [cells.new_cell, records.construct_borrowed, records.destroy_borrowed, records.free_inline],
+        "old": [*_OLD, records.destroy_owner, records.free_out_of_line],
+        "new": [*_NEW, records.free_out_of_line],
         "best": [packed.construct, packed.destroy],
-        "old-free-called": [
-            cells.old_cell,
-            records.construct_owner,
-            records.owner_destructor,
-            records.free_out_of_line,
-        ],
-        "new-free-called": [
-            cells.new_cell,
-            records.construct_borrowed,
-            records.destroy_borrowed,
-            records.free_out_of_line,
-        ],
+        "old-free-called": [*_OLD, records.inlined_destructor, records.free_out_of_line],
+        "new-free-called": [*_NEW, records.free_out_of_line],
+        "old-inlined": [*_OLD, records.inlined_destructor, records.free_inline],
+        "new-inlined": [*_NEW, records.free_inline],
         "best-own-table": [packed.construct, packed.destroy, packed.own_table],
     },
     your_turn=YourTurn(_yours, {"subject": "trees"}),
     recordings={
         "trees": {"grid": {"trees": _VECTORS[:-1]}},
-        "ablations": {
-            "variants": ["old", "new", "old-free-called", "new-free-called"],
-            "grid": {"subject": ["object", "trees"]},
-        },
+        "ablations": {"variants": ["old", "new", *_INLINING], "grid": {"subject": ["object", "trees"]}},
         "best": {"variants": ["new", "best", "best-own-table"], "grid": {"depth": [0, 1, 2, 3, 4]}},
     },
 )

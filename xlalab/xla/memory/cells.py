@@ -38,16 +38,16 @@ class CellType(NamedTuple):
 BORROWED = Alternative(False, records.construct_borrowed, records.move_borrowed, records.destroy_borrowed)
 
 
-def owning(free: Any) -> Alternative:
-    return Alternative(True, records.construct_owner, records.move_owner, records.owner_destructor(free))
+def owning(destructor: Any) -> Alternative:
+    return Alternative(True, records.construct_owner, records.move_owner, destructor)
 
 
-def old_cell(free: Any) -> CellType:
-    return variant_of(owning(free), BORROWED)
+def old_cell(destructor: Any) -> CellType:
+    return variant_of(owning(destructor), BORROWED)
 
 
-def new_cell(free: Any) -> CellType:
-    return variant_of(BORROWED, owning(free))
+def new_cell(destructor: Any) -> CellType:
+    return variant_of(BORROWED, owning(destructor))
 
 
 @functools.cache
@@ -80,10 +80,12 @@ def variant_of(first: Alternative, second: Alternative) -> CellType:
 
 
 CELL_TYPES = {
-    "old": old_cell(records.free_inline),
-    "new": new_cell(records.free_inline),
-    "old-free-called": old_cell(records.free_out_of_line),
-    "new-free-called": new_cell(records.free_out_of_line),
+    "old": old_cell(records.destroy_owner),
+    "new": new_cell(records.destroy_owner),
+    "old-free-called": old_cell(records.inlined_destructor(records.free_out_of_line)),
+    "new-free-called": new_cell(records.inlined_destructor(records.free_out_of_line)),
+    "old-inlined": old_cell(records.inlined_destructor(records.free_inline)),
+    "new-inlined": new_cell(records.inlined_destructor(records.free_inline)),
 }
 
 

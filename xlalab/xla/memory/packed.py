@@ -25,7 +25,7 @@ from xlalab.xla.shapes.small_vector import free_storage, length
 
 WORD_BITS = 64
 _WORD_BYTES = 8
-_destroy_owner = records.owner_destructor(records.free_inline)
+_destroy_owner = records.inlined_destructor(records.free_inline)
 
 
 class _LoneNode(native.Struct):

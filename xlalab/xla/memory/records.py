@@ -98,7 +98,7 @@ def construct_owner(storage: Any) -> None:
 def move_owner(storage: Any, source: Any) -> None:
     native.copy(storage, source, 1)
     native.count("bytes copied", native.size_of(Owner))
-    construct_owner(source)
+    native.zero(source.memory, 1)
 
 
 def _free(storage: Any) -> int:
@@ -108,20 +108,26 @@ def _free(storage: Any) -> int:
         status = native.call_indirect(DEALLOCATE, ledger.deallocate, ledger, storage.memory)
         if status != OK:
             return status
-    construct_owner(storage)
+    native.zero(storage.memory, 1)
     return OK
 
 
-# XLA defines Free in a header, so whether it is inlined is up to the compiler.
+# XLA defines Free and the destructor in a header, so the compiler may inline them. clang calls both.
 free_inline = native.inline(_free)
 free_out_of_line = native.out_of_line(native.Prototype(STATUS, OWNER))(_free)
 
 
+@native.out_of_line(native.Prototype(types.none, OWNER))
+def destroy_owner(storage: Any) -> None:
+    native.count("destructor runs", 1)
+    check(free_out_of_line(storage) == OK)
+
+
 @functools.cache
-def owner_destructor(free: Any) -> Any:
+def inlined_destructor(free: Any) -> Any:
     @native.inline
-    def destroy_owner(storage: Any) -> None:
+    def destroy_owner_inline(storage: Any) -> None:
         native.count("destructor runs", 1)
         check(free(storage) == OK)
 
-    return destroy_owner
+    return destroy_owner_inline
