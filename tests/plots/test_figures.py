@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,12 +13,13 @@ from xlalab.errors import InputError
 from xlalab.formats import read_text
 from xlalab.plots import ablation, overview, scorecard_figure, study_figure
 from xlalab.plots.scales import ratio_label
+from xlalab.plots.spots import spots_of
 from xlalab.plots.style import colour, colours, png
 from xlalab.results import Results
 from xlalab.results.facets import facets
 from xlalab.results.library import side_by_side
 from xlalab.results.records import Benchmark, Header, Metric, Note, Sample
-from xlalab.studies.scorecard import scorecard
+from xlalab.studies.scorecard import Scorecard, finding, scorecard
 
 SIZES = benchmarks("sort", "n", n=[1, 64, 128, 4096])
 THREE = {"old": 1, "new": 0.8, "best": 0.002}
@@ -190,6 +192,37 @@ def test_a_study_is_drawn_beside_its_claim(name):
     figure = study_figure(study, simulated_run(study))
     assert ("new, published" if study.claim.table else "claimed, with no test") in words(figure)
     assert flaws(figure) == []
+
+
+def real_run(study):
+    cases, name = study.experiment().benchmarks(), f"{study.name}, XLA's releases"
+    return simulated(cases, {"old": 1, "new": 1.4}, metrics=study.metrics, name=name)
+
+
+@pytest.mark.parametrize("name", ["evaluator", "shapes"])
+def test_a_study_is_drawn_beside_its_releases(name):
+    study = studies.find(name)
+    figure = study_figure(study, real_run(study))
+    text = words(figure)
+    assert all(f"new, {whose}" in text for whose in ("published", "XLA's releases", "our model (recorded)"))
+    assert study.releases.label in text
+    assert "The releases were measured on Simulated CPU, 4 cores, and our model on" in text
+    assert flaws(figure) == []
+    theirs = [spot.row.ratio for spot in spots_of(figure).points if spot.beside]
+    assert theirs and theirs == pytest.approx([1.4] * len(theirs), rel=0.02)
+
+
+def test_a_study_with_no_releases_says_so():
+    assert "no pair of XLA's releases" in words(study_figure(studies.find("broadcast")))
+
+
+def test_the_scorecard_s_figure_has_a_size_and_an_outcome_for_each_side():
+    study = studies.find("memory")
+    figure = scorecard_figure(Scorecard([finding(study, real_run(study))]))
+    assert re.search(
+        r"published -60.0% XLA's releases \+[34]\S+  opposite direction our model -", words(figure)
+    )
+    assert study.releases.label in words(figure)
 
 
 def test_published_points_join_only_the_curve_that_they_belong_to():

@@ -1,14 +1,17 @@
 import math
+import re
 from dataclasses import replace
 
 import pytest
 
 from tests.plots.simulated import simulated
 from xlalab import studies
+from xlalab.results import Results
 from xlalab.results.comparison import Comparison
 from xlalab.results.records import Benchmark, Metric
 from xlalab.stats.estimate import Estimate
 from xlalab.studies.scorecard import Score, finding, published_rows, scorecard
+from xlalab.studies.study import Study
 
 BLANK = Comparison(Benchmark("b", "b"), Metric("time", "s"), "measured", "old", "new", 2.0)
 
@@ -21,23 +24,24 @@ def ours(low, high):
 @pytest.mark.parametrize(
     ("published", "measured", "outcome"),
     [
-        ("better", ours(0.5, 0.6), "reproduces"),
-        ("better", ours(0.95, 0.99), "reproduces"),
-        ("better", ours(0.985, 0.995), "does not reproduce"),
-        ("better", ours(1.01, 1.05), "does not reproduce"),
+        ("better", ours(0.5, 0.6), "same direction"),
+        ("better", ours(0.95, 0.99), "same direction"),
+        ("better", ours(0.985, 0.995), "no change"),
+        ("better", ours(1.01, 1.05), "opposite direction"),
         ("better", ours(0.9, 1.01), "undecided"),
         ("better", replace(ours(0.5, 0.6), doubted=True), "undecided"),
         ("better", replace(BLANK, bare_ratio=0.5), "undecided"),
         ("better", BLANK, "not measured"),
         ("better", None, "not measured"),
-        ("worse", ours(1.1, 1.2), "reproduces"),
-        ("worse", ours(0.5, 0.6), "does not reproduce"),
+        ("worse", ours(1.1, 1.2), "same direction"),
+        ("worse", ours(0.5, 0.6), "opposite direction"),
         ("inconclusive", ours(0.5, 0.6), "no claim"),
-        ("control", ours(0.99, 1.01), "reproduces"),
-        ("control", ours(0.9, 1.1), "reproduces"),
-        ("control", ours(0.9, 0.95), "does not reproduce"),
-        ("control", ours(1.05, 1.1), "does not reproduce"),
-        ("control", replace(ours(0.5, 0.6), doubted=True), "undecided"),
+        ("control", ours(0.99, 1.01), "holds"),
+        ("control", ours(0.9, 1.1), "undecided"),
+        ("control", ours(0.95, 0.99), "undecided"),
+        ("control", ours(0.9, 0.95), "moves"),
+        ("control", ours(1.05, 1.1), "moves"),
+        ("control", replace(ours(0.99, 1.01), doubted=True), "undecided"),
     ],
 )
 def test_the_rule(published, measured, outcome):
@@ -46,9 +50,28 @@ def test_the_rule(published, measured, outcome):
     assert Score(row, measured, control).outcome == outcome
 
 
-def run(name, new):
+def run(name, new, /, **options):
     study = studies.find(name)
-    return simulated(study.experiment().benchmarks(), {"old": 1, "new": new}, metrics=study.metrics)
+    return simulated(
+        study.experiment().benchmarks(), {"old": 1, "new": new}, metrics=study.metrics, **options
+    )
+
+
+def real(name, new):
+    return run(name, new, name=f"{name}, XLA's releases")
+
+
+def on(results, **machine):
+    return Results(replace(results.header, machine={**results.header.machine, **machine}), results.records)
+
+
+@pytest.fixture
+def ship(tmp_path, monkeypatch):
+    """Only what is given to this function is recorded."""
+    monkeypatch.setattr(
+        Study, "recording_path", lambda study, part=None: tmp_path / f"{study.name}-{part}.jsonl"
+    )
+    return lambda name, results, part=None: results.save(studies.find(name).recording_path(part))
 
 
 @pytest.mark.parametrize("name", studies.names())
@@ -65,40 +88,101 @@ def test_every_published_row_is_a_case_and_a_metric_of_its_study(name):
 
 
 @pytest.mark.parametrize(
-    ("changed", "controls", "outcome", "tally"),
+    ("changed", "outcome", "counts"),
     [
-        (0.7, 1.0, "reproduced", (6, 6)),
-        (0.7, 0.7, "partly reproduced", (3, 6)),
-        (1.0, 1.0, "not reproduced", (3, 6)),
+        ((0.7, 0.7, 0.7), "same direction", "3 of 3 rows"),
+        ((0.7, 0.7, 1.0), "partly the same direction", "2 same direction, 1 no change"),
+        ((0.7, 1.3, 1.3), "mixed directions", "1 same direction, 2 opposite direction"),
+        ((1.3, 1.3, 1.0), "partly the opposite direction", "2 opposite direction, 1 no change"),
+        ((1.3, 1.3, 1.3), "opposite direction", "3 of 3 rows"),
+        ((1.0, 1.0, 1.0), "no change", "3 of 3 rows"),
     ],
 )
-def test_controls_alone_do_not_reproduce_a_study(changed, controls, outcome, tally):
-    study = studies.find("ffi")
-    found = finding(
-        study, run("ffi", lambda case: controls if case.name in study.claim.controls else changed)
+def test_controls_that_hold_add_nothing_to_a_study(changed, outcome, counts):
+    ratios = dict(zip((f"BM_BufferArgX{n}" for n in (1, 4, 8)), changed, strict=True))
+    model = finding(studies.find("ffi"), run("ffi", lambda case: ratios.get(case.name, 1.0))).model
+    assert (model.outcome, model.change_counts, model.control_counts) == (outcome, counts, "3 of 3 hold")
+
+
+def test_an_inconclusive_control_is_no_success():
+    model = finding(studies.find("ffi"), run("ffi", 1.0, noise=0.05)).model
+    assert {score.measured.verdict for score in model.controls} == {"inconclusive"}
+    assert model.control_counts == "0 of 3 hold, 3 undecided"
+
+
+def test_a_far_smaller_gain_is_only_the_same_direction_and_shows_its_size():
+    runs = {"broadcast": run("broadcast", 0.77, noise=0)}
+    for text in (finding(studies.find("broadcast"), runs["broadcast"]), scorecard(runs).to_markdown()):
+        assert re.search(r"-57.3% to -59.0% \(a claim.*no releases.*-23.0%, \**same direction", str(text))
+        assert "reproduc" not in str(text).lower()
+
+
+def test_the_releases_and_the_model_are_judged_apart(ship):
+    study = studies.find("shapes")
+    ship("shapes", real("shapes", 0.25), "real")
+    found = finding(study, run("shapes", lambda case: {"0/0": 1.0, "4/8": 1.5}.get(case.name[-3:], 0.6)))
+    assert [(side.outcome, side.control_counts) for side in found.sides] == [
+        ("same direction", "0 of 1 hold, 1 moves"),
+        ("mixed directions", "1 of 1 hold"),
+    ]
+    assert "In XLA's releases, BM_ShapeCount/0/0: a control, yet moves" in repr(found)
+    assert re.search(r"In our model, BM_ShapeCount/4/8: opposite direction, \+[45].* -19.2% pub", repr(found))
+    assert study.releases.label in repr(found) and study.releases.also_changed in repr(found)
+    row = r"4/8 \| -19.2% \| -7[45]\.\d% \(.*\) \| same direction \| \+.* \| \*\*opposite direction\*\* \|"
+    assert re.search(row, found.to_markdown())
+    assert "reconstruction" in found.to_markdown()
+
+
+def test_a_run_of_the_releases_is_never_shown_as_the_model(ship):
+    ship("memory", run("memory", 0.5, noise=0))
+    ship("memory", real("memory", 0.3), "real")
+    mine = real("memory", 1.5)
+    on_card = scorecard({"memory": mine}).findings[studies.names().index("memory")]
+    for found in (finding(studies.find("memory"), mine), on_card):
+        assert (found.releases.outcome, found.model.sizes) == ("opposite direction", "-50.0%")
+
+
+@pytest.mark.parametrize(
+    ("theirs", "said"),
+    [
+        ({}, "Recorded on Simulated CPU, 4 cores."),
+        (
+            {"cpu": "Other"},
+            "on Other, 4 cores: XLA's releases. Recorded on Simulated CPU, 4 cores: our model.",
+        ),
+        ({"id": "bb"}, "(machine bb): XLA's releases. Recorded on Simulated CPU, 4 cores (machine aa): our"),
+        (
+            {"memory_gib": 8},
+            "(machine 1): XLA's releases. Recorded on Simulated CPU, 4 cores (machine 2): our",
+        ),
+    ],
+)
+def test_machines_are_named_apart_where_they_differ(ship, theirs, said):
+    ship("memory", on(run("memory", 0.5), id="aa"))
+    ship("memory", on(real("memory", 0.3), **{"id": "aa"} | theirs), "real")
+    assert said in repr(finding(studies.find("memory")))
+    assert said in scorecard().where
+
+
+def test_the_scorecard_names_a_study_that_was_recorded_elsewhere(ship):
+    ship("memory", run("memory", 0.5))
+    ship("ffi", on(run("ffi", 0.5), cpu="Other"))
+    assert scorecard().where.startswith(
+        "Recorded on Other, 4 cores: our model for ffi. Recorded on Simulated"
     )
-    assert (found.outcome, found.tally) == (outcome, tally)
 
 
-def test_the_sentences_name_the_rows_that_differ():
-    results = run("shapes", lambda case: {"0/0": 1.0, "4/8": 1.5}.get(case.name[-3:], 0.6))
-    text = repr(finding(studies.find("shapes"), results))
-    assert text.startswith(
-        "Partly reproduced, as measured on Simulated CPU, 4 cores. Rows that reproduce: 3 of 4."
-    )
-    assert "BM_ShapeCount/4/8 does not reproduce: +5" in text or "4/8 does not reproduce: +49" in text
-    assert "-19.2% published" in text
-    assert "reconstruction" in finding(studies.find("shapes"), results).to_markdown()
+def test_the_scorecard_lists_every_study_and_says_what_is_missing(ship):
+    ship("memory", real("memory", 0.25), "real")
+    text = scorecard({"memory": run("memory", 0.5, noise=0)}).to_markdown()
+    rows = dict(zip(studies.names(), text.splitlines()[2:], strict=False))
+    assert re.search(r"-60.0% \(a claim, with no test\) \| -7.*\| -50.0%, \*\*same direction", rows["memory"])
+    assert rows["ffi"].endswith("| -11.2% to -43.6% | not measured | not measured |")
+    assert rows["broadcast"].endswith("| no releases | not measured |")
+    assert "| `shapes` | ~ | not measured | not measured |" in text
 
 
-def test_the_scorecard_lists_every_study_and_shows_a_bare_claim_as_one():
-    lines = scorecard({"memory": run("memory", 0.5)}).to_markdown().splitlines()
-    rows = dict(zip(studies.names(), lines[2:], strict=False))
-    assert "2.5× faster (a claim, with no test)" in rows["memory"]
-    assert rows["memory"].endswith("**reproduced** |")
-    assert "| -11.2% to -43.6% | - | - | **not measured** |" in rows["ffi"]
-
-
-def test_a_stopped_run_says_how_many_rows_it_lacks():
+def test_a_run_that_lacks_rows_is_at_most_partly_the_same_direction():
     results = simulated(studies.find("shapes").experiment().benchmarks()[1:2])
-    assert "| 1 of 1, 3 not measured |" in scorecard({"shapes": results}).to_markdown()
+    said = "**partly the same direction** (1 same direction, 2 not measured)"
+    assert said in scorecard({"shapes": results}).to_markdown()

@@ -234,7 +234,7 @@ def test_the_scorecard_is_measured_here():
     panel.run_button.click()
     panel.activity.wait()
     assert list(panel.results) == ["shapes"], status(panel)
-    assert re.search(r"\d of 4", panel.table.text.value)
+    assert re.search(r"(?s)Measured on .*[01] of 1 hold", panel.table.text.value)
     assert panel.figure.image.value
 
 

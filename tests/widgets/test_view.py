@@ -7,11 +7,12 @@ import pytest
 from PIL import Image
 
 import xlalab
+from tests.plots.legibility import words
 from tests.plots.simulated import benchmarks, simulated
 from xlalab.explanation import cost_model
 from xlalab.plots.spots import spots_of
 from xlalab.plots.style import colour, png
-from xlalab.studies.scorecard import published_rows
+from xlalab.studies.scorecard import published_rows, releases_evidence
 from xlalab.widgets.models.view import View, Zoom, about
 
 SIZES = [8, 64, 512, 4096]
@@ -87,6 +88,22 @@ def test_published_points_do_not_stretch_the_axes_of_a_sweep():
     low, high = view.figure("overview").axes[0].get_xlim()
     assert 32 < low < high < 2048
     assert "new, published" in drawn(view)[1].legend
+
+
+def test_the_releases_lie_beside_a_run_only_where_their_cases_do():
+    study = xlalab.study("reachability")
+    releases = releases_evidence(study, simulated(study.experiment().benchmarks(), {"old": 1, "new": 0.5}))
+    view = view_of(simulated(study.experiment({"n": [64, 256, 1024]}).benchmarks()), releases=releases)
+
+    def theirs():
+        return {about(spot.row, spot.beside).splitlines()[0] for spot in drawn(view)[1].points if spot.beside}
+
+    assert theirs() == {f"BM_HloReachabilityBuild/{n}, XLA's releases" for n in (64, 128, 256, 512)}
+    view.zoom = Zoom("n", 256, 1024)
+    assert theirs() == {f"BM_HloReachabilityBuild/{n}, XLA's releases" for n in (256, 512)}
+    view.results = simulated(study.experiment({"n": [256, 1024], "graph": "random"}).benchmarks())
+    assert theirs() == set()
+    assert "releases" not in words(view.figure("overview"))
 
 
 def test_a_sweep_of_size_and_threads_gets_a_curve_for_each_count():

@@ -18,11 +18,13 @@ from xlalab.plots.style import INK, MUTED, colours, plain, tidy
 from xlalab.results.comparison import Comparison
 from xlalab.results.facets import Facet
 from xlalab.results.records import Header, Metric
+from xlalab.studies.scorecard.evidence import MODEL, RELEASES
 
 _MARGIN_COLOUR = "#d9dde1"
 # For each run that is laid over another: its marker, its dashes, and how much lighter its colours are.
 _RUN_STYLES = [("o", "-", 0.0), ("s", ":", 0.45), ("^", "-.", 0.25), ("v", (0, (1, 3)), 0.6)]
 _PREVIOUS = "previous run"
+_RELEASES_SHADE = 0.55  # of a variant's colour
 
 
 class Point(NamedTuple):
@@ -37,6 +39,8 @@ class Series:
     label: str
     style: dict[str, Any]
     points: list[Point] = field(default_factory=list)
+    beside: str = ""  # what it is of, if it was measured in another run
+    lane: str = ""  # in a list, series of one lane lie at the same height
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Look:
 
 
 class Charts:
-    """Draws the rows of one metric, with `published` ones beside them, in styles that all charts share."""
+    """Draws the rows of one metric, beside `published` ones and those of XLA's `releases`."""
 
     def __init__(
         self,
@@ -56,10 +60,16 @@ class Charts:
         published: Sequence[Comparison],
         header: Header,
         look: Look | None = None,
+        releases: Sequence[Comparison] = (),
     ) -> None:
         self._rows, self._header, self._look = rows, header, look or Look()
-        self._sets = {"previous": self._look.previous, "own": rows, "published": published}
-        everything = (*rows, *published, *self._look.previous)
+        self._sets = {
+            "previous": self._look.previous,
+            "published": published,
+            "releases": releases,
+            "own": rows,
+        }
+        everything = (*rows, *published, *releases, *self._look.previous)
         # A variant's own name has the colour, and its run the marker.
         names = [
             header.split(name) for row in everything for name in (row.base, row.variant) if name is not None
@@ -71,6 +81,9 @@ class Charts:
     @property
     def bases(self) -> set[str]:
         return {self._header.split(row.base)[0] for row in self._rows}
+
+    def shows_releases(self, facet: Facet) -> bool:
+        return any(kind == "releases" for _, _, kind in self._placed(facet))
 
     def values(self, facet: Facet, *, per_element: bool = False) -> list[Series]:
         found: dict[tuple[str, str], dict[float, Point]] = defaultdict(dict)
@@ -99,7 +112,10 @@ class Charts:
                 )
                 points.append(Point(place, row.ratio, row.interval, row))
         lines = [self._series(*key, points) for key, points in found.items()]
-        return [series for series in (*lines, claims, unchanged) if series.points]
+        printed = [series for (_, kind), series in zip(found, lines, strict=True) if kind == "published"]
+        for series in (claims, unchanged, *printed[:1]):
+            series.lane = "published"
+        return [series for series in (claims, unchanged, *lines) if series.points]
 
     def legend(self, drawn: Sequence[Series], *, margin: bool) -> dict[str, Artist]:
         handles: dict[str, Artist] = {}
@@ -156,13 +172,30 @@ class Charts:
         if kind == "published":
             style |= {"marker": "D", "markersize": 5, "markerfacecolor": "white", "linestyle": (0, (4, 3))}
             return Series(f"{variant}, published", style | {"linewidth": 1, "zorder": 2}, points)
+        if kind == "releases":
+            red, green, blue = (part * _RELEASES_SHADE for part in to_rgb(style["color"]))
+            style |= {
+                "color": to_hex((red, green, blue)),
+                "marker": "X",
+                "markersize": 6.5,
+                "linestyle": "-.",
+            }
+            style |= {"markeredgewidth": 0, "linewidth": 1.1, "zorder": 2.5}
+            return Series(f"{variant}, {RELEASES}", style, points, RELEASES)
         marker, dashes, lighter = _RUN_STYLES[self._runs.index(run) % len(_RUN_STYLES)]
         style |= {"marker": marker, "markersize": 4.5 if len(points) < 25 else 2.5, "linestyle": dashes}
         if lighter:
             red, green, blue = (part + (1 - part) * lighter for part in to_rgb(style["color"]))
             style["color"] = to_hex((red, green, blue))
-        label = f"{variant}, {self._header.how_made}" if self._sets["published"] and not run else variant
+        label = (
+            model_label(variant, self._header.how_made) if self._sets["published"] and not run else variant
+        )
         return Series(label, style | {"linewidth": 1.7, "zorder": 3}, points)
+
+
+def model_label(variant: str, how_made: str) -> str:
+    """A study's own series, where others lie beside it."""
+    return f"{variant}, {MODEL} ({how_made})"
 
 
 def extent(series: Series) -> list[float]:
@@ -197,7 +230,7 @@ def _draw_curves(axes: Axes, facet: Facet, lines: Sequence[Series]) -> None:
         axes.plot([p.position for p in series.points], [p.value for p in series.points], **series.style)
         for point in series.points:
             if point.row:
-                spots.mark(axes, point.position, point.value, point.row)
+                spots.mark(axes, point.position, point.value, point.row, series.beside)
         banded = [(point.position, *_finite(point)) for point in series.points if point.band]
         if banded:
             places, lows, highs = zip(*banded, strict=True)
@@ -208,15 +241,16 @@ def _draw_curves(axes: Axes, facet: Facet, lines: Sequence[Series]) -> None:
 
 
 def _draw_list(axes: Axes, facet: Facet, lines: Sequence[Series]) -> None:
-    step = min(0.22, 0.6 / max(len(lines) - 1, 1))  # apart, so that equal values do not hide each other
-    for index, series in enumerate(lines):
-        shift = (index - (len(lines) - 1) / 2) * step
+    lanes = list(dict.fromkeys(series.lane or id(series) for series in lines))
+    step = min(0.26, 0.6 / max(len(lanes) - 1, 1))  # apart, so that equal values do not hide each other
+    for series in lines:
+        shift = (lanes.index(series.lane or id(series)) - (len(lanes) - 1) / 2) * step
         places = [point.position + shift for point in series.points]
         (marks,) = axes.plot([point.value for point in series.points], places, **series.style)
         marks.set_linestyle("")
         for point, place in zip(series.points, places, strict=True):
             if point.row:
-                spots.mark(axes, point.value, place, point.row)
+                spots.mark(axes, point.value, place, point.row, series.beside)
         banded = [(point.position + shift, *_finite(point)) for point in series.points if point.band]
         if banded:
             axes.hlines(*zip(*banded, strict=True), color=series.style["color"], linewidth=1.4, alpha=0.6)

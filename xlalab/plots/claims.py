@@ -1,66 +1,124 @@
-"""Our measurements beside what was published."""
+"""What was published, beside XLA's releases and our model."""
 
+import textwrap
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from xlalab import units
 from xlalab.plots import scales
 from xlalab.plots.charts import Charts, extent
 from xlalab.plots.figures import overview
-from xlalab.plots.sheet import headed, label_right
-from xlalab.plots.style import MUTED, VERDICT_COLOURS
+from xlalab.plots.sheet import headed
+from xlalab.plots.style import INK, MUTED, VERDICT_COLOURS, plain
 from xlalab.results import Results
+from xlalab.results.comparison import Comparison
 from xlalab.results.facets import Facet
 from xlalab.results.records import Benchmark, Header
-from xlalab.studies.scorecard import BASE, CHANGED, Finding, Scorecard, published_rows, scorecard
+from xlalab.studies.scorecard import (
+    BASE,
+    CHANGED,
+    Evidence,
+    Finding,
+    Score,
+    Scorecard,
+    model_and_releases,
+    published_rows,
+    scorecard,
+    wording,
+)
 from xlalab.studies.study import Study
 
-_OUTCOME_COLOURS = {"reproduces": VERDICT_COLOURS["better"], "does not reproduce": VERDICT_COLOURS["worse"]}
+_ROW_HEIGHT = 0.26  # inches
+_NOTE_LINE = 10.5  # points, as are the columns' distances from the chart
+_PUBLISHED_COLUMN, _SIDE_COLUMNS = 6, (54, 178)
+_NOTE_LENGTH = 110  # characters
 
 
 def study_figure(study: Study, results: Results | None = None, **options: Any) -> Figure:
-    """A run, by default the recorded one, beside the published figures. Takes the options of `overview`."""
-    results = results or study.recorded()
-    options.setdefault("title", f"{study.name}: {results.header.how_made} beside published")
-    return overview(results, published=published_rows(study), **options)
+    """The published figures beside the recorded runs. Takes the options of `overview`.
+
+    `results` takes the place of the run of its own kind: our model's, or that of XLA's releases.
+    """
+    model, releases = model_and_releases(study, results)
+    shown = "published, XLA's releases and our model" if releases.header else "our model beside published"
+    options.setdefault("title", f"{study.name}: {shown}")
+    return overview(model or study.recorded(), published=published_rows(study), releases=releases, **options)
 
 
 def scorecard_figure(card: Scorecard | None = None) -> Figure:
-    """Every published row of every study beside ours, by default from the recorded runs."""
+    """Every published row of every study beside its measurements, by default the recorded ones."""
     card = card or scorecard()
     parts = [_part(found) for found in card.findings]
     lines = [charts.ratios(facet) for charts, facet in parts]
     legend: dict[str, Artist] = {}
     for (charts, _), own in zip(parts, lines, strict=True):
         legend |= charts.legend(own, margin=True)
-    legend = dict(sorted(legend.items(), key=lambda entry: entry[0].startswith("margin")))
-    caption = (
-        f"{card.how_made.capitalize()} on {card.machines}. Bars are 95% intervals. " if card.machines else ""
-    )
-    caption += "Directions are judged, sizes are not."
-    heights = [0.55 + 0.22 * len(found.scores) for found in card.findings]
-    figure = headed("Do the published changes reproduce?", caption, legend, sum(heights) + 0.2)
-    grid = figure.subplots(len(parts), squeeze=False, height_ratios=[len(f.scores) for f in card.findings])
+    order = ("margin", "model", "releases")
+    legend = dict(sorted(legend.items(), key=lambda entry: [word in entry[0] for word in order]))
+    rules = wording.SIZES_NOT_JUDGED, wording.CONTROL_RULE, wording.OTHER_CHANGES
+    caption = " ".join((card.where, "Bars are 95% intervals.", *rules)).strip()
+    notes = [textwrap.wrap(found.releases.about, _NOTE_LENGTH) for found in card.findings]
+    rows = [len(found.scores) for found in card.findings]
+    height = 0.2 + 0.75 * len(rows) + _ROW_HEIGHT * sum(rows) + _NOTE_LINE / 72 * sum(map(len, notes))
+    figure = headed("Do the published changes go the same way when measured?", caption, legend, height)
+    grid = figure.subplots(len(parts), squeeze=False, height_ratios=rows)[:, 0]
     ratios = [ratio for own in lines for series in own for ratio in extent(series)]
-    for axes, found, (charts, facet), own in zip(grid[:, 0], card.findings, parts, lines, strict=True):
-        charts.draw_ratios(
-            axes, facet, own, f"change from {BASE} to {CHANGED}" if axes is grid[-1, 0] else ""
-        )
+    for axes, found, (charts, facet), own, note in zip(grid, card.findings, parts, lines, notes, strict=True):
+        charts.draw_ratios(axes, facet, own, f"change from {BASE} to {CHANGED}" if axes is grid[-1] else "")
         scales.ratio_axis(axes.xaxis, ratios)
-        texts = [f"{score.outcome}{' (control)' if score.control else ''}" for score in found.scores]
-        for label, score in zip(label_right(axes, texts), found.scores, strict=True):
-            label.set_color(_OUTCOME_COLOURS.get(score.outcome, MUTED))
+        _head(axes, found.study.name, note)
+        published = [(score.published_change.partition(" ")[0], INK) for score in found.scores]
+        _column(axes, _PUBLISHED_COLUMN, "published", published)
+        for offset, side in zip(_SIDE_COLUMNS, found.sides, strict=True):
+            _column(axes, offset, side.name, [_cell(side, score) for score in side.scores])
     return figure
 
 
 def _part(found: Finding) -> tuple[Charts, Facet]:
     """A list has a line for each name, so each row is renamed to tell its metrics apart."""
-    names = [Benchmark(found.name(score), found.study.name) for score in found.scores]
-    pairs = list(zip(names, found.scores, strict=True))
-    measured = [replace(score.measured, benchmark=name) for name, score in pairs if score.measured]
-    published = [replace(score.published, benchmark=name) for name, score in pairs]
-    return Charts(measured, published, Header("", (), recorded=found.how_made == "recorded")), Facet(
-        f"{found.study.name}: {found.outcome}", names
+    names = [Benchmark(_short_name(found, score), found.study.name) for score in found.scores]
+
+    def renamed(rows: Sequence[Comparison | None]) -> list[Comparison]:
+        return [replace(row, benchmark=name) for name, row in zip(names, rows, strict=True) if row]
+
+    releases, model = (renamed([score.measured for score in side.scores]) for side in found.sides)
+    published = renamed([score.published for score in found.scores])
+    header = Header("", (), recorded=found.model.header.recorded if found.model.header else None)
+    return Charts(model, published, header, releases=releases), Facet("", names)
+
+
+def _short_name(found: Finding, score: Score) -> str:
+    name = found.name(score).removeprefix("BM_").replace("/process_time", "")
+    return name + ", control" * score.control
+
+
+def _head(axes: Axes, title: str, note: Sequence[str]) -> None:
+    """The title's padding makes room for the note, which must not widen the layout."""
+    below = _NOTE_LINE + 6
+    axes.set_title(
+        title, loc="left", size=10, weight="bold", color=INK, pad=below + 3 + _NOTE_LINE * len(note)
     )
+    place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom"}
+    axes.annotate(plain("\n".join(note)), (0, 1), (0, below), size=7.5, color=MUTED, in_layout=False, **place)
+
+
+def _column(axes: Axes, offset: float, heading: str, cells: Sequence[tuple[str, str]]) -> None:
+    """Text to the right of the chart's lines, each with its colour."""
+    place: dict[str, Any] = {"textcoords": "offset points", "size": 8, "annotation_clip": False}
+    axes.annotate(heading, (1, 1), (offset, 2), xycoords="axes fraction", va="bottom", color=MUTED, **place)
+    for line, (text, colour) in enumerate(cells):
+        along = ("axes fraction", "data")
+        axes.annotate(text, (1, line), (offset, 0), xycoords=along, va="center", color=colour, **place)
+
+
+def _cell(side: Evidence, score: Score) -> tuple[str, str]:
+    if score.measured is None or score.measured.ratio is None:
+        return score.outcome if side.possible else side.outcome, MUTED
+    colour = VERDICT_COLOURS["better"] if score.outcome in ("same direction", "holds") else MUTED
+    text = f"{units.change(score.measured.ratio)}  {score.outcome}"
+    return text, VERDICT_COLOURS["worse"] if score.disagrees else colour

@@ -18,7 +18,8 @@ from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
 from xlalab.results.facets import Facet, facets, is_number, spread
 from xlalab.results.notes import sentence
-from xlalab.results.records import CLOCKS, Benchmark, Metric
+from xlalab.results.records import CLOCKS, Benchmark, Header, Metric
+from xlalab.studies.scorecard.evidence import RELEASES, Evidence, machine_names
 
 VIEWS = ("overview", "curves", "ratio", "per element", "heat map", "best", "speed-up")
 
@@ -26,6 +27,7 @@ _MANY_VARIANTS = 8  # Their curves could not be told apart, so the overview show
 _MOST_CURVES = 6
 _MOST_LISTED = 40
 _CURVE_HEIGHT = 2.9  # inches
+_LAST_IN_LEGEND = ("previous", "claimed", "published", RELEASES)
 _METRIC_LABELS = {"time": "time", "cpu": "CPU time", "compile": "compile time"}
 
 
@@ -39,10 +41,11 @@ def overview(
     title: str | None = None,
     published: Sequence[Comparison] = (),
     look: Look | None = None,
+    releases: Evidence | None = None,
 ) -> Figure:
     """Values beside ratios, or another of `VIEWS`, for one metric: by default the first.
 
-    `x` names the parameter along the curves. `published` rows are drawn beside the run's own.
+    `x` names the parameter along the curves. `published` rows and XLA's `releases` lie beside the run's own.
     """
     if view not in VIEWS:
         raise unknown("view", view, VIEWS)
@@ -75,8 +78,11 @@ def overview(
     if view == "speed-up":
         return speed_up_figure(results, rows, f"{title}: speed-up with threads", caption)
     if view != "heat map":
-        charts = Charts(rows, published, header, look)
-        return _facet_figure(charts, facets(benchmarks, x), view, shown, title, caption, rows)
+        theirs = [row for row in releases.rows if row.metric.name == metric] if releases else []
+        charts, found = Charts(rows, published, header, look, theirs), facets(benchmarks, x)
+        if releases and (not releases.rows or any(map(charts.shows_releases, found))):
+            caption += f" {_of_releases(releases, header)}"
+        return _facet_figure(charts, found, view, shown, title, caption, rows)
     if not (maps := heat_maps(rows, x)):
         raise InputError("a heat map needs two variants and two parameters that vary")
     return heat_map_figure(maps, f"{title}: change in {metric_label(shown)}", caption)
@@ -126,6 +132,19 @@ def metric_label(metric: Metric) -> str:
     return shortened(_METRIC_LABELS.get(metric.name, metric.name) + unit, 26)
 
 
+def _of_releases(releases: Evidence, own: Header) -> str:
+    """What the releases are, and their machine if it is not that of the figure's own run."""
+    header = releases.header
+    if header is None:
+        return releases.about + " They have not been measured." * releases.possible
+    where = "the same machine"
+    if header.machine != own.machine or not own.machine:
+        theirs, ours = machine_names([header, own])
+        where = f"{theirs}, and our model on {ours}" if own.machine else theirs
+    unfinished = f" {releases.unfinished}." if releases.unfinished else ""
+    return f"{releases.about} The releases were {header.how_made} on {where}.{unfinished}"
+
+
 def _charted(results: Results, rows: Sequence[Comparison]) -> list[Benchmark]:
     """Those of `rows`, and those that a run has yet to reach, so that a growing figure holds still."""
     own = {row.benchmark.name: row.benchmark for row in rows}
@@ -158,7 +177,7 @@ def _facet_figure(
         raise InputError("the time per element needs an element count or a numeric parameter that varies")
 
     drawn = [series for lines in (*values, *ratios) for series in lines or ()]
-    drawn.sort(key=lambda series: any(word in series.label for word in ("published", "claimed", "previous")))
+    drawn.sort(key=lambda series: [word in series.label for word in _LAST_IN_LEGEND])
     each = 2 if with_ratios and view == "overview" else 1
     layout = _layout(shown, each, len({series.label for series in drawn}))
     legend = charts.legend(drawn, margin=with_ratios)

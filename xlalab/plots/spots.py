@@ -17,7 +17,7 @@ Box = tuple[float, float, float, float]  # left, top, width, height, as shares o
 
 @dataclass
 class _Marks:
-    points: list[tuple[float, float, Comparison]] = field(default_factory=list)
+    points: list[tuple[float, float, Comparison, str]] = field(default_factory=list)
     parameter: str | None = None
 
 
@@ -30,6 +30,7 @@ class Spot(NamedTuple):
     y: float
     chart: int
     row: Comparison
+    beside: str = ""  # what the row is of, if it is another run's than the figure's own
 
 
 class Chart(NamedTuple):
@@ -44,8 +45,8 @@ class Spots(NamedTuple):
     legend: dict[str, Box]  # the entries that stand for a series
 
 
-def mark(axes: Axes, x: float, y: float, row: Comparison) -> None:
-    _marks.setdefault(axes, _Marks()).points.append((x, y, row))
+def mark(axes: Axes, x: float, y: float, row: Comparison, beside: str = "") -> None:
+    _marks.setdefault(axes, _Marks()).points.append((x, y, row, beside))
 
 
 def mark_curves(axes: Axes, parameter: str) -> None:
@@ -62,8 +63,8 @@ def spots_of(figure: Figure) -> Spots:
     for axes in figure.axes:
         if marks := _marks.get(axes):
             to_share = axes.transData + figure.transFigure.inverted()
-            places = [(to_share.transform((x, y)), row) for x, y, row in marks.points]
-            own = [Spot(float(x), 1 - float(y), len(found.charts), row) for (x, y), row in places]
+            places = [(to_share.transform((x, y)), row, beside) for x, y, row, beside in marks.points]
+            own = [Spot(float(x), 1 - float(y), len(found.charts), row, of) for (x, y), row, of in places]
             found.points.extend(
                 sorted(own, key=lambda spot: (spot.x, spot.y) if marks.parameter else (spot.y, spot.x))
             )

@@ -40,16 +40,17 @@ class Layer(anywidget.AnyWidget):
         self._found = found = spots_of(figure) if figure else Spots([], [], {})
         seen: dict[tuple[int, str], int] = {}
         points = []
-        for x, y, chart, row in found.points:
+        has_own = any(point.row.source != "published" for point in found.points)
+        for x, y, chart, row, of in found.points:
             seen[chart, row.key] = seen.get((chart, row.key), 0) + 1
-            beside = row.source == "published" and any(p.row.source != "published" for p in found.points)
+            beside = bool(of) or (row.source == "published" and has_own)
             place = {
                 "x": round(x, 4),
                 "y": round(y, 4),
                 "chart": chart,
                 "id": f"{row.key} {seen[chart, row.key]}",
             }
-            points.append(place | {"row": row.key, "beside": beside, "text": about(row)})
+            points.append(place | {"row": row.key, "beside": beside, "text": about(row, of)})
         self.spots = {
             "points": points,
             "charts": [{"box": chart.box, "curves": chart.parameter is not None} for chart in found.charts],

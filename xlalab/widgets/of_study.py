@@ -7,7 +7,7 @@ from dataclasses import replace
 from xlalab import studies
 from xlalab.explanation.source import Sources, with_callees
 from xlalab.measure.shipping.edits import Given
-from xlalab.studies.scorecard import BASE, CHANGED, published_rows
+from xlalab.studies.scorecard import BASE, CHANGED, published_rows, releases_evidence
 from xlalab.studies.study import Study
 from xlalab.widgets import parts
 from xlalab.widgets.controls import StudyControls
@@ -45,9 +45,10 @@ def study_panel(study: Study) -> Panel:
         if study.recording_path(part).exists()
     }
     claim = study.claim
-    about = parts.hint(f"{claim.summary} Source: {claim.source}. {claim.caveat}")
+    releases = releases_evidence(study)
+    about = parts.hint(f"{claim.summary} Source: {claim.source}. {claim.caveat} {releases.about}")
     return Panel(
-        replace(subject, published=published_rows(study), recordings=recordings),
+        replace(subject, published=published_rows(study), releases=releases, recordings=recordings),
         lambda changed: StudyControls(study, changed),
         f"<details><summary>{question}</summary>{about}</details>",
     )

@@ -9,6 +9,7 @@ from xlalab.errors import InputError
 from xlalab.measure import doctor
 from xlalab.measure.experiment import Experiment
 from xlalab.measure.run import Run
+from xlalab.plots.charts import model_label
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
 from xlalab.results.notes import sentence
@@ -57,7 +58,7 @@ class Panel(parts.Frame):
         self.overlay = w.Dropdown(description="lay over", tooltip="Another run, to be shown beside it")
         self.explain = ExplainPages(self._experiment, subject.sources, activity)
         self.viewer = Viewer(
-            View("press Run to measure", subject.published, margin=subject.margin),
+            View("press Run to measure", subject.published, margin=subject.margin, releases=subject.releases),
             [self.viewed, self.overlay],
             self.explain.pages | {"Doctor": Page(lambda: [self._diagnosis])},
             when_zoomed=[self.more_button],
@@ -80,7 +81,7 @@ class Panel(parts.Frame):
         self._list_runs()
         # The recording that stands in for a run opens on the variants that Run would measure.
         self.viewer.view.hidden = {
-            f"{name}, recorded" for name in subject.variants if name not in subject.chosen
+            model_label(name, "recorded") for name in subject.variants if name not in subject.chosen
         }
         self._show()
 

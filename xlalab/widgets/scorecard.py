@@ -35,7 +35,7 @@ class ScorecardPanel(parts.Frame):
             self.table,
             self.figure,
         )
-        activity.message.say("Press Run to measure the published cases on this machine.")
+        activity.message.say("Press Run to measure our models on this machine, beside the recorded releases.")
 
     def run(self) -> None:
         names, preset = self.studies.chosen(), self.preset.value

@@ -20,7 +20,7 @@ from xlalab.results.facets import facets
 from xlalab.results.library import saved_runs, side_by_side
 from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Header
 from xlalab.results.refining import Step
-from xlalab.studies.scorecard import BASE, CHANGED
+from xlalab.studies.scorecard import BASE, CHANGED, Evidence
 
 Choice = Path | str  # a saved run, or the label of a recording
 
@@ -36,6 +36,7 @@ class Subject:
     shipped: Sequence[str] = ()  # the variants that are xlalab's own
     sources: Callable[[], Sources | None] = lambda: None
     published: Sequence[Comparison] = ()
+    releases: Evidence | None = None
     recordings: Mapping[str, Callable[[], Results]] = field(
         default_factory=dict
     )  # the first is shown at first

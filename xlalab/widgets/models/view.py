@@ -1,7 +1,7 @@
 """What a reader has chosen to see of some Results."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -16,6 +16,7 @@ from xlalab.results.changes import change_and_interval
 from xlalab.results.comparison import Comparison
 from xlalab.results.facets import is_number, varying
 from xlalab.results.records import DEFAULT_MARGIN, Benchmark
+from xlalab.studies.scorecard import Evidence
 
 _MOST_ROWS = 500
 
@@ -40,6 +41,7 @@ class View:
     along: str | None = None
     zoom: Zoom | None = None
     hidden: set[str] = field(default_factory=set)
+    releases: Evidence | None = None
 
     @property
     def families(self) -> list[str]:
@@ -86,11 +88,15 @@ class View:
 
     def figure(self, view: str) -> Figure:
         results = self.narrowed() if self.zoom else self.judged()
+        published, releases = list(self.published), self.releases
         if self.zoom:  # What lies beside a zoomed run is kept to its range, recorded or not.
             sizes = [row.benchmark.params.get(self.zoom.parameter) for row in results.comparisons]
             published = [row for row in self.published if _within(row.benchmark, self.zoom.parameter, sizes)]
-        else:
-            published = list(self.published)
+            if releases and releases.rows:
+                kept = [
+                    s for s in releases.scores if _within(s.published.benchmark, self.zoom.parameter, sizes)
+                ]
+                releases = replace(releases, scores=kept) if any(s.measured for s in kept) else None
         previous = (
             [r for r in self.previous.comparisons if r.metric.name == self.metric] if self.previous else []
         )
@@ -102,6 +108,7 @@ class View:
             x=self.along,
             title=self.title,
             published=published,
+            releases=releases,
             look=Look(self.hidden, previous),
         )
 
@@ -121,10 +128,11 @@ class View:
         return [case for case in cases if case.params.get(parameter) in inside]
 
 
-def about(row: Comparison) -> str:
-    """A point in words, a line for each fact."""
+def about(row: Comparison, of: str = "") -> str:
+    """A point in words, a line for each fact. `of` names its run, if that is not the one in view."""
     sides = ((row.base, row.base_value), (row.variant, row.value))
-    lines = [row.benchmark.name + ", published" * (row.source == "published")]
+    of = "published" if row.source == "published" else of
+    lines = [f"{row.benchmark.name}, {of}" if of else row.benchmark.name]
     lines += [f"{name}: {quantity(value, row.metric)}" for name, value in sides if value is not None]
     if row.ratio is not None:
         change, interval = change_and_interval(row.ratio, row.interval)

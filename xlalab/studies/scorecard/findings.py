@@ -1,0 +1,136 @@
+"""One study's published rows, beside XLA's releases and our model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from xlalab import units
+from xlalab.formats.markdown import escape
+from xlalab.results import Results
+from xlalab.studies.scorecard import wording
+from xlalab.studies.scorecard.evidence import (
+    Evidence,
+    is_of_releases,
+    model_evidence,
+    releases_evidence,
+    size_range,
+    where_measured,
+)
+from xlalab.studies.scorecard.scores import Score
+from xlalab.studies.study import Study
+
+
+@dataclass(frozen=True, repr=False)
+class Finding:
+    study: Study
+    releases: Evidence
+    model: Evidence
+
+    @property
+    def sides(self) -> tuple[Evidence, Evidence]:
+        return self.releases, self.model
+
+    @property
+    def scores(self) -> Sequence[Score]:
+        """Our model's."""
+        return self.model.scores
+
+    @property
+    def outcome(self) -> str:
+        """Our model's."""
+        return self.model.outcome
+
+    @property
+    def published_sizes(self) -> str:
+        rows = [score.published for score in self.model.changes]
+        untested = bool(rows) and all(row.value is None for row in rows)
+        return size_range(rows) + " (a claim, with no test)" * untested
+
+    def name(self, score: Score) -> str:
+        several = len({other.published.metric.name for other in self.scores}) > 1
+        return score.published.benchmark.name + (f" ({score.published.metric.name})" if several else "")
+
+    @property
+    def sentences(self) -> list[str]:
+        summaries = [f"{label}: {text}" for label, text in self._summaries()]
+        return [*summaries, *self._disagreements(), *self._notes()]
+
+    def to_markdown(self) -> str:
+        return wording.paragraphs(
+            "\n".join(f"- **{label}**: {escape(text)}" for label, text in self._summaries()),
+            self._table(controls=False),
+            self._table(controls=True),
+            escape(" ".join(self._notes())),
+            escape(self.study.claim.caveat),
+        )
+
+    _repr_markdown_ = to_markdown
+
+    def __repr__(self) -> str:
+        return " ".join(self.sentences)
+
+    def _summaries(self) -> Iterator[tuple[str, str]]:
+        yield "Published", f"{self.published_sizes}."
+        for side in self.sides:
+            text = f"{side.unfinished or side.outcome}."
+            if side.sizes != "-":
+                text = f"{side.sizes}, {side.unfinished or side.outcome} ({side.change_counts})."
+            if side.controls and side.header:
+                text += f" Controls: {side.control_counts}."
+            yield side.name[0].upper() + side.name[1:], text
+
+    def _disagreements(self) -> Iterator[str]:
+        for side in self.sides:
+            for score in side.scores:
+                if score.disagrees:
+                    what = "a control, yet moves" if score.control else score.outcome
+                    sizes = f"{score.measured_change} against {score.published_change} published"
+                    yield f"In {side.name}, {self.name(score)}: {what}, {sizes}."
+
+    def _notes(self) -> list[str]:
+        notes = [wording.SIZES_NOT_JUDGED]
+        if any(not (score.control or score.claims_change) for score in self.scores):
+            notes.append("A row published as ~ (not significant) claims no direction.")
+        if self.model.controls:
+            notes.append(wording.CONTROL_RULE)
+        notes.append(self.releases.about)
+        if self.releases.header:
+            notes.append(wording.OTHER_CHANGES)
+        notes.append(where_measured((side.name, side.header) for side in self.sides))
+        return list(filter(None, notes))
+
+    def _table(self, *, controls: bool) -> str:
+        rows = [
+            (
+                *map(escape, (self.name(ours), ours.published_change)),
+                *(_cells(theirs) if self.releases.possible else ("-", self.releases.outcome)),
+                *_cells(ours),
+            )
+            for theirs, ours in zip(self.releases.scores, self.scores, strict=True)
+            if ours.control == controls
+        ]
+        sides = (heading for side in self.sides for heading in (side.name, "outcome"))
+        headings = ("control" if controls else "benchmark", "published", *sides)
+        return wording.table(headings, "<>><><", rows) if rows else ""
+
+
+def _cells(score: Score) -> tuple[str, str]:
+    """The change with its 95% interval, and the outcome."""
+    size, row = score.measured_change, score.measured
+    if row and row.interval:
+        size += f" ({' to '.join(map(units.change, row.interval))})"
+    outcome = f"**{score.outcome}**" if score.disagrees else score.outcome
+    return size, outcome + ", on a shared core" * bool(row and row.core == "shared")
+
+
+def finding(study: Study, results: Results | None = None) -> Finding:
+    """The recorded runs beside the published rows. `results` takes the place of the run of its own kind."""
+    model, releases = model_and_releases(study, results)
+    return Finding(study, releases, model_evidence(study, model))
+
+
+def model_and_releases(study: Study, results: Results | None) -> tuple[Results | None, Evidence]:
+    """`results` may be a run of our model or of XLA's releases. The other is the recorded one."""
+    if results is not None and not is_of_releases(study, results):
+        return results, releases_evidence(study)
+    model = study.recorded() if study.recording_path().exists() else None
+    return model, releases_evidence(study, results)
