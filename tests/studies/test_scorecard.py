@@ -133,6 +133,13 @@ def test_the_releases_and_the_model_are_judged_apart(ship):
     assert "reconstruction" in found.to_markdown()
 
 
+def test_a_finding_says_how_the_releases_were_built():
+    results = real("ffi", 0.5)
+    header = replace(results.header, origins={"old": "jaxlib 0.4.30, built with g++ 12"})
+    found = finding(studies.find("ffi"), Results(header, results.records))
+    assert "Their old side is jaxlib 0.4.30, built with g++ 12." in repr(found)
+
+
 def test_a_run_of_the_releases_is_never_shown_as_the_model(ship):
     ship("memory", run("memory", 0.5, noise=0))
     ship("memory", real("memory", 0.3), "real")

@@ -85,7 +85,7 @@ def model_evidence(study: Study, results: Results | None) -> Evidence:
 
 def releases_evidence(study: Study, results: Results | None = None) -> Evidence:
     """From a run of the study's releases, by default the recorded one if there is one."""
-    pair = getattr(study, "releases", None)
+    pair = study.releases
     if pair is None:
         about = "This study has no pair of XLA's releases, so only our model is measured."
         return replace(_evidence(RELEASES, study, None), about=about, possible=False)

@@ -93,7 +93,10 @@ class Finding:
         if self.model.controls:
             notes.append(wording.CONTROL_RULE)
         notes.append(self.releases.about)
-        if self.releases.header:
+        if header := self.releases.header:
+            notes += [
+                f"Their {variant} side is {origin}." for variant, origin in (header.origins or {}).items()
+            ]
             notes.append(wording.OTHER_CHANGES)
         notes.append(where_measured((side.name, side.header) for side in self.sides))
         return list(filter(None, notes))
