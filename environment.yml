@@ -6,10 +6,12 @@ dependencies:
   - python>=3.11
   - pip
   - anywidget>=0.9
+  - asv_runner>=0.3.2
   - cloudpickle>=3.0
   - filelock>=3.13
   - ipython>=8.20
   - ipywidgets>=8.1
+  - json5>=0.9
   - jupyterlab>=4.4
   - markdown-it-py>=3.0
   - matplotlib-base>=3.9
@@ -17,6 +19,7 @@ dependencies:
   - nbformat>=5.9
   - numba>=0.65
   - numpy>=2.0
+  - packaging>=24
   - pandas>=2.2
   - platformdirs>=4.2
   - psutil>=6.0
@@ -24,6 +27,7 @@ dependencies:
   - rich>=13.7
   - scipy>=1.13
   - typer>=0.16
+  - uv>=0.8
   # Optional: the JAX bridge, and the oracle of the tests.
   - jax>=0.5
   # For the tests.

@@ -1,4 +1,4 @@
-"""Record the studies into data/recorded, then execute the notebooks so that they open with pictures."""
+"""Record the studies and XLA's releases into data/recorded, then execute the notebooks."""
 
 import argparse
 import base64
@@ -16,7 +16,10 @@ from nbformat import NotebookNode
 from PIL import Image
 
 from xlalab import paths, studies
+from xlalab.measure.experiment import Experiment
 from xlalab.measure.presets import PRESETS
+from xlalab.measure.run import Run
+from xlalab.studies.releases import real_experiment
 from xlalab.studies.study import Study
 from xlalab.widgets.parts import SAVED_CLASS
 
@@ -28,16 +31,24 @@ KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language":
 def record(study: Study, preset: str) -> None:
     """A recording is replaced only by a run in which nothing failed."""
     for part, options in [(None, {"preset": preset}), *study.recordings.items()]:
-        usual = PRESETS[options.get("preset", "quick")]
-        patient = replace(usual, patience=PATIENCE / usual.processes)
-        target = study.recording_path(part)
-        print(f"recording {target.name}", flush=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            results = study.run(**{**options, "preset": patient}, out=Path(scratch) / target.name)
-        if results.failed:
-            sys.exit(f"a case failed, so {target.name} is left as it was:\n{results.to_markdown()}")
-        target.parent.mkdir(exist_ok=True)
-        results.save(target, overwrite=True)
+        experiment = study.experiment(options.get("grid"), options.get("variants"))
+        _record(experiment, options.get("preset", "quick"), study.recording_path(part))
+
+
+def record_releases(study: Study, preset: str) -> None:
+    if study.releases:
+        _record(real_experiment(study, print), preset, study.recording_path("real"))
+
+
+def _record(experiment: Experiment, preset: str, target: Path) -> None:
+    patient = replace(PRESETS[preset], patience=PATIENCE / PRESETS[preset].processes)
+    print(f"recording {target.name}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        results = Run(experiment, patient, out=Path(scratch) / target.name).execute()
+    if results.failed:
+        sys.exit(f"a case failed, so {target.name} is left as it was:\n{results.to_markdown()}")
+    target.parent.mkdir(exist_ok=True)
+    results.save(target, overwrite=True)
 
 
 def execute(path: Path) -> NotebookNode:
@@ -100,7 +111,9 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument(
         "names", nargs="*", help="only these studies and notebooks; a study brings its notebook"
     )
-    parser.add_argument("--only", choices=("runs", "notebooks"), help="only one of the two steps")
+    parser.add_argument(
+        "--only", choices=("runs", "releases", "notebooks"), help="only one of the three steps"
+    )
     parser.add_argument(
         "--preset", choices=("quick", "thorough"), default="thorough", help="for published cases"
     )
@@ -110,10 +123,12 @@ def main(argv: list[str] | None = None) -> None:
         parser.error(f"unknown study or notebook {name!r}; choose from {', '.join(known)}")
     chosen = options.names or known
 
-    if options.only != "notebooks":
-        for name in filter(chosen.__contains__, studies.names()):
+    for name in filter(chosen.__contains__, studies.names()):
+        if options.only in (None, "runs"):
             record(studies.find(name), options.preset)
-    if options.only != "runs":
+        if options.only in (None, "releases"):
+            record_releases(studies.find(name), options.preset)
+    if options.only in (None, "notebooks"):
         # A home of their own keeps the notebooks' runs out of yours, and yours out of their outputs.
         with tempfile.TemporaryDirectory() as home:
             os.environ["XLALAB_HOME"] = home

@@ -17,7 +17,7 @@ from xlalab.results.comparison import COLUMNS
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RESULTS = ("table", "best", "samples", "plot", "to_markdown", "save", "warnings", "failed", "finished")
-STUDY = ("run", "panel", "explain", "recorded", "claim")
+STUDY = ("run", "panel", "explain", "recorded", "claim", "joined_by")
 # Users get these from a function, so their constructors are not promised.
 ONLY_RETURNED = {
     *("xlalab.Results", "ffi.Handler", "memory.DeviceMemory", "memory.OwningMemory"),

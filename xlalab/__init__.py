@@ -8,21 +8,39 @@ if TYPE_CHECKING:
     from xlalab.errors import XlalabError
     from xlalab.explanation import explain
     from xlalab.formats import read, read_text
+    from xlalab.measure.cpp.function import cpp
+    from xlalab.measure.duel import duel
+    from xlalab.measure.revisions.variants import revisions
     from xlalab.measure.sweep import sweep
     from xlalab.results import Results
     from xlalab.studies import find as study
     from xlalab.widgets import panel
 
-__all__ = ["Results", "XlalabError", "explain", "panel", "read", "read_text", "study", "sweep"]
+__all__ = [
+    "Results",
+    "XlalabError",
+    "cpp",
+    "duel",
+    "explain",
+    "panel",
+    "read",
+    "read_text",
+    "revisions",
+    "study",
+    "sweep",
+]
 
 # Loaded on first use, since numba, pandas and matplotlib take seconds to import.
 _HOMES = {
     "Results": "results:Results",
     "XlalabError": "errors:XlalabError",
+    "cpp": "measure.cpp.function:cpp",
+    "duel": "measure.duel:duel",
     "explain": "explanation:explain",
     "panel": "widgets:panel",
     "read": "formats:read",
     "read_text": "formats:read_text",
+    "revisions": "measure.revisions.variants:revisions",
     "study": "studies:find",
     "sweep": "measure.sweep:sweep",
 }

@@ -21,6 +21,10 @@ def runs_folder() -> Path:
     return home() / "runs"
 
 
+def cache() -> Path:
+    """The user's cache folder, or the folder that XLALAB_HOME names."""
+    return Path(os.environ.get("XLALAB_HOME") or platformdirs.user_cache_dir("xlalab")).absolute()
+
+
 def compiled_folder() -> Path:
-    """In the user's cache folder, unless XLALAB_HOME names another."""
-    return Path(os.environ.get("XLALAB_HOME") or platformdirs.user_cache_dir("xlalab")) / "compiled"
+    return cache() / "compiled"

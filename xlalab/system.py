@@ -11,7 +11,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -93,9 +93,21 @@ def other_threads_seconds() -> float:
     return time.process_time() - time.thread_time()
 
 
-def queued_seconds() -> float:
-    """How long this process's threads have been ready to run and had no CPU. Only Linux says."""
-    statistics = (_text(task / "schedstat").split() for task in Path("/proc/self/task").glob("*"))
+def confine(pid: int, cpus: Collection[int]) -> None:
+    """Let one thread, or with 0 the caller, run on these CPUs alone."""
+    if cpus:
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(pid, cpus)
+
+
+def allowed_cpus() -> set[int]:
+    """Empty where a process cannot choose."""
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+
+
+def queued_seconds(pid: int | str = "self") -> float:
+    """How long a process's threads have been ready to run and had no CPU. Only Linux says."""
+    statistics = (_text(task / "schedstat").split() for task in Path(f"/proc/{pid}/task").glob("*"))
     return 1e-9 * sum(int(fields[1]) for fields in statistics if fields)
 
 

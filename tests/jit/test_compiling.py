@@ -13,8 +13,9 @@ from xlalab import native, system
 from xlalab.explanation.heap import BYTES_ALLOCATED, CountingHeap
 from xlalab.jit import dispatchers, driver, lowering, primitives, runtime, symbols, templates
 from xlalab.jit.c_functions import CFunction
+from xlalab.jit.decorated import is_compiled
 from xlalab.jit.packing import Packs
-from xlalab.jit.program import is_compiled, program_for
+from xlalab.jit.program import program_for
 
 INTEGER = (types.int64,)
 

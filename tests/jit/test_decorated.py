@@ -52,9 +52,9 @@ def test_a_jitclass_gives_its_definition_and_its_instances_their_fields():
     kind = jitclass(Counter, [("total", types.int64)])
     assert decorated.is_jitclass(kind) and not decorated.is_jitclass(Counter)
     assert decorated.jitclass_definition(kind) == (Counter, {"total": types.int64})
-    assert instances.fields(kind(7)) == {"total": 7}
-    assert instances.fields(instances.blank_like(kind(7))) == {"total": 0}
-    assert instances.fields(Counter(7)) is None
+    assert decorated.instance_fields(kind(7)) == {"total": 7}
+    assert decorated.instance_fields(instances.blank_like(kind(7))) == {"total": 0}
+    assert decorated.instance_fields(Counter(7)) is None
 
 
 def test_an_overload_is_found_with_its_options():

@@ -1,5 +1,6 @@
 """`xlalab list` and `xlalab run`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +24,10 @@ def list_studies() -> None:
 
 
 def run(
-    study: Annotated[str, typer.Argument(help="One of those that `xlalab list` shows.")],
+    study: Annotated[
+        str,
+        typer.Argument(metavar="STUDY|PATH", help="One that `xlalab list` shows, or an asv suite's folder."),
+    ],
     preset: Annotated[
         str, typer.Option(help="quick: 16 passes. thorough: 64, in eight processes.")
     ] = "quick",
@@ -31,6 +35,15 @@ def run(
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=V,V", help="Sweep a parameter, in place of the published cases."),
+    ] = None,
+    real: Annotated[
+        bool, typer.Option("--real", help="Download XLA's releases around the change, and run those.")
+    ] = False,
+    against: Annotated[
+        str | None, typer.Option(metavar="REVISION", help="Run a suite on the working tree and on this.")
+    ] = None,
+    filter: Annotated[
+        str | None, typer.Option(metavar="REGEX", help="Only the suite's benchmarks that match.")
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to save the run.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Measure what --out still lacks.")] = False,
@@ -40,15 +53,40 @@ def run(
     gate: Gate = None,
     ascii: Ascii = False,
 ) -> None:
-    """Measure a study on this machine."""
+    """Measure a study on this machine, or an asv suite against a revision."""
     from xlalab import studies
+    from xlalab.measure import presets
     from xlalab.measure.run import Run
     from xlalab.results.records import DEFAULT_MARGIN
 
-    experiment = studies.find(study).experiment(_grid(settings or []), variants)
+    presets.find(preset)  # before anything is downloaded or built
+    if against is not None:
+        from xlalab.measure.revisions.suite import suite_experiment
+
+        _refuse("--against", {"--real": real, "--variants": variants, "--set": settings})
+        experiment = suite_experiment(Path(study), against, filter, _say)
+    elif study not in studies.names() and Path(study).is_dir():
+        raise InputError(f"{study} is a folder: to run its asv suite, name a revision, as in --against main")
+    elif real:
+        from xlalab.studies.releases import real_experiment
+
+        _refuse("--real", {"--filter": filter, "--variants": variants, "--set": settings})
+        experiment = real_experiment(studies.find(study), _say)
+    else:
+        _refuse("a study", {"--filter": filter})
+        experiment = studies.find(study).experiment(_grid(settings or []), variants)
     margin = DEFAULT_MARGIN if margin is None else margin
     measuring = Run(experiment, preset, margin, out, resume=resume, overwrite=overwrite)
     measure_and_report(measuring, format, gate, ascii)
+
+
+def _refuse(beside: str, options: dict[str, object]) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise InputError(f"{given[0]} does not go with {beside}")
+
+
+def _say(words: str) -> None:
+    print(words, file=sys.stderr, flush=True)
 
 
 def _grid(settings: list[str]) -> dict[str, list[str]]:

@@ -16,10 +16,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _READING = (
-    "These are places in the code, not times executed: the kernel inlined in its timing loop, and all that "
-    "it calls. The variant that compiled first paid for whatever the variants share. "
+    "These are places in the code, not times executed. "
     "Lines that differ only in registers, stack slots or labels are not marked below."
 )
+_OF_NUMBA = (
+    "A numba kernel is shown inlined in its timing loop, with all that it calls. "
+    "The variant that compiled first paid for whatever the variants share."
+)
+_OF_CPP = "A C++ function is shown with what it calls in its own file."
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,27 +52,36 @@ class Code(Report):
         if not self.variants:
             return
         base, *others = self.variants
+        summaries = [code.summary for code in self.variants.values()]
         rows = [
-            (name, *(f"{c.summary[name]:,.{2 * (name == COMPILE_TIME)}f}" for c in self.variants.values()))
-            for name in self.variants[base].summary
+            (
+                name,
+                *(
+                    f"{own[name]:,.{2 * (name == COMPILE_TIME)}f}" if name in own else "-"
+                    for own in summaries
+                ),
+            )
+            for name in dict.fromkeys(name for own in summaries for name in own)
         ]
         yield Table(("", *self.variants), rows)
-        yield Paragraph(_READING)
+        with_ir = [bool(code.ir) for code in self.variants.values()]
+        yield Paragraph(" ".join([_READING, *[_OF_NUMBA] * any(with_ir), *[_OF_CPP] * (not all(with_ir))]))
         if not others:
             yield Folded(f"Assembly of {base}", Listing(self.assembly[base], "gas"))
+        if not others and self.ir[base]:
             yield Folded(f"LLVM IR of {base}", Listing(self.ir[base], "llvm"))
         for variant in others:
             yield from self._compare(base, variant)
 
     def _compare(self, base: str, variant: str) -> Iterator[Block]:
         left, right = self.variants[base], self.variants[variant]
-        if left.ir == right.ir:
+        if (left.ir or left.assembly) == (right.ir or right.assembly):
             yield Paragraph(f"{variant} and {base} compile to the same code.")
             return
-        for title, diff in (
-            ("Assembly", _diff((base, variant), left.assembly, right.assembly, "gas", assembly_key)),
-            ("LLVM IR", _diff((base, variant), left.ir, right.ir, "llvm", ir_key)),
-        ):
+        diffs = {"Assembly": _diff((base, variant), left.assembly, right.assembly, "gas", assembly_key)}
+        if left.ir and right.ir:
+            diffs["LLVM IR"] = _diff((base, variant), left.ir, right.ir, "llvm", ir_key)
+        for title, diff in diffs.items():
             yield Folded(f"{title}, {variant} against {base} ({diff.summary})", diff)
 
 

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from xlalab.explanation.heap import CountingHeap
+from xlalab.jit.decorated import is_compiled
 from xlalab.measure.copies import clone
 from xlalab.measure.costs import imports
 from xlalab.measure.experiment import Call, Experiment
-from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
+from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.measure.timers.interpreted import followed_by
 from xlalab.measure.timers.jax_work import waiting_like
 from xlalab.measure.worker.activity import announce_running

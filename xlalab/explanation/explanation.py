@@ -14,7 +14,7 @@ from xlalab.explanation.source import Source, Sources, source_of, with_callees
 from xlalab.explanation.work import Work, work_of
 from xlalab.jit.decorated import is_dispatcher
 from xlalab.measure.experiment import Case, Experiment
-from xlalab.measure.own import own_experiment
+from xlalab.measure.own import function_of, own_experiment
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.studies.study import Study
 
@@ -82,13 +82,7 @@ def explain_case(
 
 
 def _own_sources(experiment: Experiment) -> Sources:
-    """A sweep prepares a variant by binding its function."""
-    return {
-        name: with_callees(
-            prepare.args[0] if isinstance(prepare, functools.partial) and prepare.args else prepare
-        )
-        for name, prepare in experiment.variants.items()
-    }
+    return {name: with_callees(function_of(prepare)) for name, prepare in experiment.variants.items()}
 
 
 def _described(argument: Any) -> str:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
+from xlalab.measure.built import refreshed
 from xlalab.measure.experiment import Call, Case, Experiment
 from xlalab.measure.journal import Journal
 from xlalab.measure.presets import Preset
 from xlalab.measure.schedule import passes
 from xlalab.measure.shipping.edits import edits_since
-from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.shipping.stale import refuse_stale
 from xlalab.measure.timers.interface import blaming
 from xlalab.measure.worker import state
@@ -27,7 +27,7 @@ def examine(
     experiment: Experiment, task: Task[_T], watch: Watch, own_worker: Mapping[str, str] | None = None
 ) -> tuple[dict[str, dict[str, _T]], list[str]]:
     """What `task` gives, by case and variant, and a sentence on each that it gave nothing for."""
-    refuse_stale(code := Fingerprint(experiment))
+    refuse_stale(code := refreshed(experiment))
     if experiment.functions:
         edits_since(code, experiment.functions)
     bench = _TaskBench(experiment, task, own_worker)

@@ -7,30 +7,40 @@ from dataclasses import dataclass
 import llvmlite.binding as llvm
 
 from xlalab.errors import XlalabError
-from xlalab.explanation.normalise import assembly_functions, ir_functions
+from xlalab.explanation.normalise import assembly_functions, cpp_functions, ir_functions
+from xlalab.jit.decorated import is_compiled
 from xlalab.jit.driver import NAME as TIMED_LOOP
 from xlalab.jit.placement import target_machine
 from xlalab.jit.symbols import REFERENCE_COUNTING
+from xlalab.measure.built import Built
+from xlalab.measure.cpp.function import CppFunction
 from xlalab.measure.experiment import Call, Experiment
-from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
+from xlalab.measure.timers.compiled import CompiledLoop
 
 CODE_SIZE, COMPILE_TIME = "code size (bytes)", "compile time (s)"
 
 _WIDEST = "widest vector (bits)"
 _CALLEE = re.compile(r'\b(?:call|invoke) [^@"\n]*?([@%][-\w.$]+|inttoptr )\(')
 _VECTOR = re.compile(r"<(\d+) x (i\d+|half|bfloat|float|double|ptr)>")
+_PACKED = re.compile(
+    r"^  v?(?:(?:add|sub|mul|div|min|max|sqrt|fn?m\w+)p[sd]|p(?:add|sub|mul|m[ai]|cmp)\w+) ", re.M
+)
 _BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "ptr": 64}
 _CLOCK_CALL = re.compile(r"call i32 %v3\(")  # the clock is the loop's fourth parameter
 
 
 @dataclass(frozen=True)
 class MachineCode:
-    ir: dict[str, str]  # by function
+    ir: dict[str, str]  # by function; empty for C++
     assembly: dict[str, str]
     summary: dict[str, float]
 
 
 def read_code(call: Call, experiment: Experiment) -> MachineCode:
+    if isinstance(call.kernel, CppFunction):
+        return _read_cpp(call.kernel)
+    if isinstance(call.kernel, Built):
+        raise XlalabError("it runs in a process of its own, whose machine code is not shown")
     if not is_compiled(call.kernel):
         raise XlalabError("it is not a numba kernel, so it has no machine code of its own")
     loop = CompiledLoop(call)
@@ -44,6 +54,19 @@ def read_code(call: Call, experiment: Experiment) -> MachineCode:
     # The IR may hold a vector that takes several of this processor's registers.
     summary[_WIDEST] = min(summary[_WIDEST], register_bits("\n".join(assembly.values())))
     return MachineCode(ir, assembly, summary)
+
+
+def _read_cpp(function: CppFunction) -> MachineCode:
+    assembly = cpp_functions(function.build.assembly, function.__name__)
+    text = "\n".join(assembly.values())
+    summary = {
+        "direct calls": len(re.findall(r"^  (?:callq?|bl) +[^* ]", text, re.M)),
+        "indirect calls": len(re.findall(r"^  (?:callq? +\*|blr )", text, re.M)),
+        _WIDEST: register_bits(text) if _PACKED.search(text) else 0,
+        "instructions": text.count("\n  "),
+        COMPILE_TIME: function.build.compile_seconds,
+    }
+    return MachineCode({}, assembly, summary)
 
 
 def count_operations(ir: str) -> dict[str, float]:

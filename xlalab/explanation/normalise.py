@@ -24,6 +24,9 @@ _HINTS = re.compile(
 )
 _ASSEMBLY_LABEL = re.compile(r"\.?\bL(BB|CPI|JTI)\d+_\d+\b")
 _ASSEMBLY_WORD = re.compile(r'"[^"\n]*"|[\w.][\w.$]*')
+_CPP_FUNCTION = re.compile(
+    r"^\s*\.type\s+([\w.$]+),\s*[@%]function.*?^\1:[^\n]*\n(.*?)^\s*\.size\s+\1,", re.M | re.S
+)
 _RUNTIME = REFERENCE_COUNTING  # the same in every module; their calls are what matters
 
 
@@ -48,6 +51,24 @@ def assembly_functions(module: str, assembly: str) -> dict[str, str]:
         lines = [line for line in body[1].splitlines() if _is_code(line)] if body else []
         text = _ASSEMBLY_WORD.sub(lambda word: names.get(word[0], word[0]), "\n".join(map(_aligned, lines)))
         functions[names[symbol]] = f"{names[symbol]}:\n{_relabelled(text)}"
+    return functions
+
+
+def cpp_functions(assembly: str, entry: str) -> dict[str, str]:
+    """A C++ compiler's instructions for one function, and for those of the same file that it reaches."""
+    bodies = dict(_CPP_FUNCTION.findall(assembly))
+    short = entry.rpartition(":")[2]
+    order = [short] if short in bodies else [s for s in bodies if f"{len(short)}{short}" in s][:1]
+    for symbol in order:
+        used = dict.fromkeys(_ASSEMBLY_WORD.findall(bodies[symbol]))
+        order += [name for name in used if name in bodies and name not in order]
+    functions = {}
+    for symbol in order:
+        lines = (
+            re.sub(r"\.L(\d+)\b", r".LBB0_\1", line.partition(" #")[0].partition("\t#")[0])
+            for line in bodies[symbol].splitlines()
+        )
+        functions[symbol] = f"{symbol}:\n" + _relabelled("\n".join(map(_aligned, filter(_is_code, lines))))
     return functions
 
 

@@ -12,6 +12,8 @@ from xlalab.errors import unknown
 from xlalab.explanation.diff import Diff, Listing
 from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report
 from xlalab.explanation.specialise import specialised
+from xlalab.measure.built import Built
+from xlalab.measure.cpp.function import CppFunction
 from xlalab.measure.shipping.functions import global_names
 from xlalab.measure.shipping.origins import user_file
 
@@ -27,13 +29,14 @@ _MAX_FUNCTIONS = 12
 @dataclass(frozen=True, repr=False)
 class Source(Report):
     functions: Mapping[str, Sequence[str]]  # for each variant, the text of its functions; the base is first
+    language: str = "python"
 
     def blocks(self) -> Iterator[Block]:
         base, *others = self.functions
         if not others:
             yield Heading(f"Source: {base}")
             own = "\n\n".join(self.functions[base])
-            yield Listing(own, "python") if own else Paragraph("There is no Python source to show.")
+            yield Listing(own, self.language) if own else Paragraph("There is no Python source to show.")
         for variant in others:
             yield Heading(f"Source: {variant} against {base}")
             yield from self._compare(base, variant)
@@ -48,9 +51,9 @@ class Source(Report):
             yield Paragraph("The source is the same. Any difference is in options, globals or arguments.")
         if any(own):
             pairs = list(itertools.zip_longest(own[0], own[1], fillvalue=""))
-            yield Diff((base, variant), pairs, "python", context=_CONTEXT)
+            yield Diff((base, variant), pairs, self.language, context=_CONTEXT)
         if shared:
-            yield Folded("Shared by both", Listing("\n\n".join(shared), "python"))
+            yield Folded("Shared by both", Listing("\n\n".join(shared), self.language))
 
 
 def source_diff(study: "Study", base: str = "old", variant: str = "new") -> Source:
@@ -63,7 +66,9 @@ def source_diff(study: "Study", base: str = "old", variant: str = "new") -> Sour
 
 
 def source_of(sources: Sources) -> Source:
-    return Source({name: [text for text in map(_text, found) if text] for name, found in sources.items()})
+    texts = {name: [text for text in map(_text, found) if text] for name, found in sources.items()}
+    is_cpp = all(isinstance(function, CppFunction) for found in sources.values() for function in found)
+    return Source(texts, "cpp" if is_cpp and any(texts.values()) else "python")
 
 
 def with_callees(kernel: Callable[..., Any]) -> list[Callable[..., Any]]:
@@ -89,6 +94,8 @@ def _unwrapped(function: Any) -> Any:
 
 
 def _text(function: Callable[..., Any]) -> str:
+    if isinstance(built := _unwrapped(function), Built):
+        return textwrap.dedent(built.source).strip()
     try:
         text = textwrap.dedent(inspect.getsource(_unwrapped(function))).rstrip()
     except (OSError, TypeError):

@@ -63,7 +63,8 @@ def _cell(column: Column, text: str) -> str:
 
 
 def _notes(layout: Layout) -> list[str]:
-    lists = {"ol": layout.footnotes, "ul": layout.remarks}
+    repeat = [f"To repeat it: {layout.command}"] if layout.command else []
+    lists = {"ol": layout.footnotes, "ul": [*layout.remarks, *repeat]}
     return [
         f"<{kind}>{''.join(_tag('li', note) for note in notes)}</{kind}>"
         for kind, notes in lists.items()

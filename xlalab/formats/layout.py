@@ -11,7 +11,7 @@ from xlalab.results import Results, machine
 from xlalab.results.changes import change, change_and_interval
 from xlalab.results.comparison import Comparison
 from xlalab.results.gc_pause import without_collection
-from xlalab.results.records import Geomean, Metric
+from xlalab.results.records import Geomean, Header, Metric
 
 _SOURCES = {"measured": "measured", "imported": "imported samples", "published": "published figures"}
 _PREFIXES = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")]
@@ -45,8 +45,9 @@ class Layout:
     summary: str
     tables: list[Table]
     footnotes: list[str]  # numbered from 1
-    remarks: list[str]  # the notes that every row has, which need no number
+    remarks: list[str]  # the notes that every row has, and where the variants came from
     warnings: list[str]
+    command: str | None  # what repeats the run
 
 
 @without_collection()
@@ -62,15 +63,24 @@ def lay_out(results: Results) -> Layout:
     with_figures = [row for row in rows if (row.base_value, row.value, row.bare_ratio) != (None, None, None)]
     sources = list(dict.fromkeys(row.source for row in with_figures))
     printed = {(mean.metric, mean.variant): mean.ratio for mean in results.of_kind(Geomean) if mean.ratio}
+    everywhere = [note for note in uses if note not in numbers and note not in results.warnings]
     scope = "Note" if len(rows) == 1 else "Every row"
     return Layout(
         title=results.header.name,
         summary=_summary(results, sources),
         tables=[_table(group, numbers, printed, len(sources) > 1) for group in groups.values()],
         footnotes=footnotes,
-        remarks=[f"{scope}: {note}" for note in uses if note not in numbers and note not in results.warnings],
+        remarks=[*(f"{scope}: {note}" for note in everywhere), *_origins(results.header)],
+        command=results.header.command,
         warnings=results.warnings,
     )
+
+
+def _origins(header: Header) -> list[str]:
+    if not header.origins:
+        return []
+    versions = ", ".join(f"{name} {version}" for name, version in header.versions.items())
+    return [*(f"{name}: {origin}" for name, origin in header.origins.items()), f"Run from {versions}"]
 
 
 def _summary(results: Results, sources: Sequence[str]) -> str:

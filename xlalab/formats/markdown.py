@@ -29,6 +29,10 @@ def to_markdown(results: Results, *, ascii: bool = False) -> str:
         blocks += [table_markdown(table, shown), *map(shown, table.geomeans)]
     blocks.append("\n".join(f"{number}. {shown(note)}" for number, note in enumerate(layout.footnotes, 1)))
     blocks.append("\n".join(f"- {shown(note)}" for note in layout.remarks))
+    if layout.command:
+        command = printable(layout.command, ascii)
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
+        blocks += ["To repeat it:", f"{fence}text\n{command}\n{fence}"]
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 

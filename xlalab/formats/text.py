@@ -15,7 +15,7 @@ def to_text(results: Results, *, ascii: bool = False, warnings: bool = True) -> 
     shown = functools.partial(printable, ascii=ascii)
     layout = lay_out(results)
     notes = [f"[{number}] {note}" for number, note in enumerate(layout.footnotes, 1)]
-    notes += layout.remarks
+    notes += [*layout.remarks, *([f"To repeat it: {layout.command}"] if layout.command else [])]
     notes += [f"Warning: {warning}" for warning in layout.warnings if warnings]
     blocks = [
         [shown(layout.title), shown(layout.summary)],

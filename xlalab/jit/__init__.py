@@ -1,6 +1,6 @@
 """Every use of the private parts of numba and llvmlite.
 
-Importing this package, `decorated` or `symbols` does not import numba.
+Importing this package, `decorated`, `draw` or `symbols` does not import numba.
 """
 
 from xlalab.jit.parts import check

@@ -27,6 +27,19 @@ def is_dispatcher(value: Any) -> bool:
     return _is_numbas(value) and type(value) is _internals().CPUDispatcher
 
 
+def is_compiled(kernel: Any) -> bool:
+    """Whether it can be timed inside compiled code."""
+    is_jitted = _is_numbas(kernel) and isinstance(kernel, _internals().Dispatcher)
+    return is_jitted and not kernel.targetoptions.get("forceobj")
+
+
+def instance_fields(value: Any) -> dict[str, Any] | None:
+    """The fields of an instance of a jitclass, or None for any other value."""
+    if not (sys.modules.get("numba") and isinstance(value, _internals().Box)):
+        return None
+    return {name: getattr(value, name) for name in sys.modules["numba"].typeof(value).struct}
+
+
 def dispatcher_state(dispatcher: Any, identity: str) -> dict[str, Any]:
     """For `rebuild_dispatcher`, which gives the same object for the same identity."""
     return dict(dispatcher._reduce_states(), uuid=identity)

@@ -3,17 +3,10 @@
 import functools
 from typing import Any
 
-from numba import njit, typeof, types
+from numba import njit, types
 from numba.extending import intrinsic
 
-from xlalab.jit.internals import Box, imp_dtor
-
-
-def fields(value: Any) -> dict[str, Any] | None:
-    """The fields of such an instance, or None for any other value."""
-    if not isinstance(value, Box):
-        return None
-    return {name: getattr(value, name) for name in typeof(value).struct}
+from xlalab.jit.internals import imp_dtor
 
 
 def blank_like(instance: Any) -> Any:

@@ -12,13 +12,9 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from xlalab.jit.draw import offset
 from xlalab.jit.internals import RuntimeLinker, config, cpu_target
 
-PAGE = 4096
-# Compilers align a function to this, so an offset between two steps would be no real placement.
-STEP = 16
-LINE = 64
-TURNS = LINE // STEP
 _DEFINITION = re.compile(
     r"^(define .*?\)[^()]*?)(?: align \d+)?((?: personality .*?)?(?: !\w+ !\d+)* \{)$", re.M
 )
@@ -32,15 +28,8 @@ def target_machine() -> Any:
 
 
 def shifted(module_ir: str, rng: random.Random, turn: int = 0) -> str:
-    """Over the turns of one generator, each function starts once at each step of a cache line.
-
-    That place matters most, and can halve a short loop's time. Chance alone would deal it unevenly.
-    """
-
     def pad(definition: re.Match[str]) -> str:
-        offsets = [rng.randrange(0, PAGE, LINE) + step for step in range(STEP, LINE + 1, STEP)]
-        offset = rng.sample(offsets, TURNS)[turn]
-        return f"{definition[1]} align 64 prefix [{offset} x i8] zeroinitializer{definition[2]}"
+        return f"{definition[1]} align 64 prefix [{offset(rng, turn)} x i8] zeroinitializer{definition[2]}"
 
     return _DEFINITION.sub(pad, module_ir)
 

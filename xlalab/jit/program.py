@@ -4,29 +4,18 @@ import functools
 import random
 import time
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
 import llvmlite.binding as llvm
 from numba import TypingError, types
 
 from xlalab.jit import driver
 from xlalab.jit.cache.kernels import SAVED_SECONDS
-from xlalab.jit.internals import Dispatcher
-from xlalab.jit.placement import TURNS, Placement, target_machine
+from xlalab.jit.draw import TURNS, Draw
+from xlalab.jit.placement import Placement, target_machine
 
 _CACHED_PROGRAMS = 128
 _CACHED_PLACEMENTS = 128
-
-
-def is_compiled(kernel: Any) -> bool:
-    return isinstance(kernel, Dispatcher) and not kernel.targetoptions.get("forceobj")
-
-
-class Draw(NamedTuple):
-    """A seed that is one of a series, whose copies are spread evenly."""
-
-    series: Hashable
-    number: int
 
 
 class Program:

@@ -2,13 +2,12 @@
 
 import copy
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numba import typed
-from numpy.lib.array_utils import byte_bounds
 
-from xlalab.jit import instances
+from xlalab.jit.decorated import instance_fields
 
 _PLAIN = frozenset({int, float, str})
 
@@ -23,8 +22,10 @@ def clone(value: Any, seen: dict[int, Any] | None = None) -> Any:
 
 
 def _clone(value: Any, seen: dict[int, Any]) -> Any:
-    if (fields := instances.fields(value)) is not None:
-        duplicate = instances.blank_like(value)
+    if (fields := instance_fields(value)) is not None:
+        from xlalab.jit.instances import blank_like
+
+        duplicate = blank_like(value)
         for name, field in fields.items():
             setattr(duplicate, name, clone(field, seen))
         return duplicate
@@ -38,9 +39,9 @@ def _clone(value: Any, seen: dict[int, Any]) -> Any:
         return {key: clone(item, seen) for key, item in value.items()}
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make(clone(item, seen) for item in value)
-    if isinstance(value, typed.List | typed.Dict):
+    if _is_typed(value):
         duplicate = value.copy()
-        for key in range(len(value)) if isinstance(value, typed.List) else value:
+        for key in value if isinstance(value, Mapping) else range(len(value)):
             if (item := clone(original := value[key], seen)) is original:
                 break  # The items all have one type, and this one cannot change.
             duplicate[key] = item
@@ -53,6 +54,11 @@ def _clone(value: Any, seen: dict[int, Any]) -> Any:
         return value  # A handle, such as a file or a lock, has no copy.
 
 
+def _is_typed(value: Any) -> bool:
+    typed = sys.modules.get("numba.typed")
+    return typed is not None and isinstance(value, typed.List | typed.Dict)
+
+
 def is_tensor(value: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and type(value) is torch.Tensor
@@ -62,7 +68,7 @@ def _clone_array(array: np.ndarray) -> np.ndarray:
     if array.flags.forc:
         duplicate = array.copy("K")
     else:
-        low, high = byte_bounds(array)
+        low, high = np.lib.array_utils.byte_bounds(array)
         memory = np.empty(high - low, np.uint8)
         duplicate = np.ndarray(array.shape, array.dtype, memory, array.ctypes.data - low, array.strides)
         duplicate[...] = array
@@ -74,6 +80,6 @@ def footprint(value: Any) -> int:
     """Roughly the bytes that a copy takes."""
     if isinstance(value, tuple | list):
         return sum(map(footprint, value))
-    if isinstance(value, typed.List | typed.Dict):
+    if _is_typed(value):
         return 16 * len(value)
     return int(getattr(value, "nbytes", 0)) or sys.getsizeof(value)

@@ -12,10 +12,12 @@ from xlalab.formats.names import describe
 from xlalab.measure.experiment import Case
 from xlalab.measure.journal import Destination, Journal, new_header
 from xlalab.measure.presets import Preset
+from xlalab.measure.progress_bar import SECONDS_BETWEEN_LINES, progress_bar
 from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.passes import Scheduler, Watch
 from xlalab.measure.shipping.fingerprint import Fingerprint, file_hash
 from xlalab.measure.timers.executable import Executable, ExecutableTimer
+from xlalab.results import Results
 from xlalab.results.notes import note
 from xlalab.results.records import DEFAULT_MARGIN, Note, Record, Sample, Visit
 from xlalab.results.results import check_margin
@@ -73,6 +75,26 @@ class Duel(Scheduler):
         journal.add([note("one_layout")])
         bench = _ExecutableBench(executables, listed, settings.min_time)
         super().__init__([Case(name, {}) for name in names], bench, journal, preset)
+
+
+def duel(
+    old: str | Path,
+    new: str | Path,
+    filter: str | None = None,
+    *,
+    processes: int = Settings.processes,
+    min_time: float = Settings.min_time,
+    timeout: float = Settings.timeout,
+    margin: float = DEFAULT_MARGIN,
+    out: str | Path | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Results:
+    """Run two Google Benchmark executables in turn. The options are those of `xlalab duel`."""
+    settings = Settings(filter or ".", processes, min_time, timeout, margin)
+    before, after, file = Path(old).expanduser(), Path(new).expanduser(), Path(out) if out else None
+    with progress_bar(SECONDS_BETWEEN_LINES) as show:
+        return Duel(before, after, settings, file, resume=resume, overwrite=overwrite).execute(show)
 
 
 @dataclass

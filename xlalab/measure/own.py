@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from xlalab.errors import InputError, describe, unknown
-from xlalab.measure.experiment import DEFAULT_TIMEOUT, METRICS, Call, Case, Check, Experiment
+from xlalab.measure.built import Built
+from xlalab.measure.experiment import DEFAULT_TIMEOUT, METRICS, Call, Case, Check, Experiment, Prepare
 from xlalab.measure.grid import Grid, as_values, combinations, plain_value
+from xlalab.measure.seeding import new_generator
 from xlalab.measure.shipping.functions import innermost
 
 _COUNT_NAMES = ("n", "size", "length", "count", "elements")
@@ -57,7 +59,7 @@ def own_experiment(
         name or (f"{', '.join(others)} against {base}" if others else base),
         _cases(grid or {}, elements),
         _values if setup is None else _ready_setup(setup, grid or {}, inputs is not None),
-        {label: functools.partial(_call, function) for label, (function, _) in sides.items()},
+        {label: functools.partial(call_of, function) for label, (function, _) in sides.items()},
         check=check,
         fresh_input=fresh_input,
         timeout=timeout,
@@ -84,8 +86,14 @@ def _check_variants(variants: Variants) -> None:
 def _subject(variants: Variants, setup: Any, grid: Grid, name: str | None) -> dict[str, str]:
     """It stays the same through edits, so that a panel can list the earlier runs of its experiment."""
     functions = {**variants, "(setup)": setup}
-    names = {label: getattr(innermost(f), "__qualname__", type(f).__name__) for label, f in functions.items()}
+    names = {label: _known_as(function) for label, function in functions.items()}
     return {"(name)": name} if name else names | {"(parameters)": ", ".join(grid)}
+
+
+def _known_as(function: Any) -> str:
+    if isinstance(function, Built):
+        return function.__name__
+    return getattr(innermost(function), "__qualname__", type(function).__name__)
 
 
 def _metrics(given: Sequence[str]) -> tuple[str, ...]:
@@ -175,12 +183,17 @@ def _told_apart(name: str, given: Any) -> list[tuple[str, Any]]:
 
 
 def _with_rng(setup: Callable[..., Any], /, **point: Any) -> Any:
-    return setup(**point, rng=np.random.default_rng())
+    return setup(**point, rng=new_generator())
 
 
 def _values(**point: Any) -> tuple[Any, ...]:
     return tuple(point.values())
 
 
-def _call(function: Callable[..., Any], arguments: Any) -> Call:
+def call_of(function: Callable[..., Any], arguments: Any) -> Call:
     return Call(function, arguments if isinstance(arguments, tuple) else (arguments,))
+
+
+def function_of(prepare: Prepare) -> Any:
+    """The function that a variant of a sweep calls."""
+    return prepare.args[0] if isinstance(prepare, functools.partial) and prepare.args else prepare

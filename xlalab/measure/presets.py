@@ -23,6 +23,9 @@ class Preset:
         return (self.long_seconds if long_calls else self.seconds) * max(1, variants / 2)
 
 
+# Against a run in one process. Guests take longer to start, and talking to them takes time too.
+_GUEST_PASSES, _GUEST_TIME = 0.75, 2.0
+
 PRESETS = {
     "quick": Preset("quick", 1, passes=16, least_passes=6, seconds=0.72, long_seconds=2.6, patience=3.0),
     "thorough": Preset("thorough", 8, passes=8, least_passes=3, seconds=0.5, long_seconds=0.9, patience=1.0),
@@ -35,3 +38,13 @@ def find(preset: str | Preset) -> Preset:
     if not isinstance(preset, str) or preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
     return PRESETS[preset]
+
+
+def for_guests(preset: Preset) -> Preset:
+    """Each pass gets a fresh process for every variant, and the interval is over those."""
+    processes = max(2, round(_GUEST_PASSES * preset.passes * preset.processes))
+    each = _GUEST_TIME * preset.processes / processes
+    seconds, long_seconds, patience = (
+        each * s for s in (preset.seconds, preset.long_seconds, preset.patience)
+    )
+    return Preset(preset.name, processes, 1, 1, seconds, long_seconds, patience, preset.salt)

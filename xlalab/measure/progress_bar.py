@@ -12,6 +12,8 @@ from xlalab.measure.progress import Progress
 
 Show = Callable[[Progress], None]
 
+SECONDS_BETWEEN_LINES = 10  # in the log of a program that is not our command line
+
 
 def progress_bar(seconds_between_lines: float = 0.0) -> contextlib.AbstractContextManager[Show]:
     """A bar is gone at the end. A log gets a line for each step, but no more often than this."""

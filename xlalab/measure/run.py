@@ -1,16 +1,20 @@
 """Runs an experiment: checks what was asked for, and gives the scheduler a worker and a file."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from xlalab.errors import InputError
 from xlalab.measure import presets
+from xlalab.measure.built import Built, refreshed
 from xlalab.measure.experiment import Case, Experiment
+from xlalab.measure.guests.bench import GuestBench
 from xlalab.measure.journal import Destination, Journal, new_header
-from xlalab.measure.schedule.passes import Scheduler, Watch
+from xlalab.measure.revisions.sweeps import sides_of, sweep_command
+from xlalab.measure.revisions.variants import Revision
+from xlalab.measure.schedule.passes import Bench, Scheduler, Watch
 from xlalab.measure.shipping import settings
 from xlalab.measure.shipping.edits import edits_since
 from xlalab.measure.shipping.fingerprint import Fingerprint, instrument_hash
@@ -50,7 +54,12 @@ class Run(Scheduler):
         refuse_stale(code)
         earlier = edits_since(code, experiment.functions) if experiment.functions else []
         taken_over = _taken_over(extending, experiment) if extending else []
-        bench = _TimingBench(experiment, preset)
+        bench: Bench
+        if sides := experiment.sides or sides_of(experiment):
+            preset = presets.for_guests(preset)
+            bench = GuestBench(experiment, sides, preset)
+        else:
+            bench = _TimingBench(experiment, preset)
         header = new_header(experiment.name, tuple(experiment.variants), margin, preset, _hash(code))
         header = replace(
             header,
@@ -59,6 +68,8 @@ class Run(Scheduler):
             threads=experiment.threads,
             subject=experiment.subject,
             run_name=run_name or header.run_name,
+            origins=_origins(experiment) or None,
+            command=_command(experiment, preset, margin),
         )
         journal = Journal(header, experiment.benchmarks(), destination)
         remarks = [*(note("earlier_version", name=name) for name in earlier), *_without_numba(experiment)]
@@ -67,7 +78,22 @@ class Run(Scheduler):
 
 
 def _code(experiment: Experiment) -> Fingerprint:
-    return Fingerprint(replace(experiment, timeout=0))  # A run may be resumed with more patience.
+    # A run may be resumed with more patience.
+    return refreshed(replace(experiment, timeout=0, command=None))
+
+
+def _origins(experiment: Experiment) -> dict[str, str]:
+    functions: Mapping[str, Any] = experiment.functions or {}
+    built = {name: function.origin for name, function in functions.items() if isinstance(function, Built)}
+    return built | {name: side.origin for name, side in (experiment.sides or {}).items() if side.origin}
+
+
+def _command(experiment: Experiment, preset: presets.Preset, margin: float) -> str | None:
+    given = {"preset": preset.name, "margin": margin}
+    options = {name: value for name, value in given.items() if value not in ("quick", DEFAULT_MARGIN)}
+    if experiment.command:
+        return " ".join([experiment.command, *(f"--{name} {value}" for name, value in options.items())])
+    return sweep_command(experiment, options)
 
 
 def _hash(code: Fingerprint) -> str:
@@ -89,7 +115,7 @@ def _without_numba(experiment: Experiment) -> list[Note]:
     return [
         note("no_numba", name=name)
         for name, f in functions.items()
-        if "numba" not in Fingerprint(f).libraries
+        if not isinstance(f, Revision) and "numba" not in Fingerprint(f).libraries
     ]
 
 

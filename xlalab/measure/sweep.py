@@ -7,12 +7,10 @@ from typing import Any
 from xlalab.measure.experiment import DEFAULT_TIMEOUT, Check
 from xlalab.measure.grid import Grid
 from xlalab.measure.own import Elements, Variants, own_experiment
-from xlalab.measure.progress_bar import progress_bar
+from xlalab.measure.progress_bar import SECONDS_BETWEEN_LINES, progress_bar
 from xlalab.measure.run import Run
 from xlalab.results import Results
 from xlalab.results.records import DEFAULT_MARGIN
-
-_SECONDS_BETWEEN_LINES = 10  # of progress, in a log
 
 
 def sweep(
@@ -53,5 +51,5 @@ def sweep(
         threads=threads,
     )
     run = Run(experiment, preset, margin, out, resume=resume, overwrite=overwrite)
-    with progress_bar(_SECONDS_BETWEEN_LINES) as show:
+    with progress_bar(SECONDS_BETWEEN_LINES) as show:
         return run.execute(show)

@@ -67,7 +67,7 @@ _NOTES: dict[str, tuple[NoteKind, str]] = {
     "from_python": ("remark", "{who} is timed from Python, so its code stays at one address"),
     "mixed_timing": (
         "remark",
-        "mixed timing: {who} pays for a call from Python, and the numba variant does not",
+        "mixed timing: {who} pays for a call from Python, and the compiled variant does not",
     ),
     "dispatch": (
         "remark",
@@ -85,6 +85,16 @@ _NOTES: dict[str, tuple[NoteKind, str]] = {
     "new_pages": ("remark", "the calls keep touching new memory, and the times hold its page faults"),
     "process_failed": ("failed", "{who} ({executable}) {error}"),
     "ran_nothing": ("skipped", "{who} ({executable}) listed this name but ran nothing under it"),
+    "one_side": ("skipped", "only {side} has this benchmark"),
+    "one_side_raised": ("skipped", "only {side} has this benchmark, and at {who} it gives {error}"),
+    "skipped_itself": ("skipped", "the benchmark skips itself at {who}"),
+    "other_kind": ("skipped", "only time_ and peakmem_ benchmarks are run"),
+    "other_inputs": ("remark", "the set-up gives {who} another input than it gives {reference}"),
+    "library_stays": (
+        "remark",
+        "where the linker placed the code in each release's library can move a time, "
+        "and is not in the interval",
+    ),
     "one_layout": (
         "remark",
         "where the linker placed each executable's code can move a time, and is not in the interval",

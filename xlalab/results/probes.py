@@ -1,4 +1,4 @@
-"""A verdict must also hold for a caller in Python, and on inputs that vary."""
+"""A verdict must also hold for a caller in Python, on inputs that vary, and without the cost of a call."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,8 +18,27 @@ def with_probes(row: Comparison, probes: Sequence[Probe]) -> Comparison:
     if row.base_value is None or (row.variant is not None and row.ratio is None):
         return row
     own = [probe for probe in probes if probe.variant in (row.base, row.variant)]
+    row = _without_the_call(row, own)
     row = _from_python(row, [probe for probe in own if probe.kind == "python"])
     return _on_varied_inputs(row, [probe for probe in own if probe.kind == "inputs"])
+
+
+def _without_the_call(row: Comparison, probes: Sequence[Probe]) -> Comparison:
+    """A numba kernel is inlined in its loop and a C++ function is called, which must not decide a verdict."""
+    called = {probe.variant: probe.value for probe in probes if probe.kind == "call"}
+    compiled = {probe.variant for probe in probes if probe.kind == "python"}
+    if len(called) != 1 or len(compiled) != 2 or not (row.base_value and row.value):
+        return row
+    base, value = (
+        max(seconds - called.get(name or "", 0.0), seconds / 10)
+        for name, seconds in ((row.base, row.base_value), (row.variant, row.value))
+    )
+    if _holds(row, value / base):
+        return row
+    ((name, seconds),) = called.items()
+    cost = f"{name} pays up to {units.duration(seconds)} for its call"
+    said = f"{cost}, while a numba kernel is inlined: try a larger input"
+    return replace(row, notes=(*row.notes, said), doubted=True)
 
 
 def _from_python(row: Comparison, probes: Sequence[Probe]) -> Comparison:

@@ -33,6 +33,8 @@ class Header:
     # For a user's own code: the names of its functions and parameters, which tell it from other experiments.
     subject: Mapping[str, str] | None = None
     recorded: bool | None = None  # it ships with xlalab, and so was not measured here
+    origins: Mapping[str, str] | None = None  # a variant's commit, version or compiler, in words
+    command: str | None = None  # what repeats the run
 
     @property
     def how_made(self) -> str:
@@ -160,8 +162,9 @@ class Probe:
 
     benchmark: str
     variant: str
-    kind: Literal["python", "inputs"]
+    kind: Literal["python", "inputs", "call"]
     # For `python`, the seconds that a call from Python adds. For `inputs`, the factor when inputs vary.
+    # For `call`, the most seconds that it pays for not being inlined in its timing loop.
     value: float
     cause: str | None = None  # of a call that adds far more than ordinary dispatch
 

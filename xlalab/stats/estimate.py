@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from scipy import special
+import scipy  # It loads its parts on first use, which a process that only times never comes to.
 
 CONFIDENCE = 0.95
 
@@ -28,14 +28,18 @@ class Estimate:
         return _exp(self.log_ratio - half), _exp(self.log_ratio + half)
 
     def half_width(self, confidence: float = CONFIDENCE) -> float:
-        return float(special.stdtrit(self.degrees_of_freedom, (1 + confidence) / 2)) * self.standard_error
+        return (
+            float(scipy.special.stdtrit(self.degrees_of_freedom, (1 + confidence) / 2)) * self.standard_error
+        )
 
     @property
     def p(self) -> float:
         """Two-sided, against a ratio of 1."""
         if self.standard_error == 0:
             return float(self.log_ratio == 0)
-        return 2 * float(special.stdtr(self.degrees_of_freedom, -abs(self.log_ratio) / self.standard_error))
+        return 2 * float(
+            scipy.special.stdtr(self.degrees_of_freedom, -abs(self.log_ratio) / self.standard_error)
+        )
 
 
 def verdict(low: float, high: float, margin: float, higher_is_better: bool = False) -> Verdict:

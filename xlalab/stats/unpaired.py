@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median_low
 
-from scipy import special
+import scipy
 
 from xlalab.stats.estimate import CONFIDENCE, Estimate
 
@@ -134,7 +134,7 @@ def recover(ratio: float, low: float, high: float, p: float | None) -> Estimate:
     def candidate(log_freedom: float) -> Estimate:
         freedom = math.exp(log_freedom)
         return Estimate(
-            log_ratio, half_width / float(special.stdtrit(freedom, (1 + CONFIDENCE) / 2)), freedom
+            log_ratio, half_width / float(scipy.special.stdtrit(freedom, (1 + CONFIDENCE) / 2)), freedom
         )
 
     def excess(log_freedom: float) -> float:

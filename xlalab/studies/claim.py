@@ -4,7 +4,7 @@ import functools
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from xlalab import paths
 
@@ -22,6 +22,7 @@ class Claim:
     claimed_ratios: Mapping[str, float] = field(default_factory=dict)
     controls: Sequence[str] = ()  # benchmarks that the change should not move
     caveat: str = ""  # how sure we are that we rebuilt the right change
+    releases: Mapping[str, Any] | None = None  # the fields of `Releases`
 
     @functools.cached_property
     def results(self) -> "Results | None":

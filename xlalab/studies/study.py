@@ -13,6 +13,7 @@ from xlalab.measure.grid import Grid, as_values, combinations
 from xlalab.results.records import DEFAULT_MARGIN
 from xlalab.studies.claim import Claim, load_claim
 from xlalab.studies.parameter import Parameter
+from xlalab.studies.releases import Releases
 from xlalab.studies.your_turn import YourTurn, joined
 
 if TYPE_CHECKING:
@@ -52,8 +53,13 @@ class Study:
     def claim(self) -> Claim:
         return load_claim(self.name)
 
+    @property
+    def releases(self) -> Releases | None:
+        """XLA's own, on either side of the change."""
+        return Releases(**self.claim.releases) if self.claim.releases else None
+
     def recorded(self, part: str | None = None) -> "Results":
-        """The run that ships with xlalab: of the published cases, or a part named in `recordings`."""
+        """The run that ships with xlalab: of the published cases, "real", or a part in `recordings`."""
         from xlalab.results import Results, load
 
         run = load(self.recording_path(part))

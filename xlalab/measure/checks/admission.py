@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from xlalab.errors import XlalabError, describe
-from xlalab.measure.checks import dead_code, first_call, trial
+from xlalab.jit.decorated import is_compiled
+from xlalab.measure.checks import first_call, trial
 from xlalab.measure.experiment import Call, Case, Experiment
 from xlalab.measure.timers import jax_work
-from xlalab.measure.timers.calls import Loop
-from xlalab.measure.timers.compiled import CompiledLoop, is_compiled
+from xlalab.measure.timers.calls import Loop, compiled_loop
 from xlalab.measure.timers.interpreted import PythonLoop, followed_by
 from xlalab.measure.worker.activity import Stage, announce
 from xlalab.results.notes import note
@@ -18,6 +18,8 @@ from xlalab.results.records import Note, Value
 DISPATCH_SHARE = 1 / 3
 LONGEST_DISPATCH = 200e-6
 NEAR_FLOOR = 1.5
+
+Reference = tuple[str, list[trial.Trial]]  # a variant, and its answers
 
 
 @dataclass
@@ -28,15 +30,23 @@ class Route:
     wait: jax_work.Wait | None = None
 
     def loop(self, call: Call) -> Loop:
-        if is_compiled(call.kernel):
-            return CompiledLoop(call)
-        return PythonLoop(jax_work.converted(call) if self.converts else call, self.wait)
+        return compiled_loop(call) or PythonLoop(
+            jax_work.converted(call) if self.converts else call, self.wait
+        )
 
 
 class Admission:
-    def __init__(self, experiment: Experiment, case: Case, variants: Sequence[str], inputs: Sequence[Any]):
+    def __init__(
+        self,
+        experiment: Experiment,
+        case: Case,
+        variants: Sequence[str],
+        inputs: Sequence[Any],
+        reference: Reference | None = None,
+    ):
+        """Without a `reference`, the first variant that answers becomes it."""
         self._experiment, self._case = experiment, case
-        self._reference: tuple[str, list[trial.Trial]] | None = None
+        self.reference = reference
         self.notes: list[Note] = []
         self.calls: dict[str, Call] = {}  # of those that were admitted
         self.routes: dict[str, Route] = {}
@@ -54,7 +64,7 @@ class Admission:
     def _admit(self, name: str, inputs: Sequence[Any]) -> None:
         self._announce(Stage.COMPILING, name)
         call = given = self._experiment.call(name, inputs)
-        compiled = CompiledLoop(call) if is_compiled(call.kernel) else None
+        compiled = compiled_loop(call)
         own_python = self._experiment.own_code and not compiled
         stores = first_call.Stores(call.kernel if own_python else None)
         trials = self._try_out(name, call)
@@ -74,9 +84,9 @@ class Admission:
         self._announce(Stage.RUNNING, name)
         position = next((i for i, tried in enumerate(trials) if tried.written), 0)
         self._check_input(name, replace(call, args=call.inputs[position]), trials[position])
-        if compiled:
+        if is_compiled(call.kernel):
             self._check_code(name, compiled)
-        else:
+        elif not compiled:
             route.wait = jax_work.waiting_like(call.kernel(*call.args) if call.answer else trials[0].result)
         if own_python:
             self._check_python(name, call, route, stores, trials[0].seconds)
@@ -92,7 +102,7 @@ class Admission:
 
     def _is_right(self, name: str, call: Call, trials: list[trial.Trial]) -> bool:
         check = self._experiment.check
-        self._reference = reference, expected = self._reference or (name, trials)
+        self.reference = reference, expected = self.reference or (name, trials)
         for number, pair in enumerate(zip(expected, trials, strict=True) if name != reference else (), 1):
             self._announce(Stage.CHECKING, name)
             if how := trial.disagreement(*pair, check):
@@ -118,7 +128,9 @@ class Admission:
         else:
             self._note("changes_input", None, who=name, which=which)  # Every variant then sees the change.
 
-    def _check_code(self, name: str, loop: CompiledLoop) -> None:
+    def _check_code(self, name: str, loop: Any) -> None:
+        from xlalab.measure.checks import dead_code  # Other code never needs llvmlite.
+
         code = dead_code.KernelCode(loop.compiled)
         kernel: Any = loop.call.kernel
         if code.does_nothing():
@@ -141,9 +153,9 @@ class Admission:
 
     def check_timing(self, loops: Mapping[str, Loop], seconds: Mapping[str, float], floor: float) -> None:
         """Say where the timing itself is a large part of a figure."""
-        mixed = any(isinstance(loop, CompiledLoop) for loop in loops.values())
+        mixed = not all(isinstance(loop, PythonLoop) for loop in loops.values())
         for name, loop in loops.items():
-            if isinstance(loop, CompiledLoop):
+            if not isinstance(loop, PythonLoop):
                 if seconds[name] < NEAR_FLOOR * floor:
                     self._note("at_floor", name)
                 continue

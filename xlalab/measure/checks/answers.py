@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from xlalab.jit import instances
+from xlalab.jit.decorated import instance_fields
 from xlalab.measure.checks.libraries import as_numpy, library_parts
 from xlalab.measure.shipping.fingerprint import attributes
 
@@ -103,7 +103,7 @@ def _state(value: Any) -> Mapping[str, Any] | None:
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
         return {name: getattr(matrix, name) for name in ("shape", "indptr", "indices", "data")}
-    if (compiled := instances.fields(value)) is not None:
+    if (compiled := instance_fields(value)) is not None:
         return compiled
     if isinstance(value, SimpleNamespace) or (type(value).__eq__ is object.__eq__ and not _is_array(value)):
         return attributes(value)

@@ -2,7 +2,6 @@
 
 import inspect
 import numbers
-import random
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from xlalab.errors import InputError
-from xlalab.jit import runtime
+from xlalab.measure import seeding
 from xlalab.measure.checks import answers
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call, Check, Experiment
@@ -155,8 +154,6 @@ def _answer(trial: Trial) -> Any:
 
 def _called(call: Call, arguments: tuple[Any, ...]) -> Any:
     """Every variant gets the same random numbers, from Python, numpy and numba alike."""
-    random.seed(0)
-    np.random.seed(0)
-    runtime.seed(0)
+    seeding.seed_globals(0)
     with using_threads(call.threads):
         return call.kernel(*arguments)

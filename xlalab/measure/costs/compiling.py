@@ -5,6 +5,7 @@ import sys
 import time
 
 from xlalab.measure.copies import clone
+from xlalab.measure.cpp.function import CppFunction
 from xlalab.measure.shipping import pickling
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.timers import jax_work
@@ -15,6 +16,8 @@ from xlalab.measure.timers.interpreted import followed_by
 def compile_seconds(timer: CallTimer) -> float | None:
     """0 for code that uses no compiler, and None for code that cannot be copied."""
     call = timer.loop.call
+    if isinstance(call.kernel, CppFunction):
+        return call.kernel.build.compile_again()
     libraries = Fingerprint(call.kernel).libraries
     wait = getattr(timer.loop, "wait", None)
     uses_jax = wait is not None or bool(libraries & {"jax", "jaxlib"})

@@ -19,6 +19,7 @@ from numba.extending import intrinsic
 from xlalab.jit.lowering import WORD
 from xlalab.measure.copies import clone
 from xlalab.measure.costs import imports
+from xlalab.measure.cpp.function import CppFunction
 from xlalab.measure.timers import jax_work
 from xlalab.measure.timers.calls import CallTimer, using_threads
 from xlalab.measure.timers.interpreted import followed_by
@@ -41,10 +42,13 @@ def get_ready() -> None:
 @without_collection()
 def peak_bytes(timer: CallTimer) -> float:
     call = timer.loop.call
-    function = followed_by(call.kernel, getattr(timer.loop, "wait", None))
+    kernel: Any = call.kernel
+    function = followed_by(kernel, getattr(timer.loop, "wait", None))
 
     def peak(count: Callable[[Callable[[], Any]], int]) -> int:
         jax_work.wait_for(arguments := clone(call.args) if timer.fresh_input else call.args)
+        if isinstance(kernel, CppFunction):  # What Python allocates to call it is not its own.
+            return 0 if count is _traced else count(kernel.ready(arguments))
         return count(lambda: function(*arguments))
 
     # The lesser of two leaves out what only a first call, or some other thread, allocates.

@@ -22,6 +22,8 @@ _WARMED_CALL = 5e-3
 _WARMING_THREADS, _MOST_WARMING_CALLS = 1.5e-3, 10
 # Threads that queue for longer than both, in one call, are taking turns on a CPU and not merely waking up.
 _WAKING_SECONDS, _QUEUED_SHARE = 60e-6, 0.2
+# A running thread's time is counted only at the system's ticks, so the watch must span one.
+_WATCHING_THREADS, _THREADS_SHARE = 0.01, 0.1
 _WARM_UP_SHARE = 0.1
 _SHARED_BEFORE_MOVING = 3  # rounds in a row
 _LEAST_ROUNDS = 3  # whose median can withstand one interruption
@@ -81,6 +83,15 @@ def call_seconds(timer: Timer, most_iterations: int) -> float:
         if seconds * iterations >= SHORTEST_BLOCK or iterations >= most_iterations:
             return max(seconds, 1e-11)
         iterations = min(most_iterations, iterations * 8)
+
+
+def uses_threads(
+    timer: Timer, iterations: int, other_threads_seconds: Callable[[], float], clock: Callable[[], float]
+) -> bool:
+    before, start = other_threads_seconds(), clock()
+    while (seconds := clock() - start) < _WATCHING_THREADS:
+        timer(iterations)
+    return other_threads_seconds() - before > _THREADS_SHARE * seconds
 
 
 def iterations_for(call_seconds: Sequence[float]) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from xlalab.errors import InputError
+from xlalab.measure.built import refreshed
 from xlalab.measure.experiment import Experiment
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.shipping.functions import code_parts, innermost, own_attribute, wrapped_function
@@ -52,7 +53,7 @@ class Given:
 def code_hashes(experiment: Experiment) -> dict[str, str]:
     """By variant, and for the set-up, so that an edit can be named."""
     parts = {**(experiment.functions or experiment.variants), "the set-up": experiment.setup}
-    return {name: Fingerprint(part).hex for name, part in parts.items()}
+    return {name: refreshed(part).hex for name, part in parts.items()}
 
 
 def _home(function: Any) -> dict[str, Any] | None:

@@ -111,6 +111,8 @@ class Fingerprint:
             yield from sorted(map(repr, item))
         elif isinstance(item, np.ndarray) and not item.dtype.hasobject:
             yield str(item.dtype), item.shape, item.strides, hashlib.sha256(item.tobytes()).digest()
+        elif isinstance(item, Path):
+            yield str(item)
         elif isinstance(item, functools.partial):
             yield item.func, item.args, item.keywords
         elif isinstance(item, types.MethodType):

@@ -3,20 +3,38 @@
 import contextlib
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Protocol
 
-import numba
-
+from xlalab.jit.decorated import is_compiled
 from xlalab.measure.copies import clone, footprint
+from xlalab.measure.cpp.function import CppFunction
+from xlalab.measure.experiment import Call
 from xlalab.measure.timers import jax_work
-from xlalab.measure.timers.compiled import CompiledLoop
-from xlalab.measure.timers.interface import Timing, blaming
-from xlalab.measure.timers.interpreted import PythonLoop
+from xlalab.measure.timers.cpp import CppLoop
+from xlalab.measure.timers.interface import Block, Timing, blaming
 from xlalab.measure.worker.activity import Stage, announce
+
+if TYPE_CHECKING:
+    from xlalab.measure.timers.compiled import CompiledLoop
 
 _FRESH_COPIES, _FRESH_BYTES = 64, 2**18
 _MOST_ROTATED_CALLS = 2048  # in a block. Each reads arguments of its own, which should stay in the caches.
 
-Loop = CompiledLoop | PythonLoop
+
+class Loop(Protocol):
+    call: Call
+
+    def place(self, seed: Hashable, /) -> Block:
+        """The copy of the code that this seed names."""
+
+
+def compiled_loop(call: Call) -> "CompiledLoop | CppLoop | None":
+    """None for a call that only Python can make."""
+    if is_compiled(call.kernel):
+        from xlalab.measure.timers.compiled import CompiledLoop  # Other code never needs numba.
+
+        return CompiledLoop(call)
+    return CppLoop(call) if isinstance(call.kernel, CppFunction) else None
 
 
 @dataclass
@@ -60,6 +78,8 @@ def using_threads(count: int | None) -> Iterator[None]:
     if count is None:
         yield
         return
+    import numba
+
     before = numba.get_num_threads()
     numba.set_num_threads(count)
     try:

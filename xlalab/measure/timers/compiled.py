@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from numba import njit
@@ -13,12 +13,9 @@ from xlalab.errors import XlalabError
 from xlalab.jit import driver
 from xlalab.jit.cache.kernels import kept
 from xlalab.jit.packing import Packs
-from xlalab.jit.program import is_compiled as is_compiled
 from xlalab.jit.program import program_for, types_of
 from xlalab.measure.experiment import Call
-
-# Runs a block of iterations and gives its wall and CPU seconds. A list gives each its own arguments.
-Block = Callable[..., tuple[float, float]]
+from xlalab.measure.timers.interface import Block
 
 _CACHED_PROGRAMS = 128
 

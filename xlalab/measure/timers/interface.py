@@ -1,12 +1,14 @@
 """What the scheduler knows of a variant."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 from xlalab.errors import describe
 
 Timing = Mapping[str, float]  # what one iteration cost, by metric: "time" and "cpu" are seconds
+# Runs a block of iterations and gives its wall and CPU seconds. A list gives each its own arguments.
+Block = Callable[..., tuple[float, float]]
 
 
 class Timer(Protocol):

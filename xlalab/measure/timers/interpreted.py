@@ -13,7 +13,7 @@ import numpy as np
 from xlalab import system
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call
-from xlalab.measure.timers.compiled import Block
+from xlalab.measure.timers.interface import Block
 from xlalab.measure.timers.jax_work import Wait, waiting_like
 from xlalab.measure.worker.activity import ending_at_a_fork
 

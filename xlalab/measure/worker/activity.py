@@ -36,6 +36,7 @@ class Activity(NamedTuple):
 
 
 _board: mmap.mmap | bytearray = bytearray(_LAYOUT.size)
+board_path: Path | None = None
 _serial = itertools.count(1)
 _owner: int | None = None  # the one process that may write it
 _loops: list[Iterator[Any]] = []
@@ -48,8 +49,8 @@ def create_board(path: Path) -> mmap.mmap:
 
 
 def publish_to(path: Path) -> None:
-    global _board
-    _board = _mapped(path)
+    global _board, board_path
+    _board, board_path = _mapped(path), path
     adopt()
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: collections.deque(itertools.chain(*_loops), maxlen=0))

@@ -1,6 +1,8 @@
 """Messages between a process and its worker."""
 
+import os
 import struct
+import sys
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -16,6 +18,21 @@ class Reply(NamedTuple):
 
 class ChildDiedError(Exception):
     """The process of a visit ended with this exit status, and no result."""
+
+
+def serving(module: str) -> list[str]:
+    """The command that runs a module's `main`. Its first argument is this process's number."""
+    start = f"import sys; sys.path.append(sys.argv.pop(1)); from {module} import main; main()"
+    return [sys.executable, "-P", "-c", start, str(Path(__file__).parents[3]), str(os.getpid())]
+
+
+def private_streams() -> tuple[IO[bytes], IO[bytes]]:
+    """Requests and replies get descriptors of their own, so that a kernel's prints cannot corrupt them."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    return requests, replies
 
 
 def send(stream: IO[bytes], message: bytes) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import psutil
 
 from xlalab import system
-from xlalab.jit.program import Draw
+from xlalab.jit.draw import Draw
 from xlalab.measure import redraw
 from xlalab.measure.checks.admission import Admission
 from xlalab.measure.copies import footprint
@@ -19,6 +19,7 @@ from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.host import this_host
 from xlalab.measure.timers.calls import CallTimer
 from xlalab.measure.timers.compiled import CompiledLoop
+from xlalab.measure.timers.cpp import CppLoop
 from xlalab.measure.timers.interface import VariantError, blaming
 from xlalab.measure.worker.activity import Stage, announce
 from xlalab.measure.worker.pages import Touching
@@ -33,8 +34,6 @@ _ONLY_TURN = 1e6  # seconds
 _WORTH_REPEATING = 0.1  # seconds of set-up, to see whether it can run twice
 _COPY_SHARE = 0.25  # of free memory, for a second copy of an input
 _TICKS_A_BLOCK = 10
-# A running thread's time is counted only at the system's ticks, so the watch must span one.
-_WATCHING_THREADS, _THREADS_SHARE = 0.01, 0.1
 _STRETCH_IN_A_SPELL = 6
 _WANTED_ROUNDS, _MOST_LENGTHENING = 12, 2.5
 _SMALL = 2**20  # bytes of input, which take next to no time to copy
@@ -70,7 +69,9 @@ class Prepared:
         admission.check_timing(loops, seconds, this_host().floor)
         self.findings += admission.notes
 
-        self.programs = {name: loop.program for name, loop in loops.items() if isinstance(loop, CompiledLoop)}
+        self.programs = {
+            name: loop.program for name, loop in loops.items() if isinstance(loop, CompiledLoop | CppLoop)
+        }
         calls = {name: admission.calls[name] for name in timers}
         fits_twice = self._size <= _COPY_SHARE * system.free_memory()
         self._movable = fits_twice and all(map(self._can_move, calls.values()))
@@ -140,7 +141,8 @@ class Prepared:
         """Ahead of a fork, so that other cases find the same copies of the code."""
         for name in filter(self.programs.__contains__, variants):
             announce(Stage.COMPILING, self._positions[name])
-            self.programs[name].placed(self._seed(name), frozenset())
+            with blaming(name):
+                self.programs[name].placed(self._seed(name), frozenset())
 
     def visited(self, core: Core) -> None:
         """A copy of the code is slow to make, so one that met a shared core gets a second chance."""
@@ -228,7 +230,5 @@ class Prepared:
 def _uses_threads(timer: CallTimer, call_seconds: float) -> bool:
     if psutil.Process().num_threads() == 1:
         return False
-    before, start = system.other_threads_seconds(), time.perf_counter()
-    while (seconds := time.perf_counter() - start) < _WATCHING_THREADS:
-        timer(min(rounds.iterations_for([call_seconds]), timer.most_iterations))
-    return system.other_threads_seconds() - before > _THREADS_SHARE * seconds
+    iterations = min(rounds.iterations_for([call_seconds]), timer.most_iterations)
+    return rounds.uses_threads(timer, iterations, system.other_threads_seconds, time.perf_counter)

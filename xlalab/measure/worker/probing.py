@@ -5,14 +5,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from xlalab.measure.checks import python_call, replay
+from xlalab.jit.decorated import is_compiled
+from xlalab.measure.checks import replay
 from xlalab.measure.checks.admission import Route
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.timers.calls import CallTimer
-from xlalab.measure.timers.compiled import CompiledLoop
+from xlalab.measure.timers.cpp import CppLoop
+from xlalab.measure.timers.interpreted import idle_call
 from xlalab.measure.worker.activity import Stage, announce
 from xlalab.results.gc_pause import without_collection
 from xlalab.results.records import Probe
+
+_LONGEST_CALL = 2.5e-9  # seconds for a call through a pointer, with its arguments and its return
 
 
 @dataclass
@@ -34,7 +38,13 @@ class Probing:
 
     def _from_python(self) -> Iterator[Probe]:
         for name, timer in self.timers.items():
-            if isinstance(timer.loop, CompiledLoop):
+            if isinstance(timer.loop, CppLoop):
+                # Its binding is not ours to time, and a good one costs what numpy's do.
+                yield Probe(self.case.name, name, "python", float(f"{idle_call('numpy'):.3g}"))
+                yield Probe(self.case.name, name, "call", _LONGEST_CALL)
+            elif is_compiled(timer.loop.call.kernel):
+                from xlalab.measure.checks import python_call  # Other code never needs numba.
+
                 added, cause = python_call.added_seconds(timer, self.seconds[name])
                 yield Probe(self.case.name, name, "python", float(f"{added:.3g}"), cause)
 

@@ -28,8 +28,6 @@ _POLL_SECONDS = 0.05
 # After Stop, a job has this long to end. Compiling and setting up may go on for longer, unwatched.
 _GRACE_SECONDS, _UNWATCHED_SECONDS = 0.2, 5.0
 _MOST_LOG = 2**20
-_PACKAGE_PARENT = str(Path(__file__).parents[3])
-_START = "import sys; sys.path.append(sys.argv.pop(1)); from xlalab.measure.worker.serve import main; main()"
 
 
 class WorkerError(XlalabError):
@@ -182,15 +180,7 @@ class Worker:
 
     def _keep(self, environment: dict[str, str], started: "Future[subprocess.Popen[bytes]]") -> None:
         """Start the process and read its replies. Linux ends a child with the thread that started it."""
-        command = [
-            sys.executable,
-            "-P",
-            "-c",
-            _START,
-            _PACKAGE_PARENT,
-            str(os.getpid()),
-            str(self._folder.path),
-        ]
+        command = [*messages.serving("xlalab.measure.worker.serve"), str(self._folder.path)]
         try:
             with self._log.open("ab") as log:
                 # In a session of its own, Ctrl-C reaches only its parent, which then ends it.
@@ -242,11 +232,15 @@ class Worker:
                 os.truncate(self._log, 0)
 
     def _last_words(self, status: int) -> str:
-        cause = system.cause_of_death(status)
-        with contextlib.suppress(OSError, IndexError):
-            last_line = self._log.read_text(errors="replace").strip().splitlines()[-1]
-            return f"{cause} ({last_line[:200]})"
-        return cause
+        return last_words(status, self._log)
+
+
+def last_words(status: int, log: Path) -> str:
+    cause = system.cause_of_death(status)
+    with contextlib.suppress(OSError, IndexError):
+        last_line = log.read_text(errors="replace").strip().splitlines()[-1]
+        return f"{cause} ({last_line[:200]})"
+    return cause
 
 
 @functools.cache

@@ -20,11 +20,7 @@ def main() -> None:
     system.die_with_parent(int(parent))
     system.settle_allocator()
     activity.publish_to(Path(folder) / "board")
-    # The messages get descriptors of their own, so that a kernel's prints cannot corrupt them.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)
+    requests, replies = messages.private_streams()
 
     modules_seen: set[int] = set()
     while (request := messages.receive(requests)) is not None:

@@ -1,0 +1,178 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.measure.sweeps import BRIEF
+from xlalab.errors import XlalabError
+from xlalab.measure.revisions.suite import suite_experiment
+from xlalab.measure.run import Run
+from xlalab.results.facets import facets
+from xlalab.results.records import Benchmark
+
+PACKAGE = (
+    "def work(n):\n    return [sum(range(n)) for _ in range({0})][0]\nhold = lambda: b'x' * ({0} << 23)\n"
+)
+SUITE = """
+    import pkg
+    from asv_runner.benchmarks.mark import SkipNotImplemented, skip_benchmark, skip_for_params
+
+    def note(word):
+        with open(LOG, "a") as log:
+            print(word, file=log)
+
+    class Sizes:
+        params = ([100, 400, 1600], ["a", "b"])
+        param_names = ["n", "kind"]
+
+        def setup(self, n, kind):
+            if kind == "b":
+                raise NotImplementedError
+            self.left = [n]
+
+        def time_work(self, n, kind):
+            pkg.work(self.left.pop())  # It needs its set-up before every call.
+
+    class Cached:
+        def setup_cache(self):
+            note("cache")
+            with open("made.txt", "w") as file:
+                file.write("200")
+            return {"n": 200}
+
+        def setup(self, cache):
+            assert open("made.txt").read() == str(cache["n"])
+            note("setup")
+
+        def teardown(self, cache):
+            note("teardown")
+
+        def time_work(self, cache):
+            pkg.work(cache["n"])
+
+    def peakmem_hold():
+        pkg.hold()
+
+    def track_answer():
+        return 42
+
+    def time_late_skip():
+        raise SkipNotImplemented("no")
+
+    @skip_for_params([(1,)])
+    def time_some(n):
+        pass
+    time_some.params = [1]
+
+    @skip_benchmark
+    def time_never():
+        pass
+"""
+
+
+def run(path="benchmarks", pattern=None, **options):
+    results = Run(suite_experiment(Path(path), "main", pattern), BRIEF, **options).execute()
+    return results.table().set_index("benchmark"), results
+
+
+def plain(*names, head="import pkg"):
+    return "\n".join([head, *(f"def time_{name}():\n    pkg.work(100)" for name in names)])
+
+
+def test_a_suite_runs_as_asv_would_run_it(repository, tmp_path):
+    suite = SUITE.replace("LOG", repr(str(tmp_path / "log")))
+    commit = repository.commit(
+        {"pkg.py": PACKAGE.format(1), "benchmarks/__init__.py": "", "benchmarks/b.py": suite}
+    )
+    repository.write({"pkg.py": PACKAGE.format(8)})
+    before = repository.state()
+    table, results = run()
+    assert repository.state() == before
+    timed = ["b.Sizes.time_work(100, 'a')", "b.Sizes.time_work(1600, 'a')", "b.Cached.time_work"]
+    assert all(table.ratio[timed] > 1.5) and not results.failed
+    peak = table.loc["b.peakmem_hold"]
+    assert (peak.metric, peak.value - peak.base_value) == ("peakmem", pytest.approx(7 << 23, rel=0.05))
+    assert peak.base_value < 60 << 20
+    skipped = table.note[table.status == "skipped"]
+    assert len(skipped) == 6 and "b.time_never" not in table.index
+    assert "skips itself at main" in skipped["b.time_some(1)"] and "only time_" in skipped["b.track_answer"]
+    curve = facets(results.of_kind(Benchmark))[0]
+    assert (curve.title, curve.x, len(curve.benchmarks)) == ("b.Sizes.time_work, kind=a", "n", 3)
+    words = (tmp_path / "log").read_text().split()
+    assert words.count("cache") == 2 and words.count("setup") == words.count("teardown") > 4
+    assert results.header.command == f"xlalab run benchmarks --against {commit[:10]}"
+
+
+def test_a_benchmark_that_one_side_lacks_is_listed_and_the_rest_are_compared(repository):
+    repository.commit(
+        {
+            "pkg.py": PACKAGE.format(1),
+            "benchmarks/a.py": plain("kept", "removed"),
+            "benchmarks/b.py": plain("kept"),
+        }
+    )
+    repository.write(
+        {
+            "pkg.py": PACKAGE.format(1) + "fresh = lambda: 0",
+            "benchmarks/a.py": plain("kept", "added") + "\ndef time_fresh():\n    pkg.fresh()",
+            "benchmarks/b.py": plain("kept", "added", head="import pkg\nfrom pkg import fresh"),
+        }
+    )
+    table, results = run()
+    assert (
+        set(table.ratio.dropna().index) == {"a.time_kept", "a.time_added", "b.time_kept"}
+        and not results.failed
+    )
+    assert table.note["a.time_removed"] == "only main has this benchmark"
+    assert table.note["b.time_added"] == "only working tree has this benchmark"
+    assert (
+        "only working tree has this benchmark, and at main it gives AttributeError"
+        in table.note["a.time_fresh"]
+    )
+
+
+def test_a_benchmark_that_breaks_fails_alone_and_cannot_reach_the_working_tree(repository):
+    head = "import os, sys\nsys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))\nimport pkg"
+    suite = plain("fine", head=head) + "\ndef time_crash():\n    pkg.risky()"
+    repository.commit(
+        {
+            "pkg.py": PACKAGE.format(1) + "risky = int",
+            "asv/suite/a.py": suite.replace("dirname(__file__)", "dirname(os.path.dirname(__file__))"),
+        }
+    )
+    repository.write({"pkg.py": PACKAGE.format(8) + "from os import abort as risky"})
+    repository.write({"asv/asv.conf.json": '{\n// as asv writes it\n"benchmark_dir": "suite",\n}'})
+    table, _ = run("asv")
+    assert table.ratio["a.time_fine"] > 2
+    assert table.note["a.time_crash"].startswith("working tree crashed in a.time_crash: aborted")
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "pattern", "message"),
+    [
+        ({}, "nowhere", None, "nowhere is no folder"),
+        ({}, "benchmarks", "(", "not a valid regular expression"),
+        ({}, "benchmarks", "zzz", "has no asv benchmark that matches 'zzz'"),
+        (
+            {"benchmarks/b.py": "import absent"},
+            "benchmarks",
+            None,
+            "cannot import .*No module named 'absent'",
+        ),
+        ({"asv.conf.json": "{"}, ".", None, "cannot read asv.conf.json"),
+    ],
+)
+def test_bad_input_is_named(repository, files, path, pattern, message):
+    repository.commit({"pkg.py": PACKAGE.format(1), "benchmarks/a.py": plain("x"), **files})
+    with pytest.raises(XlalabError, match=message):
+        run(path, pattern)
+
+
+def test_the_command_gates_on_a_regression(repository):
+    repository.commit({"pkg.py": PACKAGE.format(1), "benchmarks/a.py": plain("x", "y")})
+    repository.write({"pkg.py": PACKAGE.format(8)})
+    words = ["run", "benchmarks/", "--against", "main", "--filter", "time_x", "--fail-on-regression", "5"]
+    done = subprocess.run([sys.executable, "-m", "xlalab", *words], capture_output=True, text=True)
+    assert (done.returncode, "time_y" in done.stdout) == (1, False)
+    assert "regression: a.time_x, time, working tree" in done.stderr

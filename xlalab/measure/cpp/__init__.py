@@ -1,0 +1,1 @@
+"""C++ functions as variants."""

@@ -1,0 +1,114 @@
+"""`xlalab.cpp`: a C++ function as a variant."""
+
+import functools
+import os
+import random
+import re
+import shlex
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xlalab.errors import InputError
+from xlalab.jit.draw import TURNS, Draw
+from xlalab.measure.built import Built
+from xlalab.measure.cpp import toolchain
+from xlalab.measure.cpp.binding import Binding, bound
+
+_HARNESS = Path(__file__).with_name("harness.h")
+# So that `int64_t` and `size_t` need no header.
+_PRELUDE = "#include <stddef.h>\n#include <stdint.h>\n"
+_GROUPS = 32  # of layouts, which stay on disk for later runs
+
+
+class CppFunction(Built):
+    def __init__(self, source: str | Path, name: str, flags: Sequence[str], returns: np.dtype | None) -> None:
+        self.__name__ = name
+        self._given, self._flags, self._returns, self._directory = source, flags, returns, Path.cwd()
+        self.refresh()
+
+    def refresh(self) -> None:
+        name, compiler = self.__name__, toolchain.find_compiler()
+        if isinstance(self._given, Path):
+            try:
+                self.source = self._given.read_text(encoding="utf-8-sig", errors="replace")
+            except OSError as error:
+                raise InputError(f"cannot read {self._given}: {error.strerror}") from None
+            own, where = f'#include "{self._given}"', self._given.name
+        else:
+            self.source = self._given
+            own, where = f'#line 1 "source"\n{self.source}', "the source"
+        harness = f'#define XLALAB_FUNCTION {name}\n#line 1 "xlalab"\n{_HARNESS.read_text()}'
+        try:
+            self.build = toolchain.build(
+                f"{_PRELUDE}{own}\n{harness}", self._flags, compiler, self._directory
+            )
+        except InputError as error:
+            if re.search(r"^xlalab:|<stdin>:.*error", str(error), re.M):
+                # The user's own errors are clearer without ours, which follow from them.
+                toolchain.build(f"{_PRELUDE}{own}\n", self._flags, compiler, self._directory)
+                if not re.search(rf"\b{name.rpartition(':')[2]}\b", self.source):
+                    raise InputError(f"{where} has no function {name}") from None
+                if "xlalab passes only" in str(error):
+                    raise InputError(
+                        f"{name} must take numbers and pointers, and return a number or nothing"
+                    ) from None
+            raise
+        flags = [toolchain.OPTIMISATION] * (not any(f.startswith("-O") for f in self._flags)) + [*self._flags]
+        shown = shlex.join(flags).replace(f"{Path.home()}/", "~/")
+        self.origin = (
+            f"{name}{f' in {where}' * isinstance(self._given, Path)}, built by {compiler.name} {shown}"
+        )
+
+    def placed(self, seed: Hashable, symbols: frozenset[tuple[str, int]] = frozenset()) -> Binding:
+        series, number = seed if isinstance(seed, Draw) else (seed, 0)
+        group = random.Random(repr((series, number // TURNS))).randrange(_GROUPS)
+        return self._bound(group * TURNS + number % TURNS)
+
+    def ready(self, arguments: tuple[Any, ...]) -> Callable[[], object]:
+        """One call, whose arguments are already converted."""
+        binding = self._bound(0)
+        return functools.partial(binding.run, binding.pack([arguments]), 1, 1)
+
+    def __call__(self, *arguments: Any) -> Any:
+        self.ready(arguments)()
+        return self._bound(0).result
+
+    def __repr__(self) -> str:
+        return f"<C++ function {self.origin}>"
+
+    def _bound(self, layout: int) -> Binding:
+        binding = bound(self.build.library(layout), self.__name__)
+        wanted, declared = self._returns, binding.returns
+        if wanted is not None and (declared is None or (wanted.kind == "f") != (declared.kind == "f")):
+            raise InputError(f"{self.__name__} returns {declared or 'nothing'}, and not {wanted}")
+        return binding
+
+
+def cpp(
+    source_or_path: str | os.PathLike[str], function: str, flags: Sequence[str] = (), returns: Any = None
+) -> CppFunction:
+    """A C++ function as a variant, from its source or its file. It is built again when either changes.
+
+    Arrays go as pointers and numbers as the types that it declares. `flags` follow `-O2`. The result's type
+    is read from the declaration too, and `returns` only checks it.
+    """
+    if not (isinstance(function, str) and re.fullmatch(r"[A-Za-z_]\w*(::\w+)*", function, re.A)):
+        raise InputError(f"function is the name of a C++ function, not {function!r}")
+    if not isinstance(source_or_path, str | os.PathLike):
+        raise InputError(f"give C++ source or its file's name, not {type(source_or_path).__name__}")
+    is_text = isinstance(source_or_path, str) and re.search(r"[\n{;#]", source_or_path)
+    source = str(source_or_path) if is_text else Path(source_or_path).expanduser().absolute()
+    words = shlex.split(flags) if isinstance(flags, str) else list(map(str, flags))
+    return CppFunction(source, function, words, _number_type(returns))
+
+
+def _number_type(given: Any) -> np.dtype | None:
+    try:
+        return (
+            None if given is None else np.dtype(given.removesuffix("_t") if isinstance(given, str) else given)
+        )
+    except TypeError:
+        raise InputError(f"returns is a type of number, such as float or np.int32, not {given!r}") from None

@@ -1,0 +1,144 @@
+"""A guest, as its parent sees it."""
+
+import contextlib
+import os
+import pickle
+import random
+import select
+import subprocess
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from xlalab import system
+from xlalab.errors import InputError
+from xlalab.measure.guests.program import Side
+from xlalab.measure.timers.interface import Timing, VariantError
+from xlalab.measure.worker import activity, messages
+from xlalab.measure.worker.activity import Stage
+from xlalab.measure.worker.process import last_words
+
+_POLL_SECONDS = 0.5
+_MOST_PADDING = 4096
+_MOST_LOG = 2**20
+
+
+class Guest:
+    """It is a Timer of the case that its program has open. Whatever fails is a VariantError."""
+
+    def __init__(self, name: str, position: int, side: Side, seed: int, folder: Path | None = None) -> None:
+        """Guests with one seed share their hash seed and their heap's layout. `folder` is where it runs."""
+        self.name, self._position, self._side, self._seed = name, position, side, seed
+        rng = random.Random(seed)
+        own = {
+            "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED") or str(rng.getrandbits(32)),
+            "PYTHONDONTWRITEBYTECODE": "1",  # into the user's checkout
+            "XLALAB_PADDING": "x" * rng.randrange(_MOST_PADDING),  # moves the stack
+        }
+        self._log = tempfile.NamedTemporaryFile("ab")  # noqa: SIM115
+        self._process = subprocess.Popen(
+            messages.serving("xlalab.measure.guests.serve"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | own,
+            cwd=folder,
+        )
+        self.pid = self._process.pid  # or its fork's, while that serves
+        self.close = weakref.finalize(self, _end, self._process, self._log)
+        self._loading = False
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def start_loading(self, pickled_program: bytes) -> None:
+        """Returns before it has imported anything, so that several guests can start at once."""
+        rest = [str(Path(entry).absolute()) for entry in sys.path]
+        self.call("start", [*self._side.paths], [*self._side.owned], rest, activity.board_path)
+        self.call("scatter", self._seed)
+        self._send("load", (pickled_program,), Stage.COMPILING)
+        self._loading = True
+
+    def finish_loading(self) -> None:
+        if self._loading:
+            self._loading = False
+            try:
+                self._receive()
+            except VariantError:
+                self.close()
+                raise
+
+    def call(self, method: str, *arguments: Any, stage: Stage = Stage.SETUP) -> Any:
+        self._send(method, arguments, stage)
+        return self._receive()
+
+    def __call__(self, iterations: int) -> Timing:
+        """On the caller's CPU: on two different ones, identical code differs by tens of percent."""
+        allowed, here = system.allowed_cpus(), {system.current_cpu() or 0}
+        for thread in (0, self.pid) if allowed else ():
+            system.confine(thread, here)
+        try:
+            timing: Timing = self.call("time", iterations, stage=Stage.RUNNING)
+        finally:
+            system.confine(0, allowed)
+        return timing
+
+    @contextlib.contextmanager
+    def visiting(self) -> Iterator[None]:
+        """Whatever the program opens meanwhile is closed afterwards."""
+        if os.fstat(self._log.fileno()).st_size > _MOST_LOG:
+            self._log.truncate(0)
+        if self._side.isolated:
+            self.pid = self.call("fork")
+        try:
+            yield
+            self.call("close")
+        finally:
+            if self.pid != self._process.pid:
+                with contextlib.suppress(VariantError):
+                    self.call("leave")
+
+    def _send(self, method: str, arguments: tuple[Any, ...], stage: Stage) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError, ValueError):  # The reply tells of a guest that is gone.
+            messages.send(self._process.stdin, pickle.dumps((method, arguments, int(stage), self._position)))
+
+    def _receive(self) -> Any:
+        replies = self._process.stdout
+        assert replies
+        # The pipe stays open while a process that the guest started is alive.
+        while not (ready := select.select([replies], [], [], _POLL_SECONDS)[0]) and self.alive:
+            pass
+        reply = messages.receive(replies) if ready else None
+        value, error = (None, self._process.wait()) if reply is None else pickle.loads(reply)
+        if isinstance(error, int):
+            self.pid = self._process.pid
+            raise VariantError(self.name, "crashed", {"error": last_words(error, Path(self._log.name))})
+        if error is not None:
+            raise VariantError(self.name, "raised", {"error": error})
+        return value
+
+
+def _end(process: "subprocess.Popen[bytes]", log: Any) -> None:
+    if process.poll() is None:
+        system.kill_tree(process.pid)
+    with contextlib.suppress(OSError), log, process:
+        pass
+
+
+@contextlib.contextmanager
+def visited(side: Side, failure: str, folder: Path | None = None) -> Iterator[Guest]:
+    """A guest for a question or two, outside a run. If it fails, the error starts with `failure`."""
+    guest = Guest("", -1, side, 0, folder)
+    try:
+        guest.start_loading(pickle.dumps(side.program))
+        guest.finish_loading()
+        yield guest
+    except VariantError as error:
+        raise InputError(f"{failure}: {error.details['error']}") from None
+    finally:
+        guest.close()

@@ -1,0 +1,105 @@
+"""A guest's main loop."""
+
+import contextlib
+import importlib.machinery
+import os
+import pickle
+import random
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from xlalab import system
+from xlalab.errors import describe
+from xlalab.measure.timers.interface import VariantError
+from xlalab.measure.worker import activity, messages
+
+_SMALL_OBJECTS, _LARGEST_SMALL = 4000, 512
+
+
+class _OwnModules:
+    """Comes before the hooks of editable installs, which would hand every side the working tree."""
+
+    def __init__(self, owned: Sequence[str], paths: Sequence[str]) -> None:
+        self._owned, self._paths = set(owned), list(paths)
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> Any:
+        if name.partition(".")[0] not in self._owned:
+            return None
+        if spec := importlib.machinery.PathFinder.find_spec(name, self._paths if path is None else path):
+            return spec
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
+class _Server:
+    def __init__(self) -> None:
+        self.program: Any = None
+        self._held: list[bytes] = []
+
+    def start(self, paths: list[str], owned: list[str], rest: list[str], board: Path | None) -> None:
+        if board:
+            activity.publish_to(board)
+        standard = [entry for entry in sys.path if Path(entry).is_relative_to(Path(os.__file__).parent)]
+        standard = [entry for entry in standard if not entry.endswith("-packages")]
+        sys.path[:] = [*standard, *paths, *rest, *sys.path]
+        if paths:
+            # For the processes that the measured code starts.
+            os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, os.environ.get("PYTHONPATH")]))
+        sys.meta_path.insert(0, _OwnModules(owned, paths))
+
+    def scatter(self, seed: int) -> None:
+        """Leave holes in Python's own heap, or an unrelated edit would move every later object alike."""
+        rng = random.Random(seed)
+        sizes = [rng.randrange(_LARGEST_SMALL) for _ in range(rng.randrange(_SMALL_OBJECTS))]
+        blocks = list(map(bytes, [*sizes, *(int(2 ** rng.uniform(9, 15)) for _ in range(16))]))
+        self._held = rng.sample(blocks, len(blocks) // 2)
+
+    def load(self, pickled: bytes) -> None:
+        self.program = pickle.loads(pickled)
+
+    def fork(self) -> int:
+        """The copy answers with its number, and serves until it ends. The original then gives its status."""
+        parent = os.getpid()
+        if child := os.fork():
+            raise messages.ChildDiedError(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        system.die_with_parent(parent)
+        activity.adopt()
+        return os.getpid()
+
+    def leave(self) -> None:
+        os._exit(0)
+
+    def other_threads_seconds(self) -> float:
+        return system.other_threads_seconds()
+
+
+def main() -> None:
+    system.die_with_parent(int(sys.argv[1]))
+    system.settle_allocator()
+    requests, replies = messages.private_streams()
+    server, cpus = _Server(), system.allowed_cpus()
+    while (request := messages.receive(requests)) is not None:
+        # The worker has woken us on its CPU. Let it fall asleep, and then let any threads of ours spread out.
+        with contextlib.suppress(AttributeError):
+            os.sched_yield()
+        system.confine(0, cpus)
+        messages.send(replies, _answer(server, request))
+    os._exit(0)
+
+
+def _answer(server: _Server, request: bytes) -> bytes:
+    try:
+        method, arguments, stage, position = pickle.loads(request)
+        activity.announce(activity.Stage(stage), position)
+        value = getattr(server if hasattr(server, method) else server.program, method)(*arguments)
+        activity.leave_if_stray()
+        return pickle.dumps((value, None))
+    except messages.ChildDiedError as error:
+        return pickle.dumps((None, error.args[0]))
+    except BaseException as error:
+        return pickle.dumps((None, _words(error)))
+
+
+def _words(error: BaseException) -> str:
+    return str(error.details["error"]) if isinstance(error, VariantError) else describe(error)

@@ -1,0 +1,181 @@
+"""The worker's side of a run with guests: it starts them, watches the core, and times them in turn."""
+
+import contextlib
+import functools
+import time
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from xlalab import system
+from xlalab.measure.guests.process import Guest
+from xlalab.measure.guests.program import Examined
+from xlalab.measure.presets import Preset
+from xlalab.measure.schedule import rounds
+from xlalab.measure.schedule.core import Reading
+from xlalab.measure.schedule.host import this_host
+from xlalab.measure.timers.interface import Timing
+from xlalab.measure.worker.activity import Stage
+from xlalab.measure.worker.state import experiment_loaded, held
+from xlalab.results.gc_pause import without_collection
+from xlalab.results.notes import note
+from xlalab.results.records import CLOCKS, Batch, Metric, Record, Sample, Visit
+
+_QUIET_SHARE = 0.2  # of a case's limit in one process
+_STRETCH = 2.0
+# Each block follows a switch of process, so it is longer than within one.
+_LONGER_BLOCKS = 3
+_COSTS = {"memory": Metric("memory", "B", exact=True), "peakmem": Metric("peakmem", "B")}
+
+
+@dataclass
+class Survey:
+    """What the first processes found out about a case."""
+
+    examined: dict[str, Examined]  # the variants that were admitted
+    call_seconds: dict[str, float] = field(default_factory=dict)
+    threaded: set[str] = field(default_factory=set)
+
+
+class _GuestsHost:
+    """This machine, with the guests' threads for the worker's own."""
+
+    def __init__(self, guests: Sequence[Guest]) -> None:
+        self._guests, self.quiet_level = guests, this_host().quiet_level
+
+    def read(self) -> Reading:
+        return this_host().read()
+
+    def change_cpu(self) -> None:
+        this_host().change_cpu()
+
+    def queued_seconds(self) -> float:
+        return sum(system.queued_seconds(guest.pid) for guest in self._guests)
+
+
+def visit(
+    name: str,
+    params: bytes,
+    variants: Sequence[str],
+    number: int,
+    process: int,
+    preset: Preset,
+    salt: str,
+    scratch: str,
+    survey: Survey | None,
+) -> tuple[list[Record], Survey]:
+    guests = _started(variants, _seed(salt, process), Path(scratch))
+    records: list[Record] = []
+    if survey is None:
+        records, survey = _examine(name, params, guests)
+    guests = {variant: guest for variant, guest in guests.items() if variant in survey.examined}
+    if not guests:
+        return records, survey
+
+    start, seed = time.perf_counter(), _seed(salt, name, number)
+    closing = Visit(name, number, process, tuple(guests), data="rebuilt")
+    advice = {variant: found.advice for variant, found in survey.examined.items()}
+    with contextlib.ExitStack() as visiting:
+        most = []
+        for variant in next(rounds.orders([*guests], salt + name, number)):
+            visiting.enter_context(guests[variant].visiting())
+            guests[variant].call("scatter", seed)
+            most.append(guests[variant].call("open", (name, params), advice, seed, process))
+        if all(found.timed for found in survey.examined.values()):
+            _calibrate(survey, guests, min(most))
+            closing = replace(closing, long_calls=max(survey.call_seconds.values()) > rounds.LONG_CALL)
+            batches = _timed(closing, guests, survey, min(most), preset, salt)
+            closing = replace(closing, core="quiet" if any(b.core == "quiet" for b in batches) else "shared")
+            records += batches
+        records += _costs(closing, guests)
+    return [*records, replace(closing, seconds=round(time.perf_counter() - start, 4))], survey
+
+
+def _seed(*parts: object) -> int:
+    return zlib.crc32(ascii(parts).encode())
+
+
+def _started(variants: Sequence[str], seed: int, scratch: Path) -> dict[str, Guest]:
+    """They end when the worker lets go of what it holds."""
+    sides = experiment_loaded().sides or {}
+    missing = [name for name in variants if not (name in held and held[name].alive)]
+    for name in next(rounds.orders(missing, str(seed), 0)):
+        position, folder = list(sides).index(name), None
+        if sides[name].isolated:
+            (folder := scratch / str(position)).mkdir(exist_ok=True)
+        held[name] = Guest(name, position, sides[name], seed, folder)
+        held[name].start_loading(sides[name].program)
+    for name in variants:
+        held[name].finish_loading()
+    return {name: held[name] for name in variants}
+
+
+def _examine(name: str, params: bytes, guests: Mapping[str, Guest]) -> tuple[list[Record], Survey]:
+    records: list[Record] = []
+    admitted, reference = {}, None
+    for variant, guest in guests.items():
+        with guest.visiting():
+            found: Examined = guest.call("examine", (name, params), reference, stage=Stage.COMPILING)
+        records += [
+            *(note(said.code, name, said.variant, **said.details) for said in found.said),
+            *found.records,
+        ]
+        if found.admitted:
+            reference = found.reference if reference is None else reference
+            admitted[variant] = Examined(timed=found.timed, advice=found.advice, placed=found.placed)
+    if len({found.placed for found in admitted.values()}) > 1:
+        records += (
+            note("mixed_timing", name, variant) for variant in admitted if not admitted[variant].placed
+        )
+    return records, Survey(admitted)
+
+
+def _calibrate(survey: Survey, guests: Mapping[str, Guest], most: int) -> None:
+    for name, guest in guests.items():
+        if name not in survey.call_seconds:
+            guest(1)
+            seconds = rounds.call_seconds(functools.partial(_gross, guest), most)
+            iterations = min(rounds.iterations_for([seconds]), most)
+            others = functools.partial(guest.call, "other_threads_seconds")
+            if rounds.uses_threads(guest, iterations, others, time.perf_counter):
+                survey.threaded.add(name)
+            survey.call_seconds[name] = seconds
+
+
+def _gross(guest: Guest, iterations: int) -> Timing:
+    timing = guest(iterations)
+    return {"time": timing.get("gross", timing["time"])}
+
+
+def _timed(
+    visit: Visit, guests: Mapping[str, Guest], survey: Survey, most: int, preset: Preset, salt: str
+) -> list[Batch]:
+    experiment, host = experiment_loaded(), this_host()
+    seconds = {name: survey.call_seconds[name] for name in guests}
+    plan = rounds.Plan(
+        seconds,
+        min(rounds.iterations_for([each / _LONGER_BLOCKS for each in seconds.values()]), most),
+        _QUIET_SHARE * preset.limit(len(guests), visit.long_calls),
+        _STRETCH,
+        frozenset(survey.threaded & {*guests}),
+        experiment.inputs or 1,
+    )
+    host.start_on_a_fast_cpu()
+    turns = rounds.orders([*guests], salt + visit.benchmark, visit.pass_number)
+    with without_collection():
+        taken = rounds.take_rounds(guests, plan, turns, _GuestsHost([*guests.values()]), time.perf_counter)
+    host.learn([one.readings[-1] for one in taken])
+    placement = visit.process if any(found.placed for found in survey.examined.values()) else None
+    blank = Batch(
+        visit.benchmark, "", visit.process, placement, None, 0, {}, {}, pass_number=visit.pass_number
+    )
+    clocks = {metric: host.clock_seconds[metric] for metric in experiment.metrics if metric in CLOCKS}
+    return rounds.batches(blank, taken, plan, host.quiet_level, clocks)
+
+
+def _costs(visit: Visit, guests: Mapping[str, Guest]) -> Iterator[Record]:
+    for name, guest in guests.items():
+        for metric, value in guest.call("costs", stage=Stage.COMPILING).items():
+            yield _COSTS[metric]
+            yield Sample(visit.benchmark, name, metric, value, visit.process, "measured")

@@ -1,0 +1,124 @@
+"""A sweep in which some variants are revisions. Every variant is then a guest."""
+
+import ast
+import contextlib
+import functools
+import inspect
+import linecache
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import cloudpickle
+
+from xlalab.errors import InputError, describe
+from xlalab.measure.experiment import DEFAULT_TIMEOUT, Experiment
+from xlalab.measure.guests.program import Side
+from xlalab.measure.own import function_of
+from xlalab.measure.revisions.variants import Revision
+from xlalab.measure.shipping import pickling, settings
+from xlalab.measure.shipping.origins import user_file
+
+
+def sides_of(experiment: Experiment) -> dict[str, Side]:
+    """Empty for an experiment without revisions."""
+    revisions = _revisions(experiment)
+    if not revisions:
+        return {}
+    if "compile" in experiment.metrics:
+        raise InputError("compile time is not measured across revisions: leave it out of metrics")
+    from xlalab.measure.revisions.function_program import FunctionProgram
+
+    owned = {module for revision in revisions for module in revision.environment.modules}
+    measured = {revision.target.module.partition(".")[0] for revision in revisions}
+    sides = {}
+    for name, prepare in experiment.variants.items():
+        function = function_of(prepare)
+        # Each variant keeps its place, by which the watchdog names it.
+        variants: Any = dict.fromkeys(experiment.variants)
+        own = replace(experiment, cases=(), variants=variants, functions={})
+        given = function.target if isinstance(function, Revision) else function
+        program = _pickled(
+            FunctionProgram(own, name, given, settings.current(), os.urandom(8).hex()), measured
+        )
+        sides[name] = function.side(program, owned) if isinstance(function, Revision) else Side(program)
+    return sides
+
+
+def _revisions(experiment: Experiment) -> list[Revision]:
+    return [function for function in (experiment.functions or {}).values() if isinstance(function, Revision)]
+
+
+def _pickled(program: Any, measured: set[str]) -> bytes:
+    """A set-up in a file of the user's goes as it is now, so that every revision gets the same one."""
+    with contextlib.ExitStack() as by_value:
+        for name in _homes(program.experiment) & sys.modules.keys():
+            if user_file(sys.modules[name]) and name != "__main__" and name.partition(".")[0] not in measured:
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+                by_value.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        try:
+            return pickling.dumps(program)
+        except Exception as error:
+            raise InputError(
+                f"the set-up cannot be sent to a revision's process: {describe(error)}"
+            ) from None
+
+
+def _homes(experiment: Experiment) -> set[str]:
+    return {getattr(_bare(function), "__module__", "") for function in (experiment.setup, experiment.check)}
+
+
+def _bare(setup: Any) -> Any:
+    """Without the wrapper that gives it a generator."""
+    is_wrapped = isinstance(setup, functools.partial) and setup.func.__module__.startswith("xlalab.")
+    return setup.args[0] if is_wrapped else setup
+
+
+def sweep_command(experiment: Experiment, options: Mapping[str, Any]) -> str | None:
+    """The call that repeats a sweep of revisions, each named for good. It names the set-up, or quotes it."""
+    revisions = _revisions(experiment)
+    if not revisions:
+        return None
+    calls: dict[str, list[str]] = {}
+    for revision in revisions:
+        calls.setdefault(revision.target.name, []).append(revision.environment.pinned)
+    parts = [f"xlalab.revisions({', '.join(map(repr, [name, *pins]))})" for name, pins in calls.items()]
+    others = {k: f for k, f in (experiment.functions or {}).items() if not isinstance(f, Revision)}
+    parts += ["{" + ", ".join(f"{k!r}: {_written(f)}" for k, f in others.items()) + "}"] if others else []
+    grid: dict[str, dict[Any, None]] = {}
+    for benchmark in experiment.benchmarks():
+        for name, value in benchmark.params.items():
+            grid.setdefault(name, {})[value] = None
+    setup = _bare(experiment.setup)
+    given = {
+        "setup": None if getattr(setup, "__module__", "").startswith("xlalab.") else setup,
+        "grid": {name: list(values) for name, values in grid.items()} or None,
+        "check": experiment.check,
+        "fresh_input": experiment.fresh_input or None,
+        "timeout": None if experiment.timeout == DEFAULT_TIMEOUT else experiment.timeout,
+        "metrics": None if tuple(experiment.metrics) == ("time",) else list(experiment.metrics),
+        "inputs": None if experiment.inputs == 1 else experiment.inputs,
+        "threads": sorted(set((experiment.threads or {}).values())) or None,
+        **options,
+    }
+    named = [f"{name}={_written(value)}" for name, value in given.items() if value is not None]
+    return f"xlalab.sweep({', '.join([' | '.join(parts), *named])})"
+
+
+def _written(value: Any) -> str:
+    if not callable(value):
+        return repr(value)
+    name = getattr(value, "__name__", type(value).__name__)
+    return _lambda_text(value) if name == "<lambda>" and inspect.isfunction(value) else name
+
+
+def _lambda_text(function: Any) -> str:
+    code = function.__code__
+    with contextlib.suppress(SyntaxError):
+        starts = {(line, column) for line, _, column, _ in code.co_positions()}
+        for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
+            if isinstance(node, ast.Lambda) and (node.body.lineno, node.body.col_offset) in starts:
+                return ast.unparse(node)
+    return "..."

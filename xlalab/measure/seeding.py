@@ -1,0 +1,36 @@
+"""The random numbers that set-ups and variants draw."""
+
+import contextlib
+import random
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+
+_sources: list[random.Random] = [random.SystemRandom()]
+
+
+def seed_globals(seed: int) -> None:
+    """The global generators of Python, numpy and numba."""
+    random.seed(seed)
+    np.random.seed(seed)
+    if sys.modules.get("numba"):
+        from xlalab.jit import runtime
+
+        runtime.seed(seed)
+
+
+def new_generator() -> np.random.Generator:
+    """For a set-up that takes `rng`."""
+    return np.random.default_rng(_sources[-1].getrandbits(128))
+
+
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Meanwhile a set-up draws what it does in any other process with this seed."""
+    seed_globals(seed)
+    _sources.append(random.Random(seed))
+    try:
+        yield
+    finally:
+        _sources.pop()
