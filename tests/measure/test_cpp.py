@@ -54,7 +54,7 @@ def test_its_code_lies_at_each_step_of_a_cache_line(compiler, flags, monkeypatch
     monkeypatch.setenv("CXX", compiler)
     source = 'extern "C" __attribute__((visibility("default"))) int f() { return 7; }'
     function = xlalab.cpp(source, "f", flags)
-    libraries = [ctypes.CDLL(str(function.build.library(layout))) for layout in range(8)]
+    libraries = [ctypes.CDLL(str(function.build.linked(layout))) for layout in range(8)]
     addresses = [ctypes.cast(library.f, ctypes.c_void_p).value for library in libraries]
     assert sorted((address - 1) % 64 // 16 for address in addresses[:4]) == [0, 1, 2, 3]
     assert len({address % 4096 for address in addresses}) > 4 and function() == 7

@@ -113,7 +113,7 @@ class _Driver:
         return Examined([Said("library_stays", None, {})] * in_library, placed=True)
 
     def open(self, case: Sealed, advice: Mapping[str, Any], seed: int, process: int) -> int:
-        self._library = library = ctypes.CDLL(str(self.build.library(process)))
+        self._library = library = ctypes.CDLL(str(self.build.linked(process)))
         library.make.restype = ctypes.c_void_p
         words = [word.encode() for word in self.arguments[case[0]]]
         self._state = ctypes.c_void_p(library.make((ctypes.c_char_p * len(words))(*words)))

@@ -24,7 +24,7 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
         wheel.writestr("pkg/generated.py", "BUILT = True")
         about = f"Metadata-Version: 2.1\\nName: {project['name']}\\nVersion: {project['version']}\\n"
         wheel.writestr(f"{stem}.dist-info/METADATA", about + requires)
-        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any")
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
         wheel.writestr(f"{stem}.dist-info/RECORD", "")
     return f"{stem}-py3-none-any.whl"
 """

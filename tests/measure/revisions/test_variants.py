@@ -43,7 +43,8 @@ def test_the_working_tree_is_timed_against_a_commit_and_nothing_of_the_users_is_
     assert {batch.process for batch in results.of_kind(Batch)} == {0, 1}
     text = xlalab.read(results.path).to_markdown()
     assert f"- main: commit {commit[:10]}\n- working tree: commit {commit[:10]} with 2 changed files" in text
-    call = f"xlalab.revisions('pkg:f', '{commit[:10]}', '.'), setup=lambda n: (list(range(n)),), grid={{'n': [300]}}"
+    call = f"xlalab.revisions('pkg:f', '{commit[:10]}', '.'), "
+    call += "setup=lambda n: (list(range(n)),), grid={'n': [300]}"
     assert f"```text\nxlalab.sweep({call})\n```" in text
     assert not [child for child in psutil.Process().children(True) if "guests.serve" in str(child.cmdline())]
 

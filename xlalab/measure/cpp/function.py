@@ -80,7 +80,7 @@ class CppFunction(Built):
         return f"<C++ function {self.origin}>"
 
     def _bound(self, layout: int) -> Binding:
-        binding = bound(self.build.library(layout), self.__name__)
+        binding = bound(self.build.linked(layout), self.__name__)
         wanted, declared = self._returns, binding.returns
         if wanted is not None and (declared is None or (wanted.kind == "f") != (declared.kind == "f")):
             raise InputError(f"{self.__name__} returns {declared or 'nothing'}, and not {wanted}")

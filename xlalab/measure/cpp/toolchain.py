@@ -65,7 +65,7 @@ class Build:
     def compile_seconds(self) -> float:
         return float((self.folder / "seconds").read_text())
 
-    def library(self, layout: int) -> Path:
+    def linked(self, layout: int) -> Path:
         """A shared library. In each `TURNS` layouts in a row, a function takes each step of a cache line."""
         if not (library := self.folder / f"{layout}.so").exists():
             with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
@@ -104,7 +104,7 @@ def build(text: str, flags: Sequence[str], compiler: Compiler, directory: Path) 
 
     def make(folder: Path) -> None:
         in_folder(folder)._compile(folder)
-        in_folder(folder).library(0)
+        in_folder(folder).linked(0)
 
     return in_folder(shelf.kept("cpp", key, make, _MOST_BUILDS))
 
