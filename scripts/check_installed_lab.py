@@ -42,6 +42,8 @@ def served_names() -> set[str]:
 assert paths.DATA.is_relative_to(sys.prefix), "this is not the installed xlalab"
 FOLDER.mkdir(exist_ok=True)
 EDITED.write_text("my own work")
+package = Path(paths.__file__).parent
+assert (package / "measure/cpp/harness.h").exists() and (package / "studies/drivers/ffi.cc").exists()
 assert served_names() >= {"tour.ipynb", *(notebook.name for notebook in paths.NOTEBOOKS.glob("*.ipynb"))}
 assert EDITED.read_text() == "my own work"
 nbclient.execute(nbformat.read(FOLDER / "tour.ipynb", as_version=4), cwd=str(FOLDER))

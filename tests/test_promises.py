@@ -14,6 +14,7 @@ import xlalab
 from xlalab import cli, studies, xla
 from xlalab.cli.output import OutputFormat
 from xlalab.results.comparison import COLUMNS
+from xlalab.studies.scorecard import scorecard
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RESULTS = ("table", "best", "samples", "plot", "to_markdown", "save", "warnings", "failed", "finished")
@@ -94,3 +95,9 @@ def test_a_run_of_format_version_2_opens_whole(tmp_path):
     assert list(table.ratio.dropna()) == pytest.approx([1.222065, 0.155204, 4.097097], rel=1e-4)
     assert list(table.ratio_high.dropna()) == pytest.approx([1.23688, 0.187945, 4.17921], rel=1e-4)
     assert "flaky failed in n=4: ValueError: too short" in table.note[1]
+
+
+def test_a_scorecard_keeps_its_released_attributes():
+    card = scorecard()
+    [ffi] = [found for found in card.findings if found.study.name == "ffi"]
+    assert ffi.tally == (3, 3) and ffi.machine and ffi.machine in card.machines

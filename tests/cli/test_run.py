@@ -65,3 +65,17 @@ def test_doctor_reports_on_every_kernel(xlalab):
     assert code == 0
     assert all(word in out for word in ("Timer:", "Floor:", "Core: quiet", "scatter", "smallest change"))
     assert len(re.findall(r"±.* [0-3] of 3 ", out)) == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["ffi", "--real", "--set", "n=1"], "--set does not go with --real"),
+        (["ffi", "--filter", "x"], "--filter does not go with a study"),
+        ([".", "--against", "main", "--real"], "--real does not go with --against"),
+        (["."], "name a revision, as in --against main"),
+    ],
+)
+def test_options_that_do_not_go_together_are_named(xlalab, words, message):
+    code, out, err = xlalab("run", *words)
+    assert (code, out, message in err) == (2, "", True)

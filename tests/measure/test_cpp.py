@@ -8,9 +8,10 @@ from numba import njit
 import xlalab
 from tests.matrix import WHOLE
 from tests.measure.sweeps import sweep
+from tests.results.made import row
 from xlalab import paths
 from xlalab.errors import XlalabError
-from xlalab.results.records import Batch
+from xlalab.results.records import Batch, Probe
 
 needs_compiler = pytest.mark.skipif(not (WHOLE or shutil.which("c++")), reason="needs a C++ compiler")
 TOTAL = """
@@ -163,3 +164,13 @@ def test_explain_shows_its_source_and_assembly():
         and "xlalab" not in explanation.code.assembly["called"]
     )
     assert "+ extern" in explanation.source.to_markdown() and "LLVM" not in explanation.code.to_markdown()
+
+
+@pytest.mark.parametrize(("nanoseconds", "verdict"), [(4, "inconclusive"), (40, "worse")])
+def test_the_cost_of_its_call_does_not_decide_a_verdict_against_numba(nanoseconds, verdict):
+    values = {"old": 2e-9, "new": nanoseconds * 1e-9}
+    ratios = {"new": np.log(nanoseconds / 2)}
+    batches = [Batch("BM", "time", 0, i, "quiet", 9, values, ratios, pass_number=i) for i in range(8)]
+    probes = [Probe("BM", "old", "python", 3e-7), Probe("BM", "new", "python", 3e-7)]
+    assert row(*batches, *probes).verdict == "worse"
+    assert row(*batches, *probes, Probe("BM", "new", "call", 2.5e-9)).verdict == verdict

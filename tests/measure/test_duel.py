@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+import xlalab
 from tests.matrix import WHOLE
 from xlalab.errors import InputError
 from xlalab.formats import read
@@ -253,3 +254,10 @@ def test_what_is_no_benchmark_executable_is_refused(tmp_path, text, mode, messag
 def test_bad_settings(bad):
     with pytest.raises(InputError):
         Settings(**bad)
+
+
+def test_a_duel_runs_from_python(built):
+    results = xlalab.duel(*map(str, built), "Aggregates", processes=2, min_time=0.001)
+    assert results.finished and {sample.variant for sample in results.of_kind(Sample)} == {"old", "new"}
+    with pytest.raises(InputError, match="absent is not found"):
+        xlalab.duel(built[0], "absent")

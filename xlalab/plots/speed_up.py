@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from xlalab.errors import InputError
+from xlalab.plots import spots
 from xlalab.plots.sheet import sheet, shortened
 from xlalab.plots.style import MUTED, tidy
 from xlalab.results import Results
@@ -55,7 +56,8 @@ def speed_up_figure(results: Results, rows: Sequence[Comparison], title: str, ca
 def _draw_case(axes: Axes, fewest: int, rows: dict[float, Comparison], colour: tuple[float, ...]) -> None:
     gains = [1 / (row.ratio or 1) for row in rows.values()]
     axes.plot([fewest, *rows], [1, *gains], color=colour, marker="o", markersize=4.5, linewidth=1.7)
-    for place, row in rows.items():
+    for (place, row), gain in zip(rows.items(), gains, strict=True):
+        spots.mark(axes, place, gain, row)
         if row.interval:
             axes.vlines(
                 place, 1 / row.interval[1], 1 / row.interval[0], color=[colour], linewidth=1, alpha=0.7

@@ -25,6 +25,11 @@ class Scorecard:
     findings: Sequence[Finding]
 
     @property
+    def machines(self) -> str:
+        """Our model's."""
+        return "; ".join(dict.fromkeys(found.machine for found in self.findings if found.machine))
+
+    @property
     def where(self) -> str:
         """The machine of every run. The runs of one column are named singly only where they differ."""
         runs = []

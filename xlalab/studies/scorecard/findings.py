@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from xlalab import units
 from xlalab.formats.markdown import escape
-from xlalab.results import Results
+from xlalab.results import Results, machine
 from xlalab.studies.scorecard import wording
 from xlalab.studies.scorecard.evidence import (
     Evidence,
@@ -38,6 +38,17 @@ class Finding:
     def outcome(self) -> str:
         """Our model's."""
         return self.model.outcome
+
+    @property
+    def machine(self) -> str:
+        """Our model's."""
+        return machine.label(self.model.header) if self.model.header else ""
+
+    @property
+    def tally(self) -> tuple[int, int]:
+        """How many of our model's rows go the published way, of those measured. No control counts."""
+        outcomes = [score.outcome for score in self.model.changes if score.outcome != "not measured"]
+        return outcomes.count("same direction"), len(outcomes)
 
     @property
     def published_sizes(self) -> str:

@@ -1,0 +1,44 @@
+"""Identical C++ at two addresses: `python -m benchmarks.shifted`. Any `better` or `worse` is false."""
+
+import collections
+import os
+import statistics
+import tempfile
+
+import numpy as np
+
+import xlalab
+
+RUNS, SHIFT = 10, 47
+# Without -O2's alignment, a loop lies wherever the bytes before it leave it.
+FLAGS = {"aligned": [], "not aligned": ["-O1"]}
+LOOPS = {"sum": "total += x[i];", "count": "if (x[i] > 127) ++total;"}
+SOURCE = """extern "C" int64_t f(const uint8_t* x, int64_t n) {{
+  int64_t total = 0;
+  for (int64_t i = 0; i < n; ++i) {}
+  return total;
+}}"""
+
+
+def setup(n: int) -> tuple[np.ndarray, int]:
+    return np.random.default_rng(0).integers(0, 256, n, np.uint8), n
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XLALAB_HOME"] = scratch
+        print("| Loop | Slowest placement over fastest | better or worse | same | Half-width, median |")
+        print("|---|--:|--:|--:|--:|")
+        for loop, body in LOOPS.items():
+            for name, flags in FLAGS.items():
+                padded = [*flags, f"-fpatchable-function-entry={SHIFT},{SHIFT}"]
+                source = SOURCE.format(body)
+                variants = {"old": xlalab.cpp(source, "f", flags), "new": xlalab.cpp(source, "f", padded)}
+                runs = [xlalab.sweep(variants, setup, {"n": [1000]}) for _ in range(RUNS)]
+                rows = [run.comparisons[0] for run in runs]
+                said = collections.Counter(row.verdict for row in rows)
+                quiet = (run.samples.query("core == 'quiet'").value for run in runs)
+                spread = statistics.median(times.max() / times.min() for times in quiet if len(times))
+                width = statistics.median(row.estimate.half_width() for row in rows)
+                counts = f"{said['better'] + said['worse']} of {RUNS} | {said['same']} of {RUNS}"
+                print(f"| {loop}, {name} | {spread:.2f}× | {counts} | {width:.1%} |", flush=True)

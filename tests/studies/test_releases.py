@@ -1,0 +1,82 @@
+"""The way to XLA's releases, on stand-in wheels. `.ci/run` takes it with real ones."""
+
+import shutil
+import zipfile
+
+import pytest
+
+from tests.matrix import WHOLE
+from tests.measure.revisions.conftest import index as index
+from tests.measure.revisions.projects import release
+from tests.measure.sweeps import BRIEF
+from xlalab import paths, studies
+from xlalab.errors import XlalabError
+from xlalab.measure.run import Run
+from xlalab.results.records import Benchmark
+from xlalab.studies.releases import real_experiment
+
+needs_compiler = pytest.mark.skipif(not (WHOLE or shutil.which("c++")), reason="needs a C++ compiler")
+HEADER = """namespace xla {{ struct MaybeOwningDeviceMemory {{
+  ~MaybeOwningDeviceMemory() {{ for (volatile int i = 0; i < {trips}; i = i + 1) {{}} }}
+  bool HasOwnership() {{ return {owns}; }}
+}}; }}"""
+WITH_RELEASES = [name for name in studies.names() if studies.find(name).releases]
+
+
+@pytest.fixture
+def publish(index, tmp_path, monkeypatch):
+    monkeypatch.setattr(paths, "cache", lambda: tmp_path / "cache")
+
+    def add(version, **blanks):
+        release(index, "tensorflow_cpu", version, "")
+        with zipfile.ZipFile(next(index.glob(f"*-{version}-*")), "a") as wheel:
+            wheel.writestr(
+                "tensorflow/include/xla/service/maybe_owning_device_memory.h", HEADER.format(**blanks)
+            )
+
+    return add
+
+
+@needs_compiler
+def test_it_says_what_it_downloads_keeps_it_and_measures_the_published_cases(publish):
+    publish("2.20.0", trips=400, owns=1)
+    publish("2.21.0", trips=40, owns=0)
+    said = []
+    results = Run(real_experiment(studies.find("memory"), said.append), BRIEF).execute()
+    assert said[0].startswith("downloading tensorflow-cpu==2.20.0 and tensorflow-cpu==2.21.0, about 540 MB")
+    [row] = results.comparisons
+    assert (row.benchmark.name, row.ratio < 0.5) == ("BM_DefaultConstructed", True)
+    assert results.header.origins["new"].startswith("tensorflow-cpu 2.21.0, built with")
+    said.clear()
+    real_experiment(studies.find("memory"), said.append)
+    assert not any("downloading" in words for words in said)
+
+
+@needs_compiler
+def test_a_release_that_answers_wrongly_is_not_timed(publish):
+    publish("2.20.0", trips=1, owns=1)
+    publish("2.21.0", trips=1, owns=1)
+    [row] = Run(real_experiment(studies.find("memory")), BRIEF).execute().comparisons
+    assert (row.status, row.ratio) == ("failed", None) and "wrong answer" in "".join(row.notes)
+
+
+@needs_compiler
+def test_a_wheel_that_cannot_be_had_is_named_and_leaves_nothing(publish):
+    with pytest.raises(XlalabError, match=r"cannot download tensorflow-cpu==2\.20\.0"):
+        real_experiment(studies.find("memory"))
+    assert list((paths.cache() / "wheels").iterdir()) == []
+
+
+def test_a_study_without_releases_says_so():
+    assert set(studies.names()) - set(WITH_RELEASES) == {"broadcast"}
+    with pytest.raises(XlalabError, match="no pair of releases is known for broadcast"):
+        real_experiment(studies.find("broadcast"))
+
+
+@pytest.mark.parametrize("name", WITH_RELEASES)
+def test_the_recording_is_of_the_published_cases_on_the_named_releases(name):
+    study = studies.find(name)
+    run = study.recorded("real")
+    assert run.finished and not run.failed
+    assert [b.name for b in run.of_kind(Benchmark)] == [case.name for case in study.experiment().cases]
+    assert study.releases.old in run.header.origins["old"] and study.releases.new in run.header.origins["new"]
