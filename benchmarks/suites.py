@@ -113,7 +113,8 @@ def with_asv(root: Path, commit: str, pattern: str, rounds: int) -> list[str]:
     ]
     command = [*asv, "continuous", *options, f"--bench={pattern}", "main", commit]
     done = subprocess.run(command, cwd=root.parent, capture_output=True, text=True)
-    marks = re.findall(r"^\| (.) .*\| dwt_benchmarks\.", done.stdout, re.M)
+    # It also lists the parameters that were not asked for, with no time.
+    marks = re.findall(r"^\| (.) +\| \d.*\| dwt_benchmarks\.", done.stdout, re.M)
     if not marks:
         sys.exit(done.stdout + done.stderr)
     return [{"+": "worse", "-": "better"}.get(mark, "unchanged") for mark in marks]

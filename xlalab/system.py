@@ -20,6 +20,7 @@ import psutil
 WALL_CLOCK = getattr(time, "CLOCK_MONOTONIC_RAW", 0) if sys.platform == "darwin" else 1
 CPU_CLOCK = getattr(time, "CLOCK_PROCESS_CPUTIME_ID", 2)
 _PR_SET_PDEATHSIG = 1
+_FLOAT_SETTINGS_BYTES = 256  # more than any fenv_t
 _OWN_MEMORY = "/proc/self/smaps_rollup"
 _LARGEST_KEPT_BLOCK = 31 << 20  # glibc's threshold goes no higher
 _SAME_KIND_OF_CORE = 0.9  # of the highest frequency
@@ -123,6 +124,19 @@ def release_free_memory() -> None:
     """Give the heap's unused pages back, so that whatever is allocated next gets new ones."""
     if hasattr(_libc(), "malloc_trim"):
         _libc().malloc_trim(0)
+
+
+@contextlib.contextmanager
+def keeping_float_settings() -> Iterator[None]:
+    """Afterwards the thread rounds, and treats subnormal numbers, as it did before."""
+    saved, library = ctypes.create_string_buffer(_FLOAT_SETTINGS_BYTES), _libc()
+    if library and hasattr(library, "fegetenv"):
+        library.fegetenv(saved)
+    try:
+        yield
+    finally:
+        if library and hasattr(library, "fesetenv"):
+            library.fesetenv(saved)
 
 
 def touched_memory() -> int:

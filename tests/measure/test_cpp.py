@@ -1,5 +1,6 @@
 import ctypes
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -101,6 +102,7 @@ def test_a_result_buffer_is_its_answer_and_its_allocations_are_counted():
         ((np.ones(3, "f4"), 3), "points to float64, and was given an array of float32"),
         ((np.ones(3, "i8"), 3), "points to float64, and was given an array of int64"),
         ((np.ones(6)[::2], 3), "an array with gaps"),
+        ((np.ones((2, 3)).T, 6), "lies column by column"),
         (([1.0], 1), "argument 1 of total is a pointer, and was given list"),
         ((np.ones(3), 3.0), "argument 2 of total is declared as int64, and was given float"),
         ((np.ones(3), 2**63), "cannot hold"),
@@ -126,7 +128,7 @@ def test_arguments_must_fit_the_declaration(arguments, message):
 def test_a_build_that_fails_says_why_and_leaves_nothing_half_made(source, message):
     with pytest.raises(XlalabError, match=message):
         xlalab.cpp(source, "f")
-    assert all((folder / "0.so").exists() for folder in (paths.cache() / "cpp").glob("*"))
+    assert all((folder / "inputs").exists() for folder in (paths.cache() / "cpp").glob("*"))
 
 
 def test_a_missing_compiler_is_named(monkeypatch):
@@ -174,3 +176,45 @@ def test_the_cost_of_its_call_does_not_decide_a_verdict_against_numba(nanosecond
     probes = [Probe("BM", "old", "python", 3e-7), Probe("BM", "new", "python", 3e-7)]
     assert row(*batches, *probes).verdict == "worse"
     assert row(*batches, *probes, Probe("BM", "new", "call", 2.5e-9)).verdict == verdict
+
+
+def _library(folder, value, shared):
+    folder.mkdir(exist_ok=True)
+    (folder / "k.cc").write_text(f"int k() {{ return {value}; }}")
+    steps = ["c++ -shared -fPIC k.cc -o libk.so"] if shared else ["c++ -fPIC -c k.cc", "ar rc libk.a k.o"]
+    for step in steps:
+        subprocess.run(step.split(), cwd=folder, check=True)
+    return ["-L", str(folder), "-lk"]
+
+
+CALLS_K = "int k(); int f(int) { return k(); }"
+
+
+@needs_compiler
+def test_two_builds_of_one_shared_library_each_run_their_own(tmp_path):
+    variants = {f"v{n}": xlalab.cpp(CALLS_K, "f", _library(tmp_path / str(n), n, True)) for n in (1, 2)}
+    assert "1 against 2" in sweep(variants, None)[0].note.iloc[0]
+
+
+@needs_compiler
+def test_a_rebuilt_static_library_or_a_second_source_is_noticed(tmp_path):
+    function = xlalab.cpp(CALLS_K, "f", _library(tmp_path, 1, False))
+    from_source = xlalab.cpp(CALLS_K, "f", [tmp_path / "k.cc"])
+    assert (function(0), from_source(0)) == (1, 1)
+    _library(tmp_path, 2, False)
+    function.refresh(), from_source.refresh()
+    assert (function(0), from_source(0)) == (2, 2)
+
+
+@needs_compiler
+def test_fast_math_leaves_the_rest_of_the_process_alone():
+    assert xlalab.cpp("int f() { return 3; }", "f", "-ffast-math")() == 3
+    assert np.float64(1e-310) * 0.5 > 0
+
+
+@needs_compiler
+def test_short_macros_and_templates_compile():
+    source = "#include <complex.h>\n#define N 4\ntemplate <class U> U f(U x) { return T(N) * x; }"
+    assert xlalab.cpp(source, "f<double>", "-DT=double -DA -DR")(0.5) == 2
+    with pytest.raises(XlalabError, match="f is overloaded or a template"):
+        xlalab.cpp(source, "f", "-DT=double")

@@ -1,14 +1,19 @@
 """xlalab duel"""
 
-import contextlib
-import signal
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, measure_and_report
+from xlalab.cli.output import (
+    Ascii,
+    Format,
+    Gate,
+    Margin,
+    OutputFormat,
+    ending_like_ctrl_c,
+    measure_and_report,
+)
 
 
 def duel(
@@ -31,20 +36,6 @@ def duel(
     from xlalab.results.records import DEFAULT_MARGIN
 
     settings = Settings(filter, processes, min_time, timeout, DEFAULT_MARGIN if margin is None else margin)
-    with _ending_like_ctrl_c():
+    with ending_like_ctrl_c():
         contest = Duel(old, new, settings, out, resume=resume, overwrite=overwrite)
         measure_and_report(contest, format, gate, ascii)
-
-
-@contextlib.contextmanager
-def _ending_like_ctrl_c() -> Iterator[None]:
-    """A cancelled CI job or a closed terminal must also end the executable, which has its own session."""
-    endings = [known for known in signal.Signals if known.name in ("SIGTERM", "SIGHUP")]
-    fatal = [ending for ending in endings if signal.getsignal(ending) == signal.SIG_DFL]  # not under nohup
-    for ending in fatal:
-        signal.signal(ending, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for ending in fatal:
-            signal.signal(ending, signal.SIG_DFL)

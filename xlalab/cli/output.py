@@ -2,7 +2,9 @@
 
 import contextlib
 import enum
+import signal
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
@@ -121,3 +123,17 @@ def _warnings(results: "Results", format: OutputFormat) -> list[str]:
     notes = [note for note in results.notes if note.benchmark is not None and note.kind in kinds]
     texts = [*results.warnings, *(f"{note.benchmark}: {sentence(note)}" for note in notes)]
     return [f"warning: {text}" for text in dict.fromkeys(texts)]
+
+
+@contextlib.contextmanager
+def ending_like_ctrl_c() -> Iterator[None]:
+    """A cancelled CI job or a closed terminal must also end what we started, in sessions of its own."""
+    endings = [known for known in signal.Signals if known.name in ("SIGTERM", "SIGHUP")]
+    fatal = [ending for ending in endings if signal.getsignal(ending) == signal.SIG_DFL]  # not under nohup
+    for ending in fatal:
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for ending in fatal:
+            signal.signal(ending, signal.SIG_DFL)

@@ -6,7 +6,15 @@ from typing import Annotated
 
 import typer
 
-from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, measure_and_report
+from xlalab.cli.output import (
+    Ascii,
+    Format,
+    Gate,
+    Margin,
+    OutputFormat,
+    ending_like_ctrl_c,
+    measure_and_report,
+)
 from xlalab.errors import InputError
 
 
@@ -23,6 +31,7 @@ def list_studies() -> None:
             print(f"  {parameter.name}: {parameter.valid} (default {parameter.default})")
 
 
+@ending_like_ctrl_c()
 def run(
     study: Annotated[
         str,

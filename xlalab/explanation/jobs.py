@@ -8,6 +8,7 @@ from xlalab.measure.built import refreshed
 from xlalab.measure.experiment import Call, Case, Experiment
 from xlalab.measure.journal import Journal
 from xlalab.measure.presets import Preset
+from xlalab.measure.revisions.variants import Revision
 from xlalab.measure.schedule import passes
 from xlalab.measure.shipping.edits import edits_since
 from xlalab.measure.shipping.stale import refuse_stale
@@ -27,6 +28,8 @@ def examine(
     experiment: Experiment, task: Task[_T], watch: Watch, own_worker: Mapping[str, str] | None = None
 ) -> tuple[dict[str, dict[str, _T]], list[str]]:
     """What `task` gives, by case and variant, and a sentence on each that it gave nothing for."""
+    if any(isinstance(function, Revision) for function in (experiment.functions or {}).values()):
+        return {case.name: {} for case in experiment.cases}, ["For revisions, only the source is shown."]
     refuse_stale(code := refreshed(experiment))
     if experiment.functions:
         edits_since(code, experiment.functions)

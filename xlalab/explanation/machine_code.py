@@ -12,8 +12,7 @@ from xlalab.jit.decorated import is_compiled
 from xlalab.jit.driver import NAME as TIMED_LOOP
 from xlalab.jit.placement import target_machine
 from xlalab.jit.symbols import REFERENCE_COUNTING
-from xlalab.measure.built import Built
-from xlalab.measure.cpp.function import CppFunction
+from xlalab.measure.cpp.function import CppFunction, bare_name
 from xlalab.measure.experiment import Call, Experiment
 from xlalab.measure.timers.compiled import CompiledLoop
 
@@ -39,8 +38,6 @@ class MachineCode:
 def read_code(call: Call, experiment: Experiment) -> MachineCode:
     if isinstance(call.kernel, CppFunction):
         return _read_cpp(call.kernel)
-    if isinstance(call.kernel, Built):
-        raise XlalabError("it runs in a process of its own, whose machine code is not shown")
     if not is_compiled(call.kernel):
         raise XlalabError("it is not a numba kernel, so it has no machine code of its own")
     loop = CompiledLoop(call)
@@ -57,7 +54,7 @@ def read_code(call: Call, experiment: Experiment) -> MachineCode:
 
 
 def _read_cpp(function: CppFunction) -> MachineCode:
-    assembly = cpp_functions(function.build.assembly, function.__name__)
+    assembly = cpp_functions(function.build.assembly, bare_name(function.__name__))
     text = "\n".join(assembly.values())
     summary = {
         "direct calls": len(re.findall(r"^  (?:callq?|bl) +[^* ]", text, re.M)),

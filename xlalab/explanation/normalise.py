@@ -57,8 +57,7 @@ def assembly_functions(module: str, assembly: str) -> dict[str, str]:
 def cpp_functions(assembly: str, entry: str) -> dict[str, str]:
     """A C++ compiler's instructions for one function, and for those of the same file that it reaches."""
     bodies = dict(_CPP_FUNCTION.findall(assembly))
-    short = entry.rpartition(":")[2]
-    order = [short] if short in bodies else [s for s in bodies if f"{len(short)}{short}" in s][:1]
+    order = [entry] if entry in bodies else [s for s in bodies if f"{len(entry)}{entry}" in s][:1]
     for symbol in order:
         used = dict.fromkeys(_ASSEMBLY_WORD.findall(bodies[symbol]))
         order += [name for name in used if name in bodies and name not in order]

@@ -48,7 +48,9 @@ class Source(Report):
         if missing := [name for name in (base, variant) if not self.functions[name]]:
             yield Paragraph(f"There is no Python source to show for {' or '.join(missing)}.")
         elif not any(own):
-            yield Paragraph("The source is the same. Any difference is in options, globals or arguments.")
+            yield Paragraph(
+                "The source is the same. Any difference is in options, globals, arguments or callees."
+            )
         if any(own):
             pairs = list(itertools.zip_longest(own[0], own[1], fillvalue=""))
             yield Diff((base, variant), pairs, self.language, context=_CONTEXT)

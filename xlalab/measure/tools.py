@@ -5,7 +5,9 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from xlalab import system
 from xlalab.errors import InputError, XlalabError
 
 _MOST_LINES = 30
@@ -22,22 +24,20 @@ def output_of(
     """If it fails, the error is `failure` and the tool's own words."""
     if not shutil.which(command[0]):
         raise XlalabError(f"{failure}: {command[0]} is not installed")
-    done = subprocess.run(
-        command,
-        input=stdin,
-        capture_output=True,
-        cwd=cwd,
-        env=environment,
-        encoding="utf-8",
-        errors="surrogateescape",
-        check=False,
-    )
-    if done.returncode:
-        lines = done.stderr.encode(errors="replace").decode().strip().splitlines()
+    pipes: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    text: Any = {"encoding": "utf-8", "errors": "surrogateescape"}
+    with subprocess.Popen(command, cwd=cwd, env=environment, start_new_session=True, **pipes, **text) as tool:
+        try:
+            output, complaint = tool.communicate(stdin)
+        except BaseException:
+            system.kill_tree(tool.pid)  # An interrupted build must not go on.
+            raise
+    if tool.returncode:
+        lines = complaint.encode(errors="replace").decode().strip().splitlines()
         if len(lines) > _MOST_LINES:
             lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = ["..."]
         raise InputError("\n".join([f"{failure}{':' * bool(lines)}", *lines]))
-    return done.stdout
+    return str(output)
 
 
 def uv(*arguments: str | Path, failure: str, stdin: str = "") -> str:

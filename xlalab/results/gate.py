@@ -21,6 +21,7 @@ class Outcome:
     unjudged: int
     regressions: list[Comparison]
     suspects: list[Comparison]  # their ratio is past the gate, but not with confidence
+    left_out: Sequence[str] = ()  # the benchmarks of the rows that were skipped or doubted
 
     def report(self, header: Header | None = None) -> list[str]:
         """Lines for a log."""
@@ -47,6 +48,9 @@ class Outcome:
             lines.append(f"  and {len(self.suspects) - _MOST_SUSPECTS} more without confidence")
         if self.judged and self.unjudged:
             lines.append(f"  {_rows(self.unjudged)} could not be judged")
+        if self.left_out:
+            more = ", ..." * (len(self.left_out) > _MOST_SUSPECTS)
+            lines.append(f"  skipped or in doubt: {', '.join(self.left_out[:_MOST_SUSPECTS])}{more}")
         return lines
 
 
@@ -66,7 +70,8 @@ def gate(rows: Sequence[Comparison], percent: float) -> Outcome:
             regressions.append(row)
         elif row.ratio is not None and _is_past(row, row.ratio, row.ratio, percent):
             suspects.append(row)
-    return Outcome(percent, len(judged), len(rows) - len(judged), regressions, suspects)
+    left_out = dict.fromkeys(row.benchmark.name for row in rows if row.doubted or row.status == "skipped")
+    return Outcome(percent, len(judged), len(rows) - len(judged), regressions, suspects, list(left_out))
 
 
 def _lie_apart(header: Header) -> bool:

@@ -88,6 +88,19 @@ _NOTES: dict[str, tuple[NoteKind, str]] = {
     "one_side": ("skipped", "only {side} has this benchmark"),
     "one_side_raised": ("skipped", "only {side} has this benchmark, and at {who} it gives {error}"),
     "skipped_itself": ("skipped", "the benchmark skips itself at {who}"),
+    "skips_now": ("failed", "the benchmark runs at {side}, and skips itself at {who}"),
+    "not_imported": ("skipped", "the benchmark's file cannot be imported at {who}: {error}"),
+    "nothing_of_it": (
+        "failed",
+        "the suite imports nothing that {who} holds, so both sides would run the same code: "
+        "check repo and repo_subdir in asv.conf.json",
+    ),
+    "other_cache": ("doubt", "setup_cache gives other data each time, and so to each side: seed it"),
+    "cold_call": (
+        "remark",
+        "at {who} a call takes {seconds:duration} after the set-up and {later:duration} when repeated, "
+        "which can hide a change: move the set-up to setup_cache, or give the call more work",
+    ),
     "other_kind": ("skipped", "only time_ and peakmem_ benchmarks are run"),
     "other_inputs": ("remark", "the set-up gives {who} another input than it gives {reference}"),
     "library_stays": (

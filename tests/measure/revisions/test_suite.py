@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.measure.revisions.projects import Repository
 from tests.measure.sweeps import BRIEF
 from xlalab.errors import XlalabError
 from xlalab.measure.revisions.suite import suite_experiment
@@ -176,3 +177,90 @@ def test_the_command_gates_on_a_regression(repository):
     done = subprocess.run([sys.executable, "-m", "xlalab", *words], capture_output=True, text=True)
     assert (done.returncode, "time_y" in done.stdout) == (1, False)
     assert "regression: a.time_x, time, working tree" in done.stderr
+
+
+def _slower(repository, files, module="pkg.py"):
+    repository.commit({module: PACKAGE.format(1), **files})
+    repository.write({module: PACKAGE.format(8)})
+
+
+@pytest.mark.parametrize("layout", ["repo_subdir", "on the path", "own pyproject", "own repository"])
+def test_the_users_own_copy_is_never_what_a_suite_times(repository, tmp_path, monkeypatch, layout):
+    files, path = {"benchmarks/a.py": plain("x")}, "benchmarks"
+    module = "python/pkg.py" if layout in ("repo_subdir", "on the path") else "pkg.py"
+    if layout == "repo_subdir":
+        files |= {"asv.conf.json": '{"repo": "https://example.invalid/a", "repo_subdir": "python"}'}
+    elif layout == "own pyproject":
+        files |= {"benchmarks/pyproject.toml": "[project]"}
+    elif layout == "own repository":
+        Repository(path := tmp_path / "suite").commit(files | {"asv.conf.json": '{"repo": "../a project"}'})
+    _slower(repository, files, module)
+    monkeypatch.syspath_prepend((repository.root / module).parent)
+    assert run(path)[0].ratio["a.time_x"] > 2
+
+
+def test_a_suite_that_imports_nothing_of_the_project_fails(repository):
+    _slower(repository, {"benchmarks/a.py": "def time_x():\n    pass"})
+    table, results = run()
+    assert results.failed and "imports nothing that main holds" in table.note["a.time_x"]
+
+
+def test_the_sides_do_not_share_numbas_cache(repository):
+    kernel = """
+        import numba
+        @numba.njit
+        def work(x):
+            for _ in range({}):
+                x = x * x % 7.1
+            return x
+    """
+    suite = """
+        import numba, pkg
+        drive = numba.njit(cache=True)(lambda x: pkg.work(x))
+        def time_x():
+            drive(3.0)
+    """
+    repository.commit({"pkg.py": kernel.format(100), "benchmarks/a.py": suite})
+    repository.write({"pkg.py": kernel.format(2000)})
+    assert run()[0].ratio["a.time_x"] > 3
+
+
+def test_odd_benchmarks_are_run_as_named_or_listed(repository):
+    suite = """
+        import random, secrets, time
+        import pkg
+
+        def time_unordered(a, b):
+            time.sleep(len(a) * 1e-3)
+        time_unordered.params, time_unordered.param_names = [list({"a", "aaaaaaaa"}), [1]], ["n", "n"]
+
+        def timeraw_import():
+            return "import pkg"
+
+        class Seeded:
+            def setup_cache(self):
+                return [random.random() for _ in range(99)]
+            def time_x(self, cache):
+                pass
+
+        class Unseeded(Seeded):
+            def setup_cache(self):
+                return secrets.token_bytes(999)
+
+        class Gone:
+            def setup(self):
+                if hasattr(pkg, "gone"):
+                    raise NotImplementedError
+            def time_x(self):
+                pass
+    """
+    files = {"benchmarks/a.py": suite, "benchmarks/b.py": "import unittest\nraise unittest.SkipTest"}
+    repository.commit({"pkg.py": PACKAGE.format(1), "benchmarks/c.py": plain("x"), **files})
+    edited = plain("x", head="import pkg\nfrom pkg import gone").replace("100", "101")
+    repository.write({"pkg.py": PACKAGE.format(1) + "gone = True", "benchmarks/c.py": edited})
+    table, _ = run()
+    long = table.loc["a.time_unordered('aaaaaaaa', 1)"]
+    assert long.params == {"n 1": "aaaaaaaa", "n 2": 1} and min(long.base_value, long.value) > 8e-3
+    assert list(table.status[["a.timeraw_import", "b", "a.Gone.time_x"]]) == ["skipped", "skipped", "failed"]
+    assert "seed it" in table.note["a.Unseeded.time_x"] and "seed it" not in table.note["a.Seeded.time_x"]
+    assert "cannot be imported at main: ImportError" in table.note["c.time_x"]

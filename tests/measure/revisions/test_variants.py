@@ -60,7 +60,7 @@ def test_an_edit_after_the_variants_were_made_is_what_is_timed(repository):
 def test_a_saved_notebook_or_run_is_no_edit_and_an_edit_stops_a_resume(repository):
     repository.commit({"pkg.py": FAST})
     compared(out="run.jsonl")
-    repository.write({"work.ipynb": "{}", "report.md": "text"})
+    repository.write({"work.ipynb": "{}", "report.md": ""})
     assert compared(out="run.jsonl", resume=True)[1].finished
     repository.write({"pkg.py": SLOW})
     with pytest.raises(XlalabError, match="the measured code"):
@@ -127,7 +127,7 @@ def test_the_users_own_copy_never_stands_in_for_a_revision(repository, monkeypat
     repository.commit({"other.py": ""})
     repository.write({"pkg.py": FAST})
     monkeypatch.syspath_prepend(repository.root)
-    with pytest.raises(XlalabError, match="pkg is no part of it"):
+    with pytest.raises(XlalabError, match="at main: .*No module named 'pkg'"):
         xlalab.revisions("pkg:f", "main", ".")
 
 
@@ -246,3 +246,17 @@ def test_a_panel_runs_revisions_and_shows_their_source(repository):
         assert results.comparisons[0].ratio < 0.4
         source = cell("xlalab.explain(variants, [1]).source.to_markdown()")
     assert "-     return [sum(x) for _ in range(8)][0]\n+     return sum(x)" in source
+
+
+def test_a_sibling_package_and_a_new_data_file_come_from_the_revision(repository, monkeypatch):
+    repository.commit({"app/app.py": "from core import f", "core/core.py": "f = lambda: 'old'"})
+    reading = "import pathlib\nf = lambda: (pathlib.Path(__file__).parents[1] / 'data.txt').read_text()"
+    repository.write({"core/core.py": reading, "data.txt": "new"})
+    for folder in ("app", "core"):
+        monkeypatch.syspath_prepend(repository.root / folder)
+    assert [f() for f in xlalab.revisions("app:f", "main", ".").values()] == ["old", "new"]
+
+
+def test_a_kernel_that_numba_caches_is_timed(repository):
+    repository.commit({"pkg.py": "import numba\n@numba.njit(cache=True)\ndef f(x):\n    return x[0]\n"})
+    assert compared(setup=lambda n: (np.ones(n),))[0].status == "ok"

@@ -3,12 +3,14 @@
 import ctypes
 import functools
 import numbers
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from xlalab import system
 from xlalab.errors import InputError, XlalabError
 
 _MOST_ARGUMENTS = 127
@@ -30,8 +32,8 @@ class _Type(ctypes.Structure):
 
 
 class Binding:
-    def __init__(self, library: Path, name: str) -> None:
-        loaded, types = ctypes.CDLL(str(library)), (_Type * (1 + _MOST_ARGUMENTS))()
+    def __init__(self, library: Path, name: str, needed: Sequence[Path]) -> None:
+        loaded, types = _load(library, needed), (_Type * (1 + _MOST_ARGUMENTS))()
         result, *self._parameters = types[: loaded.xlalab_signature(types, len(types))]
         self.returns: np.dtype | None = result.dtype
         self._name, self._loop = name, loaded.xlalab_loop
@@ -67,6 +69,18 @@ class Binding:
 bound = functools.cache(Binding)
 
 
+def _load(library: Path, needed: Sequence[Path]) -> ctypes.CDLL:
+    # A library that was linked with -ffast-math would change all of this process's arithmetic.
+    with system.keeping_float_settings():
+        loaded = ctypes.CDLL(str(library))
+    present = system.loaded_libraries(os.getpid())
+    for file in needed:
+        others = (each for each in present if each.name.partition(".")[0] == file.name.partition(".")[0])
+        if present.get(file) or (file not in present and any(others)):
+            raise XlalabError(f"this process holds another {file.name}: call the function through a sweep")
+    return loaded
+
+
 def _word(value: Any, declared: _Type, which: str) -> bytes:
     if declared.is_pointer:
         return np.uint64(0 if value is None else _address(value, declared, which)).tobytes()
@@ -87,6 +101,10 @@ def _address(value: Any, declared: _Type, which: str) -> int:
         raise InputError(f"{which} is a pointer, and was given {type(value).__name__}: pass a numpy array")
     if not array.flags.forc:
         raise InputError(f"{which} is an array with gaps, which a pointer cannot show: pass a contiguous one")
+    if not array.flags.c_contiguous:
+        raise InputError(
+            f"{which} lies column by column, which a pointer cannot show: pass a copy, or its .T"
+        )
     if not (array.flags.writeable or declared.is_const):
         raise InputError(f"{which} is read-only, and its pointer is not const")
     if declared.dtype is not None and not _is_stored_as(array.dtype, declared.dtype):

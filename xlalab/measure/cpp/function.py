@@ -49,8 +49,12 @@ class CppFunction(Built):
             if re.search(r"^xlalab:|<stdin>:.*error", str(error), re.M):
                 # The user's own errors are clearer without ours, which follow from them.
                 toolchain.build(f"{_PRELUDE}{own}\n", self._flags, compiler, self._directory)
-                if not re.search(rf"\b{name.rpartition(':')[2]}\b", self.source):
+                if not re.search(rf"\b{bare_name(name)}\b", self.source):
                     raise InputError(f"{where} has no function {name}") from None
+                if re.search(r"overloaded function|deduce|infer template", str(error)):
+                    raise InputError(
+                        f"{name} is overloaded or a template: name one, as in f<double>"
+                    ) from None
                 if "xlalab passes only" in str(error):
                     raise InputError(
                         f"{name} must take numbers and pointers, and return a number or nothing"
@@ -80,7 +84,7 @@ class CppFunction(Built):
         return f"<C++ function {self.origin}>"
 
     def _bound(self, layout: int) -> Binding:
-        binding = bound(self.build.linked(layout), self.__name__)
+        binding = bound(self.build.linked(layout), self.__name__, self.build.own_libraries)
         wanted, declared = self._returns, binding.returns
         if wanted is not None and (declared is None or (wanted.kind == "f") != (declared.kind == "f")):
             raise InputError(f"{self.__name__} returns {declared or 'nothing'}, and not {wanted}")
@@ -95,7 +99,9 @@ def cpp(
     Arrays go as pointers and numbers as the types that it declares. `flags` follow `-O2`. The result's type
     is read from the declaration too, and `returns` only checks it.
     """
-    if not (isinstance(function, str) and re.fullmatch(r"[A-Za-z_]\w*(::\w+)*", function, re.A)):
+    if not (
+        isinstance(function, str) and re.fullmatch(r"[A-Za-z_]\w*(::\w+)*(<[\w\s,:<>*-]+>)?", function, re.A)
+    ):
         raise InputError(f"function is the name of a C++ function, not {function!r}")
     if not isinstance(source_or_path, str | os.PathLike):
         raise InputError(f"give C++ source or its file's name, not {type(source_or_path).__name__}")
@@ -103,6 +109,11 @@ def cpp(
     source = str(source_or_path) if is_text else Path(source_or_path).expanduser().absolute()
     words = shlex.split(flags) if isinstance(flags, str) else list(map(str, flags))
     return CppFunction(source, function, words, _number_type(returns))
+
+
+def bare_name(function: str) -> str:
+    """Without its namespace and its template arguments."""
+    return function.partition("<")[0].rpartition(":")[2]
 
 
 def _number_type(given: Any) -> np.dtype | None:

@@ -6,24 +6,25 @@ import random
 import re
 import shlex
 import shutil
-import sys
 import tempfile
 import time
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from xlalab import system
 from xlalab.errors import XlalabError
 from xlalab.jit.draw import STEP, TURNS, offset
 from xlalab.measure import shelf
-from xlalab.measure.shipping.fingerprint import file_hash
 from xlalab.measure.tools import output_of
 
 OPTIMISATION = "-O2"
 # Each function gets a section, before which padding can go. Hidden symbols keep two builds apart.
 _NEEDED = ("-fPIC", "-ffunction-sections", "-fvisibility=hidden", "-fno-lto")
-_LINKING = ("-shared", "-Wl,--no-undefined") if sys.platform == "linux" else ("-shared",)
+_LINKING = ("-shared", "-Wl,--no-undefined", "-Wl,--trace")
+_SOURCES = (".c", ".cc", ".cpp", ".cxx")
+_SYSTEM = ("/usr/lib", "/lib")
 _FUNCTION_SECTION = re.compile(r"^\s*\.section\s+(\.text\.[^,\s]+).*\n", re.M)
 _MOST_BUILDS = 64
 
@@ -56,6 +57,8 @@ class Build:
     text: str
     directory: Path  # where the flags' relative paths start
     folder: Path
+    linking: str = ""  # stands for the files that are linked in, as they are now
+    own_libraries: tuple[Path, ...] = ()  # the shared ones among them that are not the system's
 
     @property
     def assembly(self) -> str:
@@ -67,13 +70,22 @@ class Build:
 
     def linked(self, layout: int) -> Path:
         """A shared library. In each `TURNS` layouts in a row, a function takes each step of a cache line."""
-        if not (library := self.folder / f"{layout}.so").exists():
+        if not (library := self.folder / f"{self.linking}{layout}.so").exists():
             with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-                source, draft = Path(scratch) / "code.s", Path(scratch) / library.name
-                source.write_text(_shifted(self.assembly, layout), encoding="utf-8", errors="surrogateescape")
-                self._run("cannot link the C++", *_LINKING, "-w", "-o", draft, source)
+                self._link(layout, draft := Path(scratch) / library.name)
                 draft.replace(library)
         return library
+
+    def _link(self, layout: int, library: Path) -> list[str]:
+        """Gives the files that the linker read."""
+        source = library.with_suffix(".s")
+        source.write_text(_shifted(self.assembly, layout), encoding="utf-8", errors="surrogateescape")
+        folders = re.findall(r"(?:^|\0)-L\0?([^\0]+)", "\0".join(self.flags))
+        found_later = [f"-Wl,-rpath,{self.directory / folder}" for folder in folders]
+        trace = self._run("cannot link the C++", *_LINKING, *found_later, "-w", "-o", library, source)
+        source.unlink()
+        named = (re.sub(r"^-l\S+ \((.*)\)$|\(.*\)", r"\1", line) for line in trace.splitlines())
+        return sorted({str(file.resolve()) for name in named if (file := self.directory / name).is_file()})
 
     def compile_again(self) -> float:
         with tempfile.TemporaryDirectory() as scratch:
@@ -81,7 +93,8 @@ class Build:
 
     def _compile(self, into: Path) -> float:
         start = time.perf_counter()
-        self._run("cannot compile the C++", "-S", "-o", into / "code.s", *_FROM_STDIN)
+        alone = replace(self, flags=tuple(flag for flag in self.flags if not flag.endswith(_SOURCES)))
+        alone._run("cannot compile the C++", "-S", "-o", into / "code.s", *_FROM_STDIN)
         seconds = round(time.perf_counter() - start, 4)
         (into / "seconds").write_text(str(seconds))
         return seconds
@@ -99,21 +112,19 @@ def build(text: str, flags: Sequence[str], compiler: Compiler, directory: Path) 
     """It is kept under its preprocessed text, so a change in any header gives a new one."""
     in_folder = functools.partial(Build, compiler, tuple(flags), text, directory)
     expanded = in_folder(Path())._run("cannot compile the C++", "-E", *_FROM_STDIN)
-    linked = [file_hash(file) for file in _named_files(flags, directory)]
-    key = compiler, tuple(flags), expanded, linked, system.cpu_name(), system.identity()
+    key = compiler, tuple(flags), str(directory) * bool(flags), expanded, system.cpu_name(), system.identity()
 
     def make(folder: Path) -> None:
         in_folder(folder)._compile(folder)
-        in_folder(folder).linked(0)
+        inputs = in_folder(folder)._link(0, trial := folder / "trial.so")
+        trial.unlink()
+        (folder / "inputs").write_text("\n".join(inputs))
 
-    return in_folder(shelf.kept("cpp", key, make, _MOST_BUILDS))
-
-
-def _named_files(flags: Sequence[str], directory: Path) -> list[Path]:
-    """The objects and static libraries that the flags have linked in."""
-    folders = [directory / flag[2:] for flag in flags if flag.startswith("-L")]
-    archives = [f / f"lib{flag[2:]}.a" for flag in flags if flag.startswith("-l") for f in folders]
-    return [*archives, *(directory / flag for flag in flags if not flag.startswith("-"))]
+    folder = shelf.kept("cpp", key, make, _MOST_BUILDS)
+    inputs = [Path(name) for name in (folder / "inputs").read_text().splitlines()]
+    stamps = [(file.stat().st_mtime_ns, file.stat().st_size) for file in inputs if file.exists()]
+    own = tuple(file for file in inputs if ".so" in file.suffixes and not str(file).startswith(_SYSTEM))
+    return in_folder(folder, f"{zlib.crc32(repr(stamps).encode()):x}-", own)
 
 
 def _shifted(assembly: str, layout: int) -> str:

@@ -33,12 +33,14 @@ class Guest:
         """Guests with one seed share their hash seed and their heap's layout. `folder` is where it runs."""
         self.name, self._position, self._side, self._seed = name, position, side, seed
         rng = random.Random(seed)
+        scratch = tempfile.TemporaryDirectory(prefix="xlalab-", ignore_cleanup_errors=True)
         own = {
+            "NUMBA_CACHE_DIR": scratch.name,  # A shared one would hand one side the other's kernels.
             "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED") or str(rng.getrandbits(32)),
             "PYTHONDONTWRITEBYTECODE": "1",  # into the user's checkout
             "XLALAB_PADDING": "x" * rng.randrange(_MOST_PADDING),  # moves the stack
         }
-        self._log = tempfile.NamedTemporaryFile("ab")  # noqa: SIM115
+        self._log = (Path(scratch.name) / "stderr").open("ab")
         self._process = subprocess.Popen(
             messages.serving("xlalab.measure.guests.serve"),
             stdin=subprocess.PIPE,
@@ -48,7 +50,7 @@ class Guest:
             cwd=folder,
         )
         self.pid = self._process.pid  # or its fork's, while that serves
-        self.close = weakref.finalize(self, _end, self._process, self._log)
+        self.close = weakref.finalize(self, _end, self._process, self._log, scratch)
         self._loading = False
 
     @property
@@ -58,7 +60,9 @@ class Guest:
     def start_loading(self, pickled_program: bytes) -> None:
         """Returns before it has imported anything, so that several guests can start at once."""
         rest = [str(Path(entry).absolute()) for entry in sys.path]
-        self.call("start", [*self._side.paths], [*self._side.owned], rest, activity.board_path)
+        self.call(
+            "start", [*self._side.paths], [*self._side.owned], self._side.mirror, rest, activity.board_path
+        )
         self.call("scatter", self._seed)
         self._send("load", (pickled_program,), Stage.COMPILING)
         self._loading = True
@@ -123,10 +127,10 @@ class Guest:
         return value
 
 
-def _end(process: "subprocess.Popen[bytes]", log: Any) -> None:
+def _end(process: "subprocess.Popen[bytes]", log: Any, scratch: Any) -> None:
     if process.poll() is None:
         system.kill_tree(process.pid)
-    with contextlib.suppress(OSError), log, process:
+    with contextlib.suppress(OSError), scratch, log, process:
         pass
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from xlalab.measure.timers.interface import Timing
@@ -53,5 +54,7 @@ class Side:
     origin: str | None = None  # its commit or version, in words
     paths: Sequence[str] = ()  # imports look here first
     owned: Sequence[str] = ()  # top-level modules that come from `paths` or not at all
+    # The user's checkout and this side's copy of it, which gives whatever would be imported from the first.
+    mirror: tuple[Path, Path] | None = None
     # Each visit is a fork in a scratch folder, so that no case sees what another has left.
     isolated: bool = False

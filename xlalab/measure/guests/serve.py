@@ -1,35 +1,20 @@
 """A guest's main loop."""
 
 import contextlib
-import importlib.machinery
 import os
 import pickle
 import random
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from xlalab import system
 from xlalab.errors import describe
+from xlalab.measure.guests.imports import OwnModules
 from xlalab.measure.timers.interface import VariantError
 from xlalab.measure.worker import activity, messages
 
 _SMALL_OBJECTS, _LARGEST_SMALL = 4000, 512
-
-
-class _OwnModules:
-    """Comes before the hooks of editable installs, which would hand every side the working tree."""
-
-    def __init__(self, owned: Sequence[str], paths: Sequence[str]) -> None:
-        self._owned, self._paths = set(owned), list(paths)
-
-    def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> Any:
-        if name.partition(".")[0] not in self._owned:
-            return None
-        if spec := importlib.machinery.PathFinder.find_spec(name, self._paths if path is None else path):
-            return spec
-        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 
 class _Server:
@@ -37,7 +22,14 @@ class _Server:
         self.program: Any = None
         self._held: list[bytes] = []
 
-    def start(self, paths: list[str], owned: list[str], rest: list[str], board: Path | None) -> None:
+    def start(
+        self,
+        paths: list[str],
+        owned: list[str],
+        mirror: tuple[Path, Path] | None,
+        rest: list[str],
+        board: Path | None,
+    ) -> None:
         if board:
             activity.publish_to(board)
         standard = [entry for entry in sys.path if Path(entry).is_relative_to(Path(os.__file__).parent)]
@@ -46,7 +38,7 @@ class _Server:
         if paths:
             # For the processes that the measured code starts.
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, os.environ.get("PYTHONPATH")]))
-        sys.meta_path.insert(0, _OwnModules(owned, paths))
+        sys.meta_path.insert(0, OwnModules(owned, paths, mirror))
 
     def scatter(self, seed: int) -> None:
         """Leave holes in Python's own heap, or an unrelated edit would move every later object alike."""

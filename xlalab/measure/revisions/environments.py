@@ -17,6 +17,7 @@ from packaging.utils import canonicalize_name
 
 from xlalab.errors import InputError
 from xlalab.measure import shelf, tools
+from xlalab.measure.guests.program import Side
 from xlalab.measure.revisions import git
 from xlalab.measure.shipping.fingerprint import file_hash
 
@@ -35,11 +36,20 @@ class Environment:
     pinned: str  # a revision that will always mean this code, or the working tree
     own: tuple[Path, ...]  # where its modules are
     requirements: tuple[Path, ...] = ()  # where those are that the user's environment cannot give it
-    source: Path | None = None  # its copy of the repository
+    mirror: tuple[Path, Path] | None = None  # the user's checkout, and its copy of that
 
     @property
     def paths(self) -> list[str]:
         return [str(path) for path in (*self.own, *self.requirements)]
+
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        """All that hold its own code."""
+        return (*self.own, *(self.mirror or ())[1:])
+
+    def side(self, program: object, owned: Iterable[str] = (), isolated: bool = False) -> Side:
+        """`owned` are the other sides' modules, which must not stand in for one that this side lacks."""
+        return Side(program, self.origin, self.paths, sorted({*owned, *self.modules}), self.mirror, isolated)
 
     @property
     def modules(self) -> set[str]:
@@ -97,7 +107,7 @@ def _of_commit(revision: str, inside: Path, say: Say) -> Environment:
     own = dict.fromkeys(filter(Path.is_dir, [site, *near, source / project, source / project / "src"]))
     count = f" with {len(changed)} changed file{'s' * (len(changed) > 1)}" if changed else ""
     origin = ", ".join(filter(None, [f"commit {commit[:10]}{count}", _version(site)]))
-    return Environment(origin, WORKING_TREE if changed else commit[:10], tuple(own), source=source)
+    return Environment(origin, WORKING_TREE if changed else commit[:10], tuple(own), mirror=(root, source))
 
 
 def _project_folder(inside: Path, root: Path) -> Path:

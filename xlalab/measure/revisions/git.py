@@ -11,7 +11,8 @@ from xlalab.measure.tools import output_of, without_repository
 
 # Saving a notebook or a run's output is no change of the code.
 _NEVER_CODE = {".ipynb_checkpoints", "__pycache__", ".asv"}
-_OUTPUTS = {".jsonl", ".lock", ".md", ".txt", ".log", ".out", ".html", ".csv", ".json", ".png"}
+_OUTPUTS = {".jsonl", ".lock", ".log", ".out", ".html", ".png"}
+_REPORTS = {".md", ".txt", ".json", ".csv"}  # While they are empty, a shell is about to fill them.
 _SUBMODULE = "160000"
 
 
@@ -36,7 +37,7 @@ def changed_files(root: Path) -> list[Path]:
     found = []
     for entry in filter(None, status.split("\0")):
         file = root / entry[3:]
-        is_output = entry.startswith("??") and file.suffix in _OUTPUTS and file.parent in (root, Path.cwd())
+        is_output = entry.startswith("??") and file.parent in (root, Path.cwd()) and _is_output(file)
         if file.is_dir() and not file.is_symlink():
             found += [
                 file / name for name in _names(_git(file, "ls-files", "-z", "-co", "--exclude-standard"))
@@ -72,6 +73,10 @@ def copy_changes(root: Path, changed: list[Path], into: Path) -> None:
             shutil.rmtree(into / name, ignore_errors=True)
             (into / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(root / name, into / name, follow_symlinks=False)
+
+
+def _is_output(file: Path) -> bool:
+    return file.suffix in _OUTPUTS or (file.suffix in _REPORTS and not file.lstat().st_size)
 
 
 def _submodules(root: Path, commit: str) -> Iterator[tuple[str, str]]:

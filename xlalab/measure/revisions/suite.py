@@ -6,19 +6,17 @@ import itertools
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import json5
 
 from xlalab.errors import InputError
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.guests.process import visited
-from xlalab.measure.guests.program import Said, Side
-from xlalab.measure.revisions import git
+from xlalab.measure.guests.program import Said
+from xlalab.measure.revisions.asv_settings import folders_of
 from xlalab.measure.revisions.environments import WORKING_TREE, Environment, Say, environment_of, label_of
-from xlalab.measure.revisions.suite_program import KINDS, Entry, Listed, SuiteProgram
+from xlalab.measure.revisions.suite_program import KINDS, Entry, Listed, SuiteProgram, Unimported
 from xlalab.measure.shipping.fingerprint import Fingerprint, file_hash
 
 _TIMEOUT = 60.0  # seconds, as in asv
@@ -31,52 +29,63 @@ class _Found(NamedTuple):
     entry: Entry
 
 
+class _Listing(NamedTuple):
+    cases: dict[str, _Found]
+    unimported: list[Unimported]
+
+
 def suite_experiment(
     path: Path, against: str, pattern: str | None = None, say: Say = lambda words: None
 ) -> Experiment:
     """Both sides run the working tree's benchmarks, so that they do equal work."""
-    root, wanted = _suite_folder(path), _compiled(pattern)
+    wanted, (root, project) = _compiled(pattern), folders_of(path)
     old = "base" if against == WORKING_TREE else label_of(against)
-    base = environment_of(against, root, None, say)
-    tree = environment_of(WORKING_TREE, root, None, say)
-    owned = sorted(base.modules | tree.modules)
+    base, tree = (environment_of(revision, project, None, say) for revision in (against, WORKING_TREE))
+    owned = base.modules | tree.modules
 
-    def side(environment: Environment, program: SuiteProgram) -> Side:
-        return Side(program, environment.origin, environment.paths, owned, isolated=True)
-
-    def cases(environment: Environment, suite: Path, strict: bool = False) -> dict[str, _Found]:
-        failure = f"cannot import the benchmarks in {path}"
-        asking = side(environment, SuiteProgram("", suite))
+    def listing(environment: Environment, suite: Path | None) -> _Listing:
+        if not (suite and suite.is_dir()):
+            return _Listing({}, [])
+        asking, failure = (
+            environment.side(SuiteProgram("", suite), owned),
+            f"cannot list the benchmarks in {path}",
+        )
         with tempfile.TemporaryDirectory() as scratch, visited(asking, failure, Path(scratch)) as guest:
-            found = (each for listed in guest.call("listing", strict) for each in _cases(listed, suite))
-            return {each.case.name: each for each in found if wanted.search(each.case.name)}
+            listed, unimported = guest.call("listing")
+        found = (each for benchmark in listed for each in _cases(benchmark, suite))
+        return _Listing({each.case.name: each for each in found if wanted.search(each.case.name)}, unimported)
 
-    ours, on_base = cases(tree, root, strict=True), cases(base, root)
-    own_suite = base.source and base.source / root.relative_to(git.root_of(root))
-    theirs = cases(base, own_suite) if own_suite and own_suite.is_dir() else {}
-    every = {**ours, **{name: found for name, found in (theirs | on_base).items() if name not in ours}}
+    ours = listing(tree, root)
+    if broken := next((each for each in ours.unimported if not each.is_skip), None):
+        raise InputError(f"cannot import {broken.module} in {path}: {broken.error}")
+    own_suite = None
+    if base.mirror and root.is_relative_to(base.mirror[0]):
+        own_suite = base.mirror[1] / root.relative_to(base.mirror[0])
+    on_base, theirs = listing(base, root), listing(base, own_suite)
+    every = {**ours.cases, **{k: v for k, v in (theirs.cases | on_base.cases).items() if k not in ours.cases}}
     if not every:
         raise InputError(f"{path} has no asv benchmark{f' that matches {pattern!r}' if pattern else ''}")
 
+    cases = [found.case for found in every.values()]
     entries: dict[str, dict[str, Entry | Said]] = {old: {}, _NEW: {}}
     for name, found in every.items():
-        before = _entry_on_base(ours.get(name), on_base.get(name), theirs.get(name), bool(own_suite))
         if found.benchmark.kind not in KINDS:
             entries[old][name] = entries[_NEW][name] = Said("other_kind", None, {})
-        elif name in ours:
-            entries[old][name], entries[_NEW][name] = (
-                before or Said("one_side", old, {"side": _NEW}),
-                found.entry,
-            )
+        elif name in ours.cases:
+            entries[old][name] = _entry_on_base(found, old, on_base, theirs if own_suite else None)
+            entries[_NEW][name] = found.entry
         else:
-            entries[old][name], entries[_NEW][name] = (
-                (on_base.get(name) or found).entry,
-                Said("one_side", _NEW, {"side": old}),
-            )
+            entries[old][name] = found.entry
+            entries[_NEW][name] = _why_not(name, _NEW, ours) or Said("one_side", _NEW, {"side": old})
+    for file in ours.unimported:
+        if wanted.search(file.module) and not any(name.startswith(f"{file.module}.") for name in every):
+            cases.append(Case(file.module, {}))
+            for name, own in entries.items():
+                own[file.module] = Said("skipped_itself", name, {})
     contents = Fingerprint([file_hash(file) for file in sorted(root.rglob("*.py"))]).hex
     sides = {
-        old: side(base, SuiteProgram(old, root, _NEW, entries[old], contents)),
-        _NEW: side(tree, SuiteProgram(_NEW, root, old, entries[_NEW], contents)),
+        old: base.side(SuiteProgram(old, root, _NEW, entries[old], base.folders, contents), owned, True),
+        _NEW: tree.side(SuiteProgram(_NEW, root, old, entries[_NEW], tree.folders, contents), owned, True),
     }
     words = [
         "xlalab",
@@ -89,7 +98,7 @@ def suite_experiment(
     variants: Any = dict.fromkeys(sides)
     return Experiment(
         f"{root.name}: {_NEW} against {old}",
-        [found.case for found in every.values()],
+        cases,
         dict,
         variants,
         timeout=max(_TIMEOUT, *(found.benchmark.timeout or 0 for found in every.values())),
@@ -98,31 +107,22 @@ def suite_experiment(
     )
 
 
-def _entry_on_base(
-    ours: _Found | None, on_base: _Found | None, theirs: _Found | None, has_own_suite: bool
-) -> Entry | None:
-    if on_base:
-        return on_base.entry._replace(is_new=has_own_suite and theirs is None)
+def _entry_on_base(ours: _Found, old: str, on_base: _Listing, theirs: _Listing | None) -> Entry | Said:
+    """`theirs` is the base's own suite, where it can have one."""
+    name = ours.case.name
+    before = theirs.cases.get(name) if theirs else None
+    if name in on_base.cases:
+        return ours.entry._replace(is_new=theirs is not None and before is None)
     # One new import keeps a whole file from loading there, though its other benchmarks are as they were.
-    return theirs.entry if ours and theirs and theirs.benchmark.version == ours.benchmark.version else None
+    if before and before.benchmark.version == ours.benchmark.version:
+        return before.entry
+    why = _why_not(name, old, on_base) if before or theirs is None else None
+    return why or Said("one_side", old, {"side": _NEW})
 
 
-def _suite_folder(path: Path) -> Path:
-    """The folder itself, or the one that its asv.conf.json names."""
-    configuration = path if path.is_file() else path / "asv.conf.json"
-    if configuration.is_file() and configuration.suffix in (".json", ".jsonc"):
-        try:
-            named = json5.loads(configuration.read_text(encoding="utf-8-sig")).get(
-                "benchmark_dir", "benchmarks"
-            )
-            path = configuration.parent / named
-        except (ValueError, AttributeError, TypeError) as error:
-            raise InputError(f"cannot read {configuration}: {error}") from None
-    if not path.is_dir():
-        raise InputError(
-            f"{path} is no folder: give the folder of an asv suite, and --filter for a part of it"
-        )
-    return path.resolve()
+def _why_not(name: str, side: str, listing: _Listing) -> Said | None:
+    errors = (each.error for each in listing.unimported if name.startswith(f"{each.module}."))
+    return next((Said("not_imported", side, {"error": error}) for error in errors), None)
 
 
 def _shown(path: Path) -> str:
@@ -141,13 +141,12 @@ def _compiled(pattern: str | None) -> re.Pattern[str]:
 
 def _cases(benchmark: Listed, root: Path) -> Iterator[_Found]:
     """Named as asv names them, with the benchmark as the family of its curves."""
-    if not benchmark.parameters:
-        yield _Found(Case(benchmark.name, {}, benchmark.name), benchmark, Entry(root, benchmark.name, None))
-        return
-    for number, texts in enumerate(itertools.product(*benchmark.parameters.values())):
-        params: Mapping[str, Any] = dict(zip(benchmark.parameters, map(_value, texts), strict=True))
-        case = Case(f"{benchmark.name}({', '.join(texts)})", params, benchmark.name)
-        yield _Found(case, benchmark, Entry(root, benchmark.name, number))
+    names = [name for name, _ in benchmark.parameters]
+    names = [f"{name} {place}" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
+    for texts in itertools.product(*(values for _, values in benchmark.parameters)):
+        name = f"{benchmark.name}({', '.join(texts)})" if texts else benchmark.name
+        case = Case(name, dict(zip(names, map(_value, texts), strict=True)), benchmark.name)
+        yield _Found(case, benchmark, Entry(root, benchmark.name, texts))
 
 
 def _value(text: str) -> Any:

@@ -1,30 +1,41 @@
-"""An asv suite, in a guest. asv's own runner finds, sets up and tears down its benchmarks."""
+"""An asv suite, in a guest."""
 
+import contextlib
 import gc
-import hashlib
 import os
-import pickle
 import sys
 import time
-from collections.abc import Mapping
+import timeit
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from xlalab import system
 from xlalab.errors import XlalabError, describe
 from xlalab.measure.guests.program import Examined, Said, Sealed
+from xlalab.measure.revisions import asv_benchmarks as asv
 from xlalab.measure.timers.interface import Timing
 from xlalab.measure.worker.activity import announce_running
 
 KINDS = {"time": "time", "peakmemory": "peakmem"}  # asv's, and the metric of each
+# The caches that a set-up empties cost no more than this, in seconds, and matter from this factor on.
+_COLD_CALL, _FAR_SLOWER = 200e-6, 3
+_TRIES, _PROBE_SECONDS = 3, 0.2
 
 
 class Listed(NamedTuple):
     name: str
     kind: str
-    parameters: Mapping[str, list[str]]  # each value as its repr
+    parameters: Sequence[tuple[str, list[str]]]  # each value as its repr
     version: str  # a hash of its code and its set-up's
     timeout: float | None
+
+
+class Unimported(NamedTuple):
+    module: str
+    error: str
+    is_skip: bool
 
 
 class Entry(NamedTuple):
@@ -32,7 +43,7 @@ class Entry(NamedTuple):
 
     root: Path
     benchmark: str
-    combination: int | None
+    values: Sequence[str]
     is_new: bool = False  # The side's own suite lacks it, so it may well fail there.
 
 
@@ -42,48 +53,55 @@ class SuiteProgram:
     root: Path
     others: str = ""  # the other side's name
     entries: Mapping[str, Entry | Said] = field(default_factory=dict)  # by case; a note in place of a run
+    folders: Sequence[Path] = ()  # of the code that it is to measure
     contents: str = ""  # a hash of the suite's files, so that an edited suite is not resumed
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         os.environ["ASV"] = "true"
         self._benchmark: Any = None
-        self._found: dict[str, Any] | None = None
-        if self.entries:
-            self._found = self._discover(self.root, strict=False)
+        self._found = asv.discover(self.root)
 
-    def listing(self, strict: bool) -> list[Listed]:
-        """Unless `strict`, a module that cannot be imported is left out."""
-        return [
-            Listed(name, b.type, dict(zip(b.param_names, b.params, strict=True)), b.version, b.timeout)
-            for name, b in self._discover(self.root, strict).items()
+    def listing(self) -> tuple[list[Listed], list[Unimported]]:
+        listed = [
+            Listed(name, asv.kind_of(b), [*zip(b.param_names, b.params, strict=True)], b.version, b.timeout)
+            for name, b in self._found.items()
         ]
+        errors = asv.import_errors(self.root.name)
+        return listed, [Unimported(name, describe(error), asv.is_skip(error)) for name, error in errors]
 
-    def examine(self, case: Sealed, reference: Any) -> Examined:
-        from asv_runner.benchmarks.mark import SkipNotImplemented
-
+    def examine(self, case: Sealed, reference: str | None) -> Examined:
+        """The reference is the digest of the base's cache, once the base has run the case."""
         entry = self.entries[case[0]]
         if isinstance(entry, Said):
             return Examined([entry], admitted=False)
         try:
-            if self._set_up(entry):
-                raise SkipNotImplemented
+            if self._set_up(entry, 0):
+                raise asv.SkipNotImplemented
             announce_running()
             self._benchmark.func(*self._benchmark._build_params())
-        except SkipNotImplemented:
-            return Examined([Said("skipped_itself", self.name, {})], admitted=False)
+        except asv.SkipNotImplemented:
+            code = "skipped_itself" if reference is None else "skips_now"
+            return Examined([Said(code, self.name, {"side": self.others})], admitted=False)
         except Exception as error:
-            self._benchmark = None  # Its teardown would only hide the cause.
+            with contextlib.suppress(Exception):  # A teardown that fails too would hide the cause.
+                self.close()
             if not entry.is_new:
                 raise
             details = {"side": self.others, "error": describe(error)}
             return Examined([Said("one_side_raised", self.name, details)], admitted=False)
-        return Examined(timed=self._benchmark.type == "time")
+        if not self._uses_its_side():
+            return Examined([Said("nothing_of_it", self.name, {})], admitted=False)
+        timed, digest = self._benchmark.type == "time", asv.cache_digest(self._benchmark)
+        said = list(self._cold_call()) if timed and self._benchmark._setups else []
+        if reference and digest and digest != reference and asv.cache_varies(self._benchmark):
+            said.append(Said("other_cache", None, {}))
+        return Examined(said, timed=timed, reference=digest)
 
     def open(self, case: Sealed, advice: Mapping[str, Any], seed: int, process: int) -> int:
         entry = self.entries[case[0]]
         assert isinstance(entry, Entry)
-        if self._set_up(entry):
+        if self._set_up(entry, seed):
             raise XlalabError("it skips itself in some processes and not in others")
         self._used = False
         return 2**30
@@ -113,40 +131,33 @@ class SuiteProgram:
         return {} if is_timed else {KINDS[self._benchmark.type]: float(self._benchmark.do_run())}
 
     def close(self) -> None:
-        if self._benchmark:
-            self._benchmark.do_teardown()
+        benchmark, self._benchmark = self._benchmark, None
+        if benchmark:
+            benchmark.do_teardown()
 
-    def _set_up(self, entry: Entry) -> bool:
+    def _set_up(self, entry: Entry, seed: int) -> bool:
         """Whether it skips itself. This is a fork, which serves one case."""
-        from asv_runner.benchmarks.mark import SkipNotImplemented
+        benchmark = (self._found if entry.root == self.root else asv.discover(entry.root))[entry.benchmark]
+        skips = asv.set_up(benchmark, entry.root, entry.values, seed)
+        self._benchmark, self._used = None if skips else benchmark, True
+        return skips
 
-        found = self._found if entry.root == self.root else self._discover(entry.root, strict=False)
-        benchmark = (found or {})[entry.benchmark]
-        if entry.combination is not None:
-            benchmark.set_param_idx(entry.combination)
-        if benchmark.setup_cache_key is not None:
-            benchmark.set_cache(_cache_of(benchmark, entry.root))
-        try:
-            skips = benchmark.do_setup()
-        except SkipNotImplemented:
-            skips = True
-        self._benchmark = None if skips else benchmark
-        return bool(skips)
+    def _uses_its_side(self) -> bool:
+        modules = (
+            module for name, module in [*sys.modules.items()] if name.partition(".")[0] != self.root.name
+        )
+        files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
+        return any(isinstance(file, str) and file.startswith(tuple(map(str, self.folders))) for file in files)
 
-    def _discover(self, root: Path, strict: bool) -> dict[str, Any]:
-        from asv_runner.discovery import disc_benchmarks, update_sys_path
-
-        for name in [name for name in sys.modules if name.partition(".")[0] == root.name]:
-            del sys.modules[name]
-        update_sys_path(str(root))
-        return {each.name: each for each in disc_benchmarks(str(root), ignore_import_errors=not strict)}
-
-
-def _cache_of(benchmark: Any, root: Path) -> Any:
-    """`setup_cache` runs once for each side, in a folder where its benchmarks then run too."""
-    folder = Path(hashlib.sha256(f"{root} {benchmark.setup_cache_key}".encode()).hexdigest()[:12])
-    folder.mkdir(exist_ok=True)
-    os.chdir(folder)
-    if not (saved := Path("cache.pickle")).exists():
-        saved.write_bytes(pickle.dumps(benchmark.do_setup_cache()))
-    return pickle.loads(saved.read_bytes())
+    def _cold_call(self) -> Iterator[Said]:
+        first = self.time(1)
+        tries = _TRIES if first["gross"] < _PROBE_SECONDS else 0
+        if first["time"] > _FAR_SLOWER * _COLD_CALL:
+            return
+        cold = min([first["time"], *(self.time(1)["time"] for _ in range(tries))])
+        function, arguments, warm = self._benchmark.func, self._benchmark._build_params(), cold
+        # Without its set-up it may fail, or never end.
+        with contextlib.suppress(Exception), system.interrupt_after(_PROBE_SECONDS):
+            warm = min(timeit.repeat(lambda: function(*arguments), number=1, repeat=_TRIES))
+        if _FAR_SLOWER * warm < cold < _COLD_CALL:
+            yield Said("cold_call", self.name, {"seconds": cold, "later": warm})

@@ -1,4 +1,4 @@
-"""A sweep in which some variants are revisions. Every variant is then a guest."""
+"""A sweep with revisions, or with C++ that brings shared libraries. Every variant is then a guest."""
 
 import ast
 import contextlib
@@ -14,6 +14,7 @@ from typing import Any
 import cloudpickle
 
 from xlalab.errors import InputError, describe
+from xlalab.measure.cpp.function import CppFunction
 from xlalab.measure.experiment import DEFAULT_TIMEOUT, Experiment
 from xlalab.measure.guests.program import Side
 from xlalab.measure.own import function_of
@@ -23,12 +24,14 @@ from xlalab.measure.shipping.origins import user_file
 
 
 def sides_of(experiment: Experiment) -> dict[str, Side]:
-    """Empty for an experiment without revisions."""
-    revisions = _revisions(experiment)
-    if not revisions:
+    """Empty where the variants can share a process. Two builds of one shared library cannot."""
+    revisions, functions = _revisions(experiment), (experiment.functions or {}).values()
+    if not (revisions or any(isinstance(f, CppFunction) and f.build.own_libraries for f in functions)):
         return {}
     if "compile" in experiment.metrics:
-        raise InputError("compile time is not measured across revisions: leave it out of metrics")
+        raise InputError(
+            "compile time is not measured across revisions or shared libraries: leave it out of metrics"
+        )
     from xlalab.measure.revisions.function_program import FunctionProgram
 
     owned = {module for revision in revisions for module in revision.environment.modules}
@@ -43,7 +46,9 @@ def sides_of(experiment: Experiment) -> dict[str, Side]:
         program = _pickled(
             FunctionProgram(own, name, given, settings.current(), os.urandom(8).hex()), measured
         )
-        sides[name] = function.side(program, owned) if isinstance(function, Revision) else Side(program)
+        sides[name] = (
+            function.environment.side(program, owned) if isinstance(function, Revision) else Side(program)
+        )
     return sides
 
 

@@ -7,7 +7,6 @@ import pkgutil
 import re
 import sys
 import textwrap
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,6 @@ from typing import Any
 from xlalab.errors import InputError, XlalabError
 from xlalab.measure.built import Built
 from xlalab.measure.guests.process import visited
-from xlalab.measure.guests.program import Side
 from xlalab.measure.revisions.environments import Environment, environment_of, label_of
 from xlalab.measure.shipping import pickling
 from xlalab.measure.worker import activity
@@ -63,14 +61,10 @@ class Revision(Built):
     def refresh(self) -> None:
         module = self.__name__.partition(":")[0]
         self.environment: Environment = environment_of(self._revision, self._folder, module)
-        self.target = Target(self.__name__, self.environment.own)
+        self.target = Target(self.__name__, self.environment.folders)
         self.origin = self.environment.origin
         failure = f"cannot load {self.__name__} at {label_of(self._revision)}"
         self.source = _source(self.target, self.environment, failure)
-
-    def side(self, program: Any, owned: Collection[str] = ()) -> Side:
-        """`owned` are the other sides' modules, which must not stand in for one that this side lacks."""
-        return Side(program, self.origin, self.environment.paths, sorted({*owned, *self.environment.modules}))
 
     def __call__(self, *arguments: Any) -> Any:
         """In a new process, which makes it slow."""
@@ -78,7 +72,7 @@ class Revision(Built):
             raise XlalabError(
                 "a revision runs in a process of its own: only as a variant itself can it be timed"
             )
-        with visited(self.side(self.target), f"{self.__name__} failed") as guest:
+        with visited(self.environment.side(self.target), f"{self.__name__} failed") as guest:
             return pickle.loads(guest.call("result", pickling.dumps(arguments)))
 
     def __repr__(self) -> str:
@@ -88,8 +82,7 @@ class Revision(Built):
 @functools.lru_cache
 def _source(target: Target, environment: Environment, failure: str) -> str:
     """It also shows that the function is there."""
-    side = Side(target, None, environment.paths, sorted(environment.modules))
-    with visited(side, failure) as guest:
+    with visited(environment.side(target), failure) as guest:
         return str(guest.call("source"))
 
 
