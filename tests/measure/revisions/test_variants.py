@@ -127,7 +127,7 @@ def test_the_users_own_copy_never_stands_in_for_a_revision(repository, monkeypat
     repository.commit({"other.py": ""})
     repository.write({"pkg.py": FAST})
     monkeypatch.syspath_prepend(repository.root)
-    with pytest.raises(XlalabError, match="at main: .*No module named 'pkg'"):
+    with pytest.raises(XlalabError, match=r"at main: .*No module named 'pkg'"):
         xlalab.revisions("pkg:f", "main", ".")
 
 
