@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 
 import xlalab
-from xlalab.formats.benchstat_text import to_benchstat
 from xlalab.formats.decoding import MAX_BYTES
-from xlalab.formats.text import to_text
+from xlalab.formats.writers.benchstat_text import to_benchstat
+from xlalab.formats.writers.text import to_text
 from xlalab.results import Results
 
 SAMPLES = 100_000

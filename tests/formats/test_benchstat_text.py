@@ -5,8 +5,8 @@ import pytest
 
 from tests.results.made import printed, results, samples, steady
 from xlalab.formats import read, read_contents
-from xlalab.formats.benchstat_cells import centre, scale
-from xlalab.formats.benchstat_text import to_benchstat
+from xlalab.formats.writers.benchstat_cells import centre, scale
+from xlalab.formats.writers.benchstat_text import to_benchstat
 from xlalab.results.records import Batch
 
 CORPUS = os.environ.get("XLALAB_CORPUS")

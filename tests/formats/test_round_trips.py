@@ -12,9 +12,9 @@ from pytest import approx
 from tests.formats.reading import PLAIN_CSV, SAMPLES, rows
 from xlalab import Results, XlalabError, read, read_text
 from xlalab.formats import read_contents
-from xlalab.formats.benchstat_text import to_benchstat
-from xlalab.formats.csv_table import to_csv
-from xlalab.formats.json_table import to_json
+from xlalab.formats.writers.benchstat_text import to_benchstat
+from xlalab.formats.writers.csv_table import to_csv
+from xlalab.formats.writers.json_table import to_json
 from xlalab.results.records import Benchmark, Header, Metric, Note, Sample
 
 ANY_NAME = st.text("aB_1/:=+-@'\",;<> µ$\n", min_size=1, max_size=12).filter(

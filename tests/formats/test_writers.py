@@ -11,14 +11,14 @@ from markdown_it import MarkdownIt
 
 from tests.results.made import printed, results, samples, steady
 from xlalab.formats import read_text
-from xlalab.formats.ascii import printable
-from xlalab.formats.benchstat_text import to_benchstat
-from xlalab.formats.csv_table import CSV_COLUMNS, restore_text, to_csv
-from xlalab.formats.html import to_html
-from xlalab.formats.json_table import to_json
-from xlalab.formats.layout import lay_out, quantity
-from xlalab.formats.markdown import escape, to_markdown
-from xlalab.formats.text import to_text
+from xlalab.formats.writers.ascii import printable
+from xlalab.formats.writers.benchstat_text import to_benchstat
+from xlalab.formats.writers.csv_table import CSV_COLUMNS, restore_text, to_csv
+from xlalab.formats.writers.html import to_html
+from xlalab.formats.writers.json_table import to_json
+from xlalab.formats.writers.layout import lay_out, quantity
+from xlalab.formats.writers.markdown import escape, to_markdown
+from xlalab.formats.writers.text import to_text
 from xlalab.results.comparison import COLUMNS
 from xlalab.results.records import Benchmark, Geomean, Metric, Note, Sample
 

@@ -8,11 +8,11 @@ import pytest
 
 import xlalab
 from tests.measure.fakes import FakeHost, fake_run, planted
-from xlalab.formats.benchstat_text import to_benchstat
-from xlalab.formats.csv_table import to_csv
-from xlalab.formats.html import to_html
-from xlalab.formats.json_table import to_json
-from xlalab.formats.text import to_text
+from xlalab.formats.writers.benchstat_text import to_benchstat
+from xlalab.formats.writers.csv_table import to_csv
+from xlalab.formats.writers.html import to_html
+from xlalab.formats.writers.json_table import to_json
+from xlalab.formats.writers.text import to_text
 from xlalab.plots.figures import origin
 from xlalab.results import Results
 from xlalab.results.changes import change_and_interval

@@ -64,7 +64,7 @@ Ascii = Annotated[bool, typer.Option("--ascii", help="Print only ASCII character
 
 def report(results: "Results", format: OutputFormat, gate: float | None, ascii: bool) -> NoReturn:
     """Print the results to stdout and all else to stderr, and exit. A regression outranks a failed case."""
-    from xlalab.formats.ascii import printable
+    from xlalab.formats.writers.ascii import printable
     from xlalab.results import gate as gating
 
     ascii = ascii or not (sys.stdout.encoding or "").lower().startswith("utf")
@@ -96,7 +96,7 @@ def measure_and_report(run: "Scheduler", format: OutputFormat, gate: float | Non
 
 
 def _render(results: "Results", format: OutputFormat, ascii: bool) -> str:
-    from xlalab.formats import benchstat_text, csv_table, json_table, markdown, text
+    from xlalab.formats.writers import benchstat_text, csv_table, json_table, markdown, text
 
     if format == OutputFormat.html:
         from xlalab.plots.report import to_report

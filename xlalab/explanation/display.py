@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from xlalab.formats import layout, markdown
+from xlalab.formats.writers import layout, markdown
 
 TEXT_WIDTH = 110
 _UNFOLDED_ROWS = 16

@@ -17,7 +17,7 @@ from xlalab.explanation.cost import CostModel, cost_model
 from xlalab.explanation.curves import ELEMENTS, Curve, find_curves
 from xlalab.explanation.scaling import Scaling
 from xlalab.explanation.work import Work
-from xlalab.formats.layout import quantity
+from xlalab.formats.writers.layout import quantity
 from xlalab.plots import scales
 from xlalab.plots.sheet import sheet, shortened
 from xlalab.plots.style import INK, MUTED, colours, plain, tidy

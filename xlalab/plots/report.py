@@ -3,8 +3,8 @@
 import base64
 import html
 
-from xlalab.formats.ascii import printable
-from xlalab.formats.html import as_html, to_html
+from xlalab.formats.writers.ascii import printable
+from xlalab.formats.writers.html import as_html, to_html
 from xlalab.plots.figures import overview
 from xlalab.plots.style import INK, MUTED, png, shown_width
 from xlalab.results import Results

@@ -7,9 +7,9 @@ from pathlib import Path
 import ipywidgets as w
 
 from xlalab.errors import InputError
-from xlalab.formats.benchstat_text import to_benchstat
-from xlalab.formats.csv_table import to_csv
-from xlalab.formats.json_table import to_json
+from xlalab.formats.writers.benchstat_text import to_benchstat
+from xlalab.formats.writers.csv_table import to_csv
+from xlalab.formats.writers.json_table import to_json
 from xlalab.plots.report import to_report
 from xlalab.results import Results, runfile
 from xlalab.widgets import parts

@@ -2,8 +2,8 @@ import pytest
 
 from xlalab import read_text
 from xlalab.formats import read_contents
-from xlalab.formats.csv_table import to_csv
 from xlalab.formats.readers import direction
+from xlalab.formats.writers.csv_table import to_csv
 from xlalab.results.gate import gate
 
 

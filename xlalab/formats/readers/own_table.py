@@ -6,11 +6,11 @@ from collections import defaultdict
 from typing import Any, get_args
 
 from xlalab.errors import InputError, unknown
-from xlalab.formats.csv_table import restore_text
 from xlalab.formats.names import describe
 from xlalab.formats.readers import delimited, direction
 from xlalab.formats.readers.json_text import number, string
 from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
+from xlalab.formats.writers.csv_table import restore_text
 from xlalab.results.comparison import COLUMNS, Status
 from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Core, NoteKind, Value
 from xlalab.stats.estimate import verdict

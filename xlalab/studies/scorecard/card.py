@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xlalab import studies
-from xlalab.formats.markdown import escape
+from xlalab.formats.writers.markdown import escape
 from xlalab.results import Results
 from xlalab.studies.scorecard import wording
 from xlalab.studies.scorecard.evidence import (

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from xlalab.errors import InputError
-from xlalab.formats.html import to_html
-from xlalab.formats.layout import quantity
+from xlalab.formats.writers.html import to_html
+from xlalab.formats.writers.layout import quantity
 from xlalab.plots import overview
 from xlalab.plots.charts import Look
 from xlalab.results import Results

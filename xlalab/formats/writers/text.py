@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from rich.cells import cell_len
 
-from xlalab.formats.ascii import printable
-from xlalab.formats.layout import Column, Table, lay_out
+from xlalab.formats.writers.ascii import printable
+from xlalab.formats.writers.layout import Column, Table, lay_out
 from xlalab.results import Results
 
 

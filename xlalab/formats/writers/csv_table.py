@@ -5,8 +5,8 @@ import io
 import json
 from typing import Any
 
-from xlalab.formats.ascii import to_ascii
-from xlalab.formats.json_table import strict
+from xlalab.formats.writers.ascii import to_ascii
+from xlalab.formats.writers.json_table import strict
 from xlalab.results import Results
 from xlalab.results.comparison import COLUMNS
 

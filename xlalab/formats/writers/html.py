@@ -2,8 +2,8 @@
 
 from html import escape
 
-from xlalab.formats.ascii import printable
-from xlalab.formats.layout import Column, Layout, Table, lay_out
+from xlalab.formats.writers.ascii import printable
+from xlalab.formats.writers.layout import Column, Layout, Table, lay_out
 from xlalab.results import Results
 
 # The text's colour is inherited and the tints are translucent, so that light and dark pages both work.

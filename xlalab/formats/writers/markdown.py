@@ -5,8 +5,8 @@ import html
 import re
 from collections.abc import Callable, Iterable
 
-from xlalab.formats.ascii import printable, to_ascii
-from xlalab.formats.layout import Table, lay_out
+from xlalab.formats.writers.ascii import printable, to_ascii
+from xlalab.formats.writers.layout import Table, lay_out
 from xlalab.results import Results
 
 # An underscore inside a word is no markup, and most names have one.

@@ -1,0 +1,1 @@
+"""Results out: as a document for people, and in the formats of other tools."""
