@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import xlalab
-from xlalab.formats.decoding import MAX_BYTES
+from xlalab.formats.readers.decoding import MAX_BYTES
 from xlalab.formats.writers.benchstat_text import to_benchstat
 from xlalab.formats.writers.text import to_text
 from xlalab.results import Results

@@ -18,7 +18,8 @@ from tests.formats.reading import (
 from tests.matrix import sampled
 from xlalab import read, read_text
 from xlalab.errors import InputError
-from xlalab.formats import decoding, read_contents, with_base
+from xlalab.formats import read_contents, with_base
+from xlalab.formats.readers import decoding
 from xlalab.results import Results
 from xlalab.results.records import Batch, Header
 

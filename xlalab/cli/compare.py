@@ -31,7 +31,7 @@ def compare(
 ) -> None:
     """Judge benchmark results from any tool: what changed, what is noise and what matters."""
     from xlalab import formats
-    from xlalab.formats.decoding import MAX_BYTES
+    from xlalab.formats.readers.decoding import MAX_BYTES
     from xlalab.results.gc_pause import without_collection
 
     if _STANDARD_INPUT in (*files, *(base or ())) and (base or len(files) > 1):

@@ -1,5 +1,11 @@
 """Other tools' result files and tables in, and our tables out."""
 
-from xlalab.formats.importing import google_benchmark_records, read, read_contents, read_text, with_base
+from xlalab.formats.readers.importing import (
+    google_benchmark_records,
+    read,
+    read_contents,
+    read_text,
+    with_base,
+)
 
 __all__ = ["google_benchmark_records", "read", "read_contents", "read_text", "with_base"]

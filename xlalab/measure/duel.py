@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from xlalab.errors import InputError
-from xlalab.formats.names import describe
+from xlalab.formats.readers.names import describe
 from xlalab.measure.experiment import Case
 from xlalab.measure.journal import Destination, Journal, new_header
 from xlalab.measure.presets import Preset

@@ -1,1 +1,1 @@
-"""One module for each format that xlalab reads."""
+"""All of reading. `registry` lists the formats, and `importing` is the way in."""

@@ -11,6 +11,7 @@ from xlalab.formats.readers.benchstat_figures import Figure, contradicts, figure
 from xlalab.formats.readers.benchstat_syntax import Heading, Line, Row, sections
 from xlalab.formats.readers.go import base_unit
 from xlalab.formats.readers.pasted import last_name
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading
 from xlalab.results.records import Geomean
 
@@ -150,7 +151,8 @@ class _Tables:
         self.reading.warn(f"part of the text is left out: {reason}")
 
 
-def read(text: str) -> Reading | None:
+def read(source: Source) -> Reading | None:
+    text = source.text
     if not any(sign in text for sign in ("±", "+-", "+/-", "delta", "speedup", "vs base", "│")):
         return None
     tables = _Tables()
@@ -266,3 +268,11 @@ def _side_names(entries: list[_Entry], reading: Reading) -> dict[tuple[str, ...]
         if names != (ONLY_SIDE,):
             reading.sides |= dict.fromkeys(names)
     return sides
+
+
+READER = Reader(
+    "benchstat",
+    "benchstat's and benchcmp's tables",
+    read,
+    example="name  old time/op  new time/op  delta\nSort  12.0ms ± 1%  9.0ms ± 2%  -25.00%  (p=0.008 n=5+5)",
+)

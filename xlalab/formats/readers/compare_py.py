@@ -9,6 +9,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from xlalab.formats.readers.pasted import lines_of, without_markup
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
 from xlalab.results.published import NO_TEST
 from xlalab.results.records import Geomean
@@ -34,7 +35,8 @@ class _Test(NamedTuple):
     counts: tuple[int, int]
 
 
-def read(text: str) -> Reading | None:
+def read(source: Source) -> Reading | None:
+    text = source.text
     if not re.search(r"[+-]\d+[.,]\d{4}\s", text):
         return None
     reading = Reading(sides={"old": None, "new": None})
@@ -105,3 +107,12 @@ def _ratio(change: str) -> float:
 
 def _number(text: str) -> float:
     return float(text.replace(",", "."))
+
+
+READER = Reader(
+    "compare-py",
+    "compare.py's table",
+    read,
+    example="Benchmark     Time      CPU  Time Old  Time New  CPU Old  CPU New\n"
+    "BM_Sort    -0.2500  -0.2500       120        90      120       90",
+)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from xlalab.formats.readers import direction
 from xlalab.formats.readers.pasted import is_caption, without_grouping, without_markup
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series
 
 _NAME = re.compile(r"Benchmark(\S*+)")
@@ -46,7 +47,8 @@ def base_unit(unit: str) -> tuple[str, float]:
     return "".join(words) + slash + denominator, factor
 
 
-def read(text: str) -> Reading | None:
+def read(source: Source) -> Reading | None:
+    text = source.text
     if "Benchmark" not in text:
         return None
     reading = Reading(go_names=True)
@@ -192,3 +194,11 @@ def _declare(printed: str, properties: dict[str, set[str]], reading: Reading) ->
     metric = direction.metric(name, shown, higher)
     reading.metrics.setdefault(name, replace(metric, printed_unit=printed, exact="assume=exact" in said))
     return name, factor
+
+
+READER = Reader(
+    "go",
+    "Go's benchmark text",
+    read,
+    example="BenchmarkSort-8   1000   120 ns/op\nBenchmarkSort-8   1000   122 ns/op",
+)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from xlalab.formats.readers.google import Run, add_runs, problem
 from xlalab.formats.readers.pasted import is_caption, lines_of, without_grouping, without_markup
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, Reading, seconds
 
 _NUMBER = r"\d{1,30}+(?:[.,]\d{1,30}+)?+(?:e[+-]\d{1,3})?+"
@@ -32,7 +33,8 @@ _RUN_ON = re.compile(r"Run on \((\d++) X")
 _LARGE, _SMALL = "KMGTPE", "munpfa"
 
 
-def read(text: str) -> Reading | None:
+def read(source: Source) -> Reading | None:
+    text = source.text
     if not (_HEADER.search(text) or _CELLS.search(text)):
         return None
     reading = Reading()
@@ -192,3 +194,11 @@ def _step(text: str) -> float:
     digits, _, exponent = text.replace(",", ".").partition("e")
     places = len(digits.partition(".")[2])
     return float(f"1e{int(exponent) - places}") if exponent else 10.0**-places
+
+
+READER = Reader(
+    "google-console",
+    "Google Benchmark's console",
+    read,
+    example="Benchmark     Time     CPU  Iterations\nBM_Sort     120 ns  119 ns        1000",
+)

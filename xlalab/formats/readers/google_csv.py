@@ -5,6 +5,7 @@ from bisect import bisect
 from xlalab.errors import InputError
 from xlalab.formats.readers import delimited
 from xlalab.formats.readers.google import Run, add_runs, problem
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, Reading, is_time_unit, seconds
 
 _NEEDED = {"name", "iterations", "real_time", "cpu_time", "time_unit"}
@@ -12,8 +13,8 @@ _NOT_COUNTERS = {*_NEEDED, "label", "error_occurred", "error_message", "time", "
 _CLOCKS = {"real_time": "time", "cpu_time": "cpu"}
 
 
-def read(text: str) -> Reading | None:
-    table = delimited.find(text, _NEEDED.issubset)
+def read(source: Source) -> Reading | None:
+    table = delimited.find(source.text, _NEEDED.issubset)
     if table is None:
         return None
     reading = Reading()
@@ -59,3 +60,12 @@ def _run(cells: dict[str, str], line: int, table: delimited.Table) -> Run:
     else:  # as in the rows of a percentage or a fitted curve, which are not used
         run.problem = ("remark", f"no value: {unit[:20]!r} is not a unit of time")
     return run
+
+
+READER = Reader(
+    "google-csv",
+    "Google Benchmark's CSV",
+    read,
+    example="name,iterations,real_time,cpu_time,time_unit\nBM_Sort/64,1000,120,119,ns",
+    whole_file=True,
+)

@@ -4,7 +4,8 @@ from typing import Any
 
 from xlalab.errors import InputError
 from xlalab.formats.readers.google import Run, add_runs, problem
-from xlalab.formats.readers.json_text import mapping, number, objects, string
+from xlalab.formats.readers.json_text import mapping, number, objects, read_runs, string
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import Reading, seconds
 
 _CLOCKS = {"real_time": "time", "cpu_time": "cpu"}
@@ -15,11 +16,18 @@ _NOT_COUNTERS = {
 _CONTEXT = ("num_cpus", "library_version", "library_build_type")
 
 
-def recognises(document: dict[str, Any]) -> bool:
-    return "benchmarks" in document
+def read(source: Source) -> Reading | None:
+    return read_runs(source.documents, _recognises, _add_run)
 
 
-def add(document: dict[str, Any], process: int, reading: Reading) -> None:
+def _recognises(document: dict[str, Any]) -> bool:
+    """pyperf and pytest-benchmark have `benchmarks` too."""
+    rows = document.get("benchmarks")
+    first = rows[0] if isinstance(rows, list) and rows and isinstance(rows[0], dict) else {}
+    return "benchmarks" in document and "machine_info" not in document and not {"runs", "stats"} & set(first)
+
+
+def _add_run(document: dict[str, Any], process: int, reading: Reading) -> None:
     rows = objects(document, "benchmarks")
     if not rows:
         raise InputError("no benchmark was run: does the filter match any?")
@@ -72,3 +80,13 @@ def _run(row: dict[str, Any], process: int) -> Run:
             if key not in _NOT_COUNTERS and type(value) in (int, float):
                 run.values[string(key, "counter")] = number(value, key)
     return run
+
+
+READER = Reader(
+    "google-json",
+    "Google Benchmark's JSON",
+    read,
+    example='{"benchmarks": [{"name": "BM_Sort/64", "iterations": 1000,\n'
+    '                 "real_time": 120, "cpu_time": 119, "time_unit": "ns"}]}',
+    whole_file=True,
+)

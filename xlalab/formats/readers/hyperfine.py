@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from xlalab.errors import InputError
-from xlalab.formats.names import parameter
-from xlalab.formats.readers.json_text import mapping, number, numbers, objects, string
+from xlalab.formats.readers.json_text import mapping, number, numbers, objects, read_runs, string
+from xlalab.formats.readers.names import parameter
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, Series
 from xlalab.results.records import Benchmark
 
@@ -20,12 +21,16 @@ class _Command(NamedTuple):
     memory: float | None
 
 
-def recognises(document: dict[str, Any]) -> bool:
+def read(source: Source) -> Reading | None:
+    return read_runs(source.documents, _recognises, _add_run)
+
+
+def _recognises(document: dict[str, Any]) -> bool:
     rows = document.get("results")
     return isinstance(rows, list) and any(isinstance(row, dict) and "command" in row for row in rows[:1])
 
 
-def add(document: dict[str, Any], process: int, reading: Reading) -> None:
+def _add_run(document: dict[str, Any], process: int, reading: Reading) -> None:
     scans: dict[_Parameters, list[_Command]] = defaultdict(list)  # the commands at each setting
     results = objects(document, "results")
     one_side = reading.as_one_side = reading.as_one_side or Reading(names_are_commands=True)
@@ -101,3 +106,13 @@ def _add(command: _Command, benchmark: Benchmark, side: str, process: int, readi
                 reading.add_summary(name, reading.metric(f"{key} time", "s"), side, number(result[key], key))
         if command.memory:
             reading.add_summary(name, reading.metric("memory", "B"), side, command.memory)
+
+
+READER = Reader(
+    "hyperfine-json",
+    "hyperfine's JSON",
+    read,
+    example='{"results": [{"command": "old", "times": [0.31, 0.30]},\n'
+    '             {"command": "new", "times": [0.21, 0.20]}]}',
+    whole_file=True,
+)

@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from xlalab.errors import InputError
+from xlalab.formats.readers.reading import CUT_OFF, Reading
 
 _START = re.compile(r'^[ \t]*+(?=(?:\[\s{0,200}+)?\{\s{0,200}+")', re.MULTILINE)
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
@@ -40,6 +42,28 @@ def documents(text: str) -> Documents | None:
         ) from None
     except (RecursionError, ValueError):
         raise InputError("JSON that is nested too deeply, or holds a number of thousands of digits") from None
+
+
+def read_runs(
+    runs: Documents | None,
+    recognises: Callable[[dict[str, Any]], bool],
+    add: Callable[[dict[str, Any], int, Reading], None],
+) -> Reading | None:
+    """Each document is one process. None if the first is not this tool's."""
+    own = [isinstance(run, dict) and recognises(run) for run in runs.found] if runs else [False]
+    if runs is None or not own[0]:
+        return None
+    if not all(own):
+        raise InputError("the results are followed by JSON of another kind; give each its own file")
+    reading = Reading()
+    if runs.cut_off:
+        reading.warn(CUT_OFF)
+    for process, run in enumerate(runs.found):
+        add(run, process, reading)
+    reading.warn_of_runs(len(runs.found))
+    if reading.as_one_side and runs.cut_off:
+        reading.as_one_side.warn(CUT_OFF)
+    return reading
 
 
 def _decode(text: str, salvage: bool) -> Documents:

@@ -6,9 +6,10 @@ from collections import defaultdict
 from typing import Any, get_args
 
 from xlalab.errors import InputError, unknown
-from xlalab.formats.names import describe
 from xlalab.formats.readers import delimited, direction
-from xlalab.formats.readers.json_text import number, string
+from xlalab.formats.readers.json_text import Documents, number, string
+from xlalab.formats.readers.names import describe
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
 from xlalab.formats.writers.csv_table import restore_text
 from xlalab.results.comparison import COLUMNS, Status
@@ -20,7 +21,20 @@ _LATER = ("status", "core")  # columns that the first release did not write
 _NUMBERS = ("base_value", "value", "ratio", "ratio_low", "ratio_high", "p", "margin")
 
 
-def read(text: str) -> Reading | None:
+def read(source: Source) -> Reading | None:
+    return _read_csv(source.text) or _read_json(source.documents)
+
+
+def _read_json(documents: Documents | None) -> Reading | None:
+    if documents is None or not _recognises(documents.found[0]):
+        return None
+    reading = Reading()
+    if documents.cut_off:
+        reading.warn(CUT_OFF)
+    return _add_rows(documents.found[0], reading)
+
+
+def _read_csv(text: str) -> Reading | None:
     table = delimited.find(text, {"benchmark", "ratio_low", "ratio_high"}.issubset)
     if table is None:
         return None
@@ -36,18 +50,18 @@ def read(text: str) -> Reading | None:
         if len(cells) < len(table.header):
             raise InputError(f"line {line} has {len(cells)} cells, and the header has {len(table.header)}")
     table.learn_decimal_mark(cells[columns[key]] for _, cells in rows for key in _NUMBERS if key in columns)
-    return add_rows(
+    return _add_rows(
         [_typed({key: cells[i] for key, i in columns.items()}, line, table) for line, cells in rows], reading
     )
 
 
-def recognises(document: Any) -> bool:
+def _recognises(document: Any) -> bool:
     return isinstance(document, list) and all(
         isinstance(row, dict) and set(COLUMNS) - set(_LATER) <= set(row) for row in document
     )
 
 
-def add_rows(rows: list[dict[str, Any]], reading: Reading) -> Reading:
+def _add_rows(rows: list[dict[str, Any]], reading: Reading) -> Reading:
     if not rows:
         raise InputError("no rows under the header")
     rows = [_checked(row) for row in rows]
@@ -140,3 +154,11 @@ def _add_notes(rows: list[dict[str, Any]], reading: Reading) -> None:
                 reading.note(
                     Name(benchmark), worded, side, kind, "unfinished" if status == "partial" else None
                 )
+
+
+READER = Reader(
+    "xlalab-table",
+    "xlalab's table as CSV or JSON",
+    read,
+    whole_file=True,
+)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from xlalab.errors import InputError
 from xlalab.formats.readers import delimited
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series, check_same_unit, seconds
 
 _NAMES = ("name", "benchmark", "test", "case")
@@ -33,7 +34,8 @@ class _Sample(NamedTuple):
     unit: str
 
 
-def read(text: str) -> Reading | None:
+def read(source: Source) -> Reading | None:
+    text = source.text
     if headless := _NO_HEADER.fullmatch(text):
         text = headless[1].join(("name", "variant", "time\n")) + text
     table = delimited.find(text, _is_header)
@@ -126,3 +128,12 @@ def _samples(table: delimited.Table, reading: Reading) -> list[_Sample]:
             given = own_unit or (cells[unit] if unit is not None else "") or header[1] or header[2] or ""
             samples.append(_Sample(row.line, series, number, given))
     return samples
+
+
+READER = Reader(
+    "csv",
+    "a CSV or TSV of samples",
+    read,
+    example="name,variant,time (ms)\nsort,old,12.5",
+    whole_file=True,
+)

@@ -3,19 +3,24 @@
 from typing import Any
 
 from xlalab.errors import InputError, unknown
-from xlalab.formats.readers.json_text import mapping, numbers, objects, string
+from xlalab.formats.readers.json_text import mapping, numbers, objects, read_runs, string
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import Name, Reading, Series
 
 _METRICS = {"second": ("time", "s"), "byte": ("memory", "B"), "integer": ("count", "count")}
 _MACHINE = ("cpu_model_name", "cpu_count")
 
 
-def recognises(document: dict[str, Any]) -> bool:
+def read(source: Source) -> Reading | None:
+    return read_runs(source.documents, _recognises, _add_run)
+
+
+def _recognises(document: dict[str, Any]) -> bool:
     rows = document.get("benchmarks")
     return isinstance(rows, list) and any(isinstance(row, dict) and "runs" in row for row in rows[:1])
 
 
-def add(document: dict[str, Any], process: int, reading: Reading) -> None:
+def _add_run(document: dict[str, Any], process: int, reading: Reading) -> None:
     shared = _metadata(document)
     for benchmark in objects(document, "benchmarks"):
         inherited = shared | _metadata(benchmark)
@@ -44,3 +49,13 @@ def _metric(metadata: dict[str, Any], values: list[float], whole: bool) -> tuple
     if unit not in _METRICS:
         raise unknown("unit", unit, _METRICS)
     return _METRICS[unit]
+
+
+READER = Reader(
+    "pyperf-json",
+    "pyperf's JSON",
+    read,
+    example='{"version": "1.0", "metadata": {"name": "sort"},\n'
+    ' "benchmarks": [{"runs": [{"values": [0.012, 0.013]}]}]}',
+    whole_file=True,
+)

@@ -4,19 +4,24 @@ import math
 from typing import Any
 
 from xlalab.errors import InputError
-from xlalab.formats.names import parameter
-from xlalab.formats.readers.json_text import mapping, number, numbers, objects, string
+from xlalab.formats.readers.json_text import mapping, number, numbers, objects, read_runs, string
+from xlalab.formats.readers.names import parameter
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, Series
 from xlalab.results.records import Benchmark, Value
 
 
-def recognises(document: dict[str, Any]) -> bool:
+def read(source: Source) -> Reading | None:
+    return read_runs(source.documents, _recognises, _add_run)
+
+
+def _recognises(document: dict[str, Any]) -> bool:
     rows = document.get("benchmarks")
     has_stats = isinstance(rows, list) and any(isinstance(row, dict) and "stats" in row for row in rows[:1])
     return has_stats or "machine_info" in document
 
 
-def add(document: dict[str, Any], process: int, reading: Reading) -> None:
+def _add_run(document: dict[str, Any], process: int, reading: Reading) -> None:
     rows = objects(document, "benchmarks")
     if not rows:
         raise InputError("no benchmark was run")
@@ -57,3 +62,13 @@ def _parameter(value: Any) -> Value:
         return string(value, "params")
     is_number = isinstance(value, int | float) and abs(value) < 10**300 and math.isfinite(value)
     return value if value is None or is_number else ascii(value)
+
+
+READER = Reader(
+    "pytest-json",
+    "pytest-benchmark's JSON",
+    read,
+    example='{"benchmarks": [{"fullname": "test_sort",\n'
+    '                 "stats": {"data": [0.012, 0.013]}}]}',
+    whole_file=True,
+)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from xlalab.errors import InputError
 from xlalab.formats.readers import direction
+from xlalab.results import Results
 from xlalab.results.records import Benchmark, Geomean, Metric, Note, NoteKind, Summary
 
 ONLY_SIDE = ""  # the side of a file that has just one and gives it no name
@@ -48,6 +49,7 @@ class Reading:
     bases: dict[str, str] = field(default_factory=dict)  # where not every side is compared with the first
     # Where the sides are commands or settings, the same file read with them as benchmarks instead.
     as_one_side: "Reading | None" = None
+    run: Results | None = None  # a saved run is whole already, and fills nothing else
 
     def add_sample(self, series: Series, value: float) -> None:
         values = self.samples.get(series)

@@ -2,6 +2,7 @@
 
 import re
 
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, Series
 from xlalab.results import Results, machine, runfile
 from xlalab.results.notes import sentence
@@ -11,12 +12,14 @@ from xlalab.results.records import Batch, Benchmark, GoOrigin, Metric, Note, Sam
 _HEADER = re.compile(rf'^[ \t]*+\{{[^\n]*?"format"\s*+:\s*+"{runfile.FORMAT}"', re.MULTILINE)
 
 
-def read(text: str, name: str) -> Results | None:
+def read(source: Source) -> Reading | None:
+    text = source.text
     if not (header := _HEADER.search(text, endpos=10_000)):
         return None
     # A title and a code fence may surround the run. Its lines keep their numbers for messages.
     above = "\n" * text.count("\n", 0, header.start())
-    return Results(*runfile.parse(above + text[header.start() :].partition("\n```")[0], name))
+    body = text[header.start() :].partition("\n```")[0]
+    return Reading(run=Results(*runfile.parse(above + body, source.name)))
 
 
 def as_reading(run: Results) -> Reading:
@@ -53,3 +56,11 @@ def as_reading(run: Results) -> Reading:
                     Name(str(record.benchmark)), sentence(record), kind=record.kind, code=record.code
                 )
     return reading
+
+
+READER = Reader(
+    "xlalab-run",
+    "xlalab's saved runs",
+    read,
+    whole_file=True,
+)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xlalab import formats
 from xlalab.errors import InputError
-from xlalab.formats import decoding
+from xlalab.formats.readers import decoding
 from xlalab.results import Results
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlalab.formats.names import describe
+from xlalab.formats.readers.names import describe
 
 
 @pytest.mark.parametrize(

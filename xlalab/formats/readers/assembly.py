@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import NamedTuple
 
-from xlalab.formats.names import describe
 from xlalab.formats.readers import direction
+from xlalab.formats.readers.names import describe
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, check_same_unit
 from xlalab.formats.readers.sides import AFTER, BEFORE
 from xlalab.results import Results

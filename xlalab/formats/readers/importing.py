@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xlalab.errors import InputError, unknown
-from xlalab.formats import decoding
-from xlalab.formats.assembly import BASE_BY_ORDER, Part, assemble, labels, pooled_labels
-from xlalab.formats.detection import detect
-from xlalab.formats.readers import saved_run
+from xlalab.formats.readers import decoding, saved_run
+from xlalab.formats.readers.assembly import BASE_BY_ORDER, Part, assemble, labels, pooled_labels
+from xlalab.formats.readers.detection import detect
+from xlalab.formats.readers.reader import Source
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.results import Results
 from xlalab.results.gc_pause import without_collection
@@ -92,8 +92,8 @@ def _open(path: _Path) -> _File:
 
 @without_collection()
 def _parse(content: bytes | str, name: str) -> Reading | Results:
-    text = decoding.to_text(content)
-    return saved_run.read(text, name) or detect(text)
+    reading = detect(Source(decoding.to_text(content), name))
+    return reading if reading.run is None else reading.run
 
 
 @without_collection()
@@ -182,7 +182,7 @@ def _matched(readings: list[Reading]) -> list[Reading]:
 
 def google_benchmark_records(text: str, variant: str) -> list[Record]:
     """What one process of a Google Benchmark executable wrote."""
-    reading = detect(decoding.to_text(text))
+    reading = detect(Source(decoding.to_text(text)))
     return list(assemble([Part(variant, reading, {ONLY_SIDE: variant})], variant, DEFAULT_MARGIN).records)
 
 
