@@ -5,6 +5,7 @@ A change is planted as extra trips round a dependent chain, so the true ratio is
 
 import argparse
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,8 @@ from pathlib import Path
 from benchmarks import peer_tools
 from benchmarks.chain import chain_experiment
 from benchmarks.load import busy_loops
+from xlalab.document import markdown
+from xlalab.document.blocks import Table
 from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
 from xlalab.results.comparison import Comparison
@@ -43,7 +46,9 @@ def fixed_cost() -> float:
     return (long - ratio * short) / (ratio - 1)
 
 
-def verdict_row(load: str, size: str, trials: Sequence[dict[str, Comparison]], fixed: float) -> str:
+def verdict_row(
+    load: str, size: str, trials: Sequence[dict[str, Comparison]], fixed: float
+) -> tuple[str, ...]:
     trips = SIZES[size]
 
     def share(variant: str, verdicts: set[str], margin: float = 2.0) -> str:
@@ -65,7 +70,7 @@ def verdict_row(load: str, size: str, trials: Sequence[dict[str, Comparison]], f
         " / ".join(coverage(variant) for variant in trips if variant != "old"),
         f"{statistics.median(t['+5%'].estimate.half_width() for t in trials):.3%}",
     )
-    return f"| {size}, {load} | {' | '.join(cells)} |"
+    return (f"{size}, {load}", *cells)
 
 
 def tool_errors(count: int, fixed: float) -> dict[str, list[float]]:
@@ -81,21 +86,30 @@ def main(trials: int, peer_trials: int) -> None:
     start = time.monotonic()
     fixed = fixed_cost()
     print(f"A call's fixed cost is {fixed:.2f} trips.\n")
-    print("| Kernel | Identical: better or worse | +5%: worse | +1%: worse | Coverage | Half-width |")
-    print("|---|--:|--:|--:|--:|--:|")
+    verdicts = []
     errors = {}
     for load, loops in (("idle", 0), ("busy", 2)):
         with busy_loops(loops):
             for size, trips in SIZES.items():
                 done = [trial(trips, salt=hash((load, size, i))) for i in range(trials)]
-                print(verdict_row(load, size, done, fixed), flush=True)
+                verdicts.append(verdict_row(load, size, done, fixed))
+                print(f"measured {size}, {load}", file=sys.stderr)
             errors[load] = tool_errors(peer_trials, fixed) if peer_trials else {}
-    print("\n| Error in the ratio | Idle, median | Idle, worst | Busy, median | Busy, worst |")
-    print("|---|--:|--:|--:|--:|")
-    for tool in errors["idle"]:
-        cells = (f"{pick(errors[load][tool]):.2%}" for load in errors for pick in (statistics.median, max))
-        print(f"| {tool} | {' | '.join(cells)} |")
-    print(f"\nThe whole benchmark took {(time.monotonic() - start) / 60:.1f} minutes.")
+    misses = [
+        (tool, *(f"{pick(errors[load][tool]):.2%}" for load in errors for pick in (statistics.median, max)))
+        for tool in errors["idle"]
+    ]
+    of_verdicts = (
+        "Kernel",
+        "Identical: better or worse",
+        "+5%: worse",
+        "+1%: worse",
+        "Coverage",
+        "Half-width",
+    )
+    of_misses = ("Error in the ratio", "Idle, median", "Idle, worst", "Busy, median", "Busy, worst")
+    print(markdown.render([Table.of(of_verdicts, verdicts, "<>"), Table.of(of_misses, misses, "<>")]))
+    print(f"The whole benchmark took {(time.monotonic() - start) / 60:.1f} minutes.")
 
 
 if __name__ == "__main__":

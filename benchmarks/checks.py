@@ -14,6 +14,8 @@ import pandas as pd
 
 import xlalab
 from benchmarks.pairs import PAIRS, Pair
+from xlalab.document import markdown
+from xlalab.document.blocks import Strong, Table
 from xlalab.results.records import Visit
 
 RUNS, TARGET = 3, 0.2
@@ -53,8 +55,11 @@ def share(pair: Pair) -> float:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XLALAB_HOME"] = scratch
-        print(f"| Pair | Not spent timing | Under {TARGET:.0%} |\n|---|--:|---|")
+        rows = []
         for name, pair in subjects():
             share(pair)  # compiles
             found = statistics.median(share(pair) for _ in range(RUNS))
-            print(f"| {name} | {found:.0%} | {'yes' if found < TARGET else '**no**'} |", flush=True)
+            rows.append((name, f"{found:.0%}", "yes" if found < TARGET else Strong("no")))
+    print(
+        markdown.render([Table.of(("Pair", "Not spent timing", f"Under {TARGET:.0%}"), rows, "<><")]), end=""
+    )

@@ -11,9 +11,11 @@ from functools import partial
 from pathlib import Path
 
 import xlalab
+from xlalab.document import markdown
+from xlalab.document.blocks import Table
 from xlalab.formats.readers.decoding import MAX_BYTES
 from xlalab.formats.writers.benchstat_text import to_benchstat
-from xlalab.formats.writers.text import to_text
+from xlalab.formats.writers.results_document import to_text
 from xlalab.results import Results
 
 SAMPLES = 100_000
@@ -148,17 +150,16 @@ def lines(folder: Path) -> Iterator[tuple[str, float, float | None, float]]:
 
 
 def main() -> int:
-    print("| Read and compared | Time | Against a quarter of it | Target | Met |\n|---|--:|--:|--:|---|")
+    rows = []
     missed = False
     with tempfile.TemporaryDirectory() as folder:
         for name, seconds, growth, allowed in lines(Path(folder)):
             met = seconds <= allowed and (growth or 0) <= LINEAR
             missed |= not met
             shown = f"{growth:.1f}×" if growth else ""
-            print(
-                f"| {name} | {seconds:.2f} s | {shown} | {allowed:.0f} s | {'yes' if met else 'NO'} |",
-                flush=True,
-            )
+            rows.append((name, f"{seconds:.2f} s", shown, f"{allowed:.0f} s", "yes" if met else "NO"))
+    headings = ("Read and compared", "Time", "Against a quarter of it", "Target", "Met")
+    print(markdown.render([Table.of(headings, rows, "<>>><")]), end="")
     return int(missed)
 
 

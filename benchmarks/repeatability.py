@@ -19,6 +19,8 @@ from pathlib import Path
 import xlalab
 from benchmarks.load import busy_loops
 from benchmarks.pairs import PAIRS
+from xlalab.document import markdown
+from xlalab.document.blocks import Strong, Table, Words
 from xlalab.results.comparison import Comparison
 from xlalab.results.records import Visit
 from xlalab.stats.repeats import Repeats
@@ -87,11 +89,11 @@ class Subject:
             yield from (abs(step - statistics.fmean(steps)) for step in steps)
 
 
-def line(label: str, subjects: Sequence[Subject]) -> str:
+def line(label: Words, subjects: Sequence[Subject]) -> tuple[Words, ...]:
     repeats = [each for subject in subjects for each in subject.repeats()]
     rows = [row for subject in subjects for own in subject.cases.values() if own[1:] for row in own]
     steps = [error for subject in subjects for error in subject.neighbour_errors()]
-    cells = (
+    return (
         label,
         str(len(rows)),
         f"{sum(each.covered for each in repeats) / len(rows):.0%}",
@@ -103,36 +105,31 @@ def line(label: str, subjects: Sequence[Subject]) -> str:
         f"{statistics.fmean(row.core == 'shared' for row in rows):.0%}",
         f"{statistics.median(seconds for subject in subjects for seconds in subject.seconds):.2f}",
     )
-    return f"| {' | '.join(cells)} |"
 
 
-def report(folder: Path, names: Sequence[str]) -> Iterator[str]:
-    yield f"| {' | '.join(HEADINGS)} |\n|---|{'--:|' * (len(HEADINGS) - 1)}"
-
+def report(folder: Path, names: Sequence[str]) -> Iterator[tuple[Words, ...]]:
     def subjects(loads: Iterable[str], chosen: Sequence[str], quiet_only: bool = False) -> list[Subject]:
         files = (sorted(folder.glob(f"{load}/*/{name}.jsonl")) for load in loads for name in chosen)
         return [Subject(own, quiet_only) for own in files]
 
     for load in LOADS:
-        yield line(f"**{load}, all rows**", subjects([load], names))
-        yield line(f"**{load}, quiet rows**", subjects([load], names, quiet_only=True))
+        yield line(Strong(f"{load}, all rows"), subjects([load], names))
+        yield line(Strong(f"{load}, quiet rows"), subjects([load], names, quiet_only=True))
     for name in names:
         yield line(name, subjects(LOADS, [name]))
 
 
-def between_runs(folder: Path, names: Sequence[str]) -> Iterator[str]:
+def between_runs(folder: Path, names: Sequence[str]) -> Iterator[tuple[str, ...]]:
     """Each saved run against the one before it, as `compare --base` judges them. The code is the same."""
     files = (sorted(folder.glob(f"*/*/{name}.jsonl"), key=lambda file: file.parent.name) for name in names)
     pairs = (pair for own in files for pair in itertools.pairwise(own))
     rows = [row for base, run in pairs for row in xlalab.read(run, base=base).comparisons if row.estimate]
-    yield "| Cores | Rows | Called better or worse | Change, median | Change, 95th percentile |"
-    yield "|---|--:|--:|--:|--:|"
     for core in ("quiet", "shared"):
         own = [row for row in rows if row.core == core and row.metric.name == "time"]
         if len(changes := [abs(row.estimate.log_ratio) for row in own]) > 1:
             alarms = statistics.fmean(row.verdict in ("better", "worse") for row in own)
             middle, high = map(math.expm1, statistics.quantiles(changes, n=20)[9::9])
-            yield f"| {core} | {len(own)} | {alarms:.1%} | {middle:.1%} | {high:.1%} |"
+            yield core, str(len(own)), f"{alarms:.1%}", f"{middle:.1%}", f"{high:.1%}"
 
 
 if __name__ == "__main__":
@@ -147,6 +144,11 @@ if __name__ == "__main__":
         sys.exit()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XLALAB_HOME"] = scratch
-        measure(options.folder or Path(scratch), options.names, options.runs)
-        print(*report(options.folder or Path(scratch), options.names), sep="\n")
-        print("", *between_runs(options.folder or Path(scratch), options.names), sep="\n")
+        folder = options.folder or Path(scratch)
+        measure(folder, options.names, options.runs)
+        between = ("Cores", "Rows", "Called better or worse", "Change, median", "Change, 95th percentile")
+        tables = [
+            Table.of(HEADINGS, report(folder, options.names), "<>"),
+            Table.of(between, between_runs(folder, options.names), "<>"),
+        ]
+        print(markdown.render(tables), end="")

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from xlalab import units
+from xlalab.document import markdown as renderer
+from xlalab.document.blocks import Strong, Table, Words
 from xlalab.results.comparison import Comparison
 
 
@@ -33,6 +35,6 @@ def _factor(value: float) -> str:
 
 
 def markdown(lines: list[Line]) -> str:
-    outcome = {True: "met", False: "**missed**", None: "**undecided**"}
-    rows = [f"| {x.what} | {x.measured} | {x.target} | {x.target and outcome[x.met]} |" for x in lines]
-    return "\n".join(["| | Measured | Target | |", "|---|---|---|---|", *rows])
+    outcome: dict[bool | None, Words] = {True: "met", False: Strong("missed"), None: Strong("undecided")}
+    rows = [(x.what, x.measured, x.target, outcome[x.met] if x.target else "") for x in lines]
+    return renderer.render([Table.of(("", "Measured", "Target", ""), rows, "<")]).rstrip()

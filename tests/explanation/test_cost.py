@@ -1,4 +1,3 @@
-import math
 import re
 
 import numpy as np
@@ -8,7 +7,6 @@ import xlalab
 from tests.explanation.sweeps import POWERS, simulated
 from xlalab.errors import InputError
 from xlalab.explanation import cost_model
-from xlalab.explanation.curves import find_curves
 from xlalab.results import Results
 from xlalab.results.records import Batch, Benchmark, Header, Metric, Note, Sample
 
@@ -177,25 +175,6 @@ def test_bad_input():
     ]:
         with pytest.raises(InputError, match=message):
             call()
-
-
-def test_a_grid_gives_a_curve_for_each_value_of_the_other_parameters():
-    grid = [(d, t) for d in (2, 4, 8) for t in (1, 2, 3, 4)]
-    cases = [Benchmark(f"{d}/{t}", "f", {"side": d, "threads": t, "op": "add"}, d * d) for d, t in grid]
-    curves = find_curves(cases)
-    assert [curve.label for curve in curves] == [f"f (threads={t})" for t in (1, 2, 3, 4)]
-    assert curves[0].sizes == {"2/1": 4, "4/1": 16, "8/1": 64}
-    assert find_curves(cases, "threads")[0].sizes == {"2/1": 1, "2/2": 2, "2/3": 3, "2/4": 4}
-
-
-def test_scattered_cases_are_joined_by_their_element_count():
-    cases = [Benchmark(f"{d}/{f}", "f", {"depth": d, "fan": f}, f**d) for d, f in [(2, 8), (4, 8), (1, 1000)]]
-    assert [list(curve.sizes.values()) for curve in find_curves(cases)] == [[64, 1000, 4096]]
-
-
-def test_values_that_are_no_sizes_are_left_out():
-    cases = [Benchmark(str(n), "f", {"n": n}) for n in (0, -1, math.nan, True, "x", 2, 4)]
-    assert [curve.sizes for curve in find_curves(cases)] == [{"2": 2, "4": 4}]
 
 
 @pytest.mark.parametrize(("slow_from", "warned"), [(16, True), (1, False)])

@@ -4,7 +4,9 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlalab.explanation.diff import Diff, Listing
+from xlalab.document import text
+from xlalab.document.html import render
+from xlalab.explanation.diff import compare, listing, tally
 from xlalab.explanation.normalise import assembly_key
 
 LINES = st.lists(st.text("ab <>&$\"'#/", min_size=1).map("x{}".format), max_size=8)
@@ -16,30 +18,30 @@ def visible(markup):
 
 @given(LINES, LINES, st.sampled_from(["python", "llvm", "gas"]))
 def test_both_sides_are_kept_whole_and_stay_text(left, right, language):
-    diff = Diff(("<a>", "b"), [("\n".join(left), "\n".join(right))], language, context=99)
+    diff = compare(("<a>", "b"), [("\n".join(left), "\n".join(right))], language, context=99)
     assert [row.left.text for row in diff.rows if row.left and row.left.text] == left
     assert [row.right.text for row in diff.rows if row.right and row.right.text] == right
-    assert not re.search(r"<(?!/?(?:span|div|pre|strong)\b)", diff.html())
-    assert all(line in visible(diff.html()) for line in ["<a>", *left, *right])
+    assert not re.search(r"<(?!/?(?:span|div|pre|strong|style)\b)", render([diff]))
+    assert all(line in visible(render([diff])) for line in ["<a>", *left, *right])
 
 
 def test_matching_lines_are_folded_around_a_change():
     lines = [f"x = {i}" for i in range(100)]
-    diff = Diff(("a", "b"), [("\n".join(lines), "\n".join([*lines[:50], "y()", *lines[50:]]))], "python")
-    assert diff.summary == "lines only in a: 0; only in b: 1"
-    assert "  ... 44 matching lines\n  x = 47\n  x = 48\n  x = 49\n+ y()\n  x = 50" in diff.text()
+    diff = compare(("a", "b"), [("\n".join(lines), "\n".join([*lines[:50], "y()", *lines[50:]]))], "python")
+    assert tally(diff) == "lines only in a: 0; only in b: 1"
+    assert "  ... 44 matching lines\n  x = 47\n  x = 48\n  x = 49\n+ y()\n  x = 50" in text.render([diff])
 
 
 def test_a_long_listing_stays_small():
     left, right = ("\n".join(f"  {op} $1{i}, %rax" for i in range(3000)) for op in ("addq", "subq"))
-    markup = Diff(("a", "b"), [(left, right)], "gas").html()
+    markup = render([compare(("a", "b"), [(left, right)], "gas")])
     assert "2,761 more rows" in markup
     assert len(markup) < 60_000
-    assert len(Listing(left, "gas").html()) < 30_000
+    assert len(render([listing(left, "gas")])) < 30_000
 
 
 def test_code_is_highlighted():
-    assert '<span class="k">return</span> <span class="m">1</span>' in Listing("return 1", "python").html()
+    assert '<span class="k">return</span> <span class="m">1</span>' in render([listing("return 1", "python")])
 
 
 def test_registers_match_but_widths_and_offsets_do_not():

@@ -2,23 +2,21 @@ import csv
 import io
 import json
 import math
-from html.parser import HTMLParser
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 
+from tests.document.pages import Page, names, rendered
 from tests.results.made import printed, results, samples, steady
+from xlalab.document.blocks import Table
+from xlalab.document.characters import printable
 from xlalab.formats import read_text
-from xlalab.formats.writers.ascii import printable
 from xlalab.formats.writers.benchstat_text import to_benchstat
 from xlalab.formats.writers.csv_table import CSV_COLUMNS, restore_text, to_csv
-from xlalab.formats.writers.html import to_html
 from xlalab.formats.writers.json_table import to_json
-from xlalab.formats.writers.layout import lay_out, quantity
-from xlalab.formats.writers.markdown import escape, to_markdown
-from xlalab.formats.writers.text import to_text
+from xlalab.formats.writers.quantities import quantity
+from xlalab.formats.writers.results_document import document, to_html, to_markdown, to_text
 from xlalab.results.comparison import COLUMNS
 from xlalab.results.records import Benchmark, Geomean, Metric, Note, Sample
 
@@ -29,45 +27,11 @@ RUN = results(
     Note("cut off"),
     machine={"cpu": "Some CPU", "cores": 4},
 )
-AWKWARD = [
-    *(
-        "<script>alert(1)</script>",
-        "a|b",
-        "a\\|b",
-        "$x$ and $y$",
-        "*a* _b_ __c__",
-        "`a`",
-        "[a](b)",
-        "![a](b)",
-    ),
-    *("&amp;", "~~a~~", "# a", "- a", "1. a", "---", "> a", "\\(x\\)", "a\nb", "\x1b[31ma", "=1+1", "名前"),
-]
-names = st.sampled_from(AWKWARD) | st.text("ab1_*`[]()<>|\\$#@:&;!~.=+- ", min_size=1).filter(str.strip)
+STEERING = ["a\x1b]0;title\x07\x1b[2J", "a\u202eb", "a\x9b2J", "a\x7f", "a\u2028b", "a\rb", "a\U000e0041"]
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.cells, self.text, self.in_cell = set(), [], "", False
-        self.feed(html)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
-        if tag in ("td", "th"):
-            self.cells.append("")
-            self.in_cell = True
-
-    def handle_endtag(self, tag):
-        self.in_cell &= tag not in ("td", "th")
-
-    def handle_data(self, data):
-        self.text += data
-        if self.in_cell:
-            self.cells[-1] += data
-
-
-def rendered(markdown):
-    return Page(MarkdownIt().enable(["table", "strikethrough"]).render(markdown))
+def tables(run):
+    return [block for block in document(run) if isinstance(block, Table)]
 
 
 def named(name):
@@ -98,7 +62,7 @@ def test_text():
 
 
 def test_markdown_and_html_hold_the_same_table():
-    [table] = lay_out(RUN).tables
+    [table] = tables(RUN)
     cells = [column.heading for column in table.columns] + [cell for row in table.rows() for cell in row]
     for page in rendered(to_markdown(RUN)), Page(to_html(RUN)):
         assert page.cells == cells
@@ -108,20 +72,21 @@ def test_markdown_and_html_hold_the_same_table():
 def test_a_table_for_each_metric_and_a_line_for_each_variant():
     sides = {"old": steady(4), "new": steady(2), "best": steady(1)}
     rate = Metric("rate", "B/s", higher_is_better=True)
-    layout = lay_out(results(rate, *samples(**sides), *samples(metric="rate", **sides), variants=(*sides,)))
-    time, speed = layout.tables
+    run = results(rate, *samples(**sides), *samples(metric="rate", **sides), variants=(*sides,))
+    time, speed = tables(run)
     assert [row[:5] for row in time.rows()] == [
         ("BM", "4 s", "new", "2 s", "-50.0%"),
         ("BM", "4 s", "best", "1 s", "-75.0%"),
     ]
     assert speed.columns[0].heading == "benchmark (rate, higher is better)"
-    assert (len(layout.remarks), layout.footnotes) == (1, [])
+    notes = document(run)[-1]
+    assert (len(notes.remarks), notes.footnotes) == (1, [])
 
 
 def test_a_doubted_row_stays_out_of_the_geomean():
     rows = [s for name, new in zip("abc", (2, 2, 9), strict=True) for s in samples(name, old=[1], new=[new])]
-    [table] = lay_out(results(*rows, Note("answers differ", "c", kind="doubt"))).tables
-    assert "+100.0%" in table.geomeans[0]
+    [table] = tables(results(*rows, Note("answers differ", "c", kind="doubt")))
+    assert "+100.0%" in table.footer[0]
 
 
 def test_a_printed_geomean_stands_beside_ours():
@@ -177,17 +142,6 @@ def test_a_name_stays_text_in_markdown_and_html(name):
         assert not page.tags & {"script", "a", "img", "em", "code", "s", "h1", "blockquote", "hr"}
 
 
-@pytest.mark.parametrize("text", AWKWARD)
-def test_text_that_begins_a_line_begins_no_block(text):
-    page = rendered(escape(text))
-    assert (page.text.strip(), page.tags - {"span"}) == (printable(text), {"p"})
-
-
-def test_github_finds_no_formula_mention_or_reference():
-    assert escape("$a @b #1") == r"<span>\$</span>a <span>@</span>b <span>#</span>1"
-    assert escape("BM_Plain/rows:4/std::string") == "BM_Plain/rows:4/std::string"
-
-
 @pytest.mark.parametrize("write", [to_text, to_markdown, to_csv, to_json, to_benchstat])
 def test_ascii_on_request(write):
     run = results(Benchmark("名前 µ", "f", {"é": "ü"}), *samples("名前 µ", old=[1e-6] * 3, new=[2e-6] * 3))
@@ -195,9 +149,25 @@ def test_ascii_on_request(write):
     assert not write(run).isascii()
 
 
-@pytest.mark.parametrize("write", [to_text, to_markdown, to_benchstat])
-def test_a_name_cannot_colour_the_terminal(write):
-    assert "\x1b" not in write(named("\x1b[31ma"))
+@pytest.mark.parametrize("write", [to_text, to_markdown, to_html, to_csv, to_json, to_benchstat])
+@pytest.mark.parametrize("name", STEERING)
+def test_a_name_cannot_steer_the_terminal_or_reverse_a_line(write, name):
+    run = results(Benchmark(name, name, {name: name}), *named(name).records, variants=("old", f"v{name}"))
+    assert write(run).replace("\r\n", "").replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("write", [to_csv, to_json])
+@pytest.mark.parametrize("name", [*STEERING, "a\\x1b", "a\\u202e", "C:\\x41", "\\Uffffffff"])
+def test_a_name_that_was_spelled_out_reads_back(write, name):
+    run = results(Benchmark(name, name, {"kind": name}), *samples(name, old=steady(1), new=steady(2)))
+    [row] = read_text(write(run)).comparisons
+    assert (row.benchmark.name, row.benchmark.params) == (name, {"kind": name})
+
+
+@given(st.lists(st.sampled_from([*STEERING, *"\\'=", "x1b", "x5c", "u202e", "x41"]), min_size=1).map("".join))
+def test_any_name_is_restored_from_its_cell(name):
+    _, row = csv.reader(io.StringIO(to_csv(named(name)), newline=""))
+    assert row[0].isprintable() and restore_text(row[0]) == name
 
 
 def test_json_is_strict():
@@ -207,11 +177,13 @@ def test_json_is_strict():
     assert (row["params"], row["ratio"], row["ratio_high"]) == ({"x": None}, 1, None)
 
 
-@pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@a", "\t=a", "\r=a", "'=a", "'a", "a\r=b", 'a,"b"'])
+@pytest.mark.parametrize(
+    "name", ["=1+1", "+a", "-a", "@a", "\uff1da", "\t=a", "\r=a", "'=a", "'a", "a\r=b", 'a,"b"']
+)
 def test_a_name_is_no_formula_in_csv(name):
     heading, row = csv.reader(io.StringIO(to_csv(named(name)), newline=""))
     assert (*heading,) == CSV_COLUMNS
-    assert row[0][0] not in "=+-@\t\r"
+    assert row[0][0] not in "=+-@\t\r\uff1d"
     assert restore_text(row[0]) == name
 
 
@@ -235,4 +207,4 @@ def test_csv_reads_back():
 
 def test_a_row_with_no_figure_is_not_called_imported():
     run = results(Sample("a", "old", "time", 1.0, source="measured"), Note("crashed", "b", "new", "failed"))
-    assert lay_out(run).summary.startswith("Measured. ")
+    assert to_text(run).splitlines()[1].startswith("Measured. ")

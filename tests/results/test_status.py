@@ -10,9 +10,8 @@ import xlalab
 from tests.measure.fakes import FakeHost, fake_run, planted
 from xlalab.formats.writers.benchstat_text import to_benchstat
 from xlalab.formats.writers.csv_table import to_csv
-from xlalab.formats.writers.html import to_html
 from xlalab.formats.writers.json_table import to_json
-from xlalab.formats.writers.text import to_text
+from xlalab.formats.writers.results_document import to_html, to_text
 from xlalab.plots.figures import origin
 from xlalab.results import Results
 from xlalab.results.changes import change_and_interval

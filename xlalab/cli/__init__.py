@@ -10,6 +10,7 @@ from xlalab.cli.duel import duel
 from xlalab.cli.hlo import hlo
 from xlalab.cli.lab import lab
 from xlalab.cli.run import list_studies, run
+from xlalab.document.characters import printable_code
 from xlalab.errors import XlalabError
 
 BAD_INPUT = 2
@@ -31,5 +32,5 @@ def main() -> None:
     try:
         app(prog_name="xlalab")
     except XlalabError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(*map(printable_code, f"error: {error}".split("\n")), sep="\n", file=sys.stderr)
         sys.exit(BAD_INPUT)

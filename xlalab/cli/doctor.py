@@ -5,7 +5,7 @@ import sys
 
 def doctor() -> None:
     """Repeat a quick run of ordinary kernels, and report what this machine can resolve."""
-    from xlalab.formats.writers.ascii import to_ascii
+    from xlalab.document.characters import to_ascii
     from xlalab.measure.doctor import examine
     from xlalab.measure.progress_bar import progress_bar
 

@@ -64,7 +64,7 @@ Ascii = Annotated[bool, typer.Option("--ascii", help="Print only ASCII character
 
 def report(results: "Results", format: OutputFormat, gate: float | None, ascii: bool) -> NoReturn:
     """Print the results to stdout and all else to stderr, and exit. A regression outranks a failed case."""
-    from xlalab.formats.writers.ascii import printable
+    from xlalab.document.characters import printable
     from xlalab.results import gate as gating
 
     ascii = ascii or not (sys.stdout.encoding or "").lower().startswith("utf")
@@ -96,16 +96,16 @@ def measure_and_report(run: "Scheduler", format: OutputFormat, gate: float | Non
 
 
 def _render(results: "Results", format: OutputFormat, ascii: bool) -> str:
-    from xlalab.formats.writers import benchstat_text, csv_table, json_table, markdown, text
+    from xlalab.formats.writers import benchstat_text, csv_table, json_table, results_document
 
     if format == OutputFormat.html:
         from xlalab.plots.report import to_report
 
         return to_report(results)
     if format == OutputFormat.text:
-        return text.to_text(results, ascii=ascii, warnings=False)
+        return results_document.to_text(results, ascii=ascii, warnings=False)
     writers = {
-        OutputFormat.markdown: markdown.to_markdown,
+        OutputFormat.markdown: results_document.to_markdown,
         OutputFormat.csv: csv_table.to_csv,
         OutputFormat.json: json_table.to_json,
         OutputFormat.benchstat: benchstat_text.to_benchstat,

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from xlalab.explanation.diff import Diff, Listing
-from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report, Table
+from xlalab.document.blocks import Block, Diff, Folded, Heading, Paragraph, Table
+from xlalab.document.report import Report
+from xlalab.explanation.diff import compare, listing, tally
 from xlalab.explanation.jobs import Watch, examine
 from xlalab.explanation.machine_code import COMPILE_TIME, MachineCode, read_code
 from xlalab.explanation.normalise import assembly_key, ir_key
@@ -63,13 +64,13 @@ class Code(Report):
             )
             for name in dict.fromkeys(name for own in summaries for name in own)
         ]
-        yield Table(("", *self.variants), rows)
+        yield Table.of(("", *self.variants), rows, "<>", scrolls=True)
         with_ir = [bool(code.ir) for code in self.variants.values()]
         yield Paragraph(" ".join([_READING, *[_OF_NUMBA] * any(with_ir), *[_OF_CPP] * (not all(with_ir))]))
         if not others:
-            yield Folded(f"Assembly of {base}", Listing(self.assembly[base], "gas"))
+            yield Folded(f"Assembly of {base}", listing(self.assembly[base], "gas"))
         if not others and self.ir[base]:
-            yield Folded(f"LLVM IR of {base}", Listing(self.ir[base], "llvm"))
+            yield Folded(f"LLVM IR of {base}", listing(self.ir[base], "llvm"))
         for variant in others:
             yield from self._compare(base, variant)
 
@@ -82,7 +83,7 @@ class Code(Report):
         if left.ir and right.ir:
             diffs["LLVM IR"] = _diff((base, variant), left.ir, right.ir, "llvm", ir_key)
         for title, diff in diffs.items():
-            yield Folded(f"{title}, {variant} against {base} ({diff.summary})", diff)
+            yield Folded(f"{title}, {variant} against {base} ({tally(diff)})", diff)
 
 
 def code_of(experiment: Experiment, case: Case, watch: Watch) -> Code:
@@ -101,6 +102,7 @@ def _diff(
     """Functions are paired by name, and those that are left over by order."""
     pairs = [(text, right[name]) for name, text in left.items() if name in right and text != right[name]]
     own = [[text for name, text in a.items() if name not in b] for a, b in ((left, right), (right, left))]
-    diff = Diff(names, [*pairs, *itertools.zip_longest(own[0], own[1], fillvalue="")], language, key)
+    pairs += itertools.zip_longest(own[0], own[1], fillvalue="")
+    diff = compare(names, pairs, language, key)
     # a - b and b - a have one key. Where nothing else differs, that is the change.
-    return diff if any(row.kind == "changed" for row in diff.rows) else replace(diff, key=str)
+    return diff if any(row.kind == "changed" for row in diff.rows) else compare(names, pairs, language)

@@ -6,15 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from xlalab.document.blocks import Block, Folded, Heading, Paragraph, Table
+from xlalab.document.report import Report
 from xlalab.errors import InputError, unknown
-from xlalab.explanation.curves import ELEMENTS, Curve, find_curves
-from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report, Table
 from xlalab.explanation.gain import Gain, Step
 from xlalab.explanation.scaling import Scaling, Series
 from xlalab.explanation.sentences import describe
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
-from xlalab.results.records import Batch, Header, Summary
+from xlalab.results.curves import ELEMENTS, Curve, find_curves, numeric_parameters
+from xlalab.results.records import Batch, Benchmark, Header, Summary
 from xlalab.stats.growth import size_where
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class CostModel(Report):
             yield from map(Paragraph, describe(scaling))
             if rows := list(_fit_rows(scaling)):
                 header = ("variant", "law", "term", "coefficient", "95% interval", "scatter")
-                yield Folded("Fitted terms", Table(header, rows, labels=3))
+                yield Folded("Fitted terms", Table.of(header, rows, "<<<>", scrolls=True))
 
 
 def cost_model(
@@ -80,14 +81,24 @@ def cost_model(
     if not isinstance(results, Results):
         raise InputError(f"a cost model needs the Results of a sweep, not {type(results).__name__}")
     rows = _rows_by_benchmark(results, metric)
-    curves = find_curves((found[0].benchmark for found in rows.values()), parameter)
+    curves = _curves([found[0].benchmark for found in rows.values()], parameter)
     noisy = _too_noisy(results, rows)
     scalings = [_scaling(curve, rows, noisy, results, element) for curve in curves]
     if not any(scaling.series for scaling in scalings):
-        remedy = "these are too noisy: run it again" if noisy and curves else "sweep a numeric parameter"
+        remedy = "sweep a numeric parameter, or name one as `parameter`"
+        if noisy and curves:
+            remedy = "these are too noisy: run it again"
         raise InputError(f"a cost model needs one benchmark at two or more sizes; {remedy}")
     source = "recorded" if results.header.recorded else next(iter(rows.values()))[0].source
     return CostModel(source, [s for s in scalings if s.series])
+
+
+def _curves(benchmarks: Sequence[Benchmark], parameter: str | None) -> list[Curve]:
+    numeric = numeric_parameters(benchmarks)
+    if parameter is not None and numeric and parameter not in numeric:
+        raise unknown("numeric parameter", parameter, numeric)
+    curves = find_curves(benchmarks, parameter, of_growth=True)
+    return [curve for curve in curves if parameter in (None, curve.axis)]
 
 
 def _rows_by_benchmark(results: Results, name: str | None) -> dict[str, list[Comparison]]:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from xlalab.document.blocks import Block
+from xlalab.document.report import Report
 from xlalab.errors import InputError, unknown
 from xlalab.explanation.code import Code, code_of
-from xlalab.explanation.display import Block, Report
 from xlalab.explanation.hlo import Hlo, hlo_of
 from xlalab.explanation.jobs import Watch
 from xlalab.explanation.source import Source, Sources, source_of, with_callees

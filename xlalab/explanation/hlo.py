@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from xlalab.explanation.diff import Diff, Listing
-from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report, Table
+from xlalab.document.blocks import Block, Folded, Heading, Paragraph, Table
+from xlalab.document.report import Report
+from xlalab.explanation.diff import compare, listing, tally
 from xlalab.explanation.jax_program import JaxProgram, line_key, read_program
 from xlalab.explanation.jobs import Watch, examine
 from xlalab.measure.experiment import Case, Experiment
@@ -49,24 +50,27 @@ class Hlo(Report):
         rows = [
             (name, *(_count(each.summary[name]) for each in programs)) for name in self.variants[base].summary
         ]
-        yield Table(("", *self.variants), rows)
+        yield Table.of(("", *self.variants), rows, "<>")
         opcodes = sorted({opcode for each in programs for opcode in each.opcodes})
         counts = {opcode: [_count(each.opcodes.get(opcode, 0)) for each in programs] for opcode in opcodes}
         if shown := [(opcode, *own) for opcode, own in counts.items() if len(set(own)) > 1 or not others]:
-            yield Table(("opcodes that differ" if others else "opcode", *self.variants), shown)
+            yield Table.of(
+                ("opcodes that differ" if others else "opcode", *self.variants), shown, "<>", scrolls=True
+            )
         yield Paragraph(_READING)
         if not others:
-            yield Folded(f"HLO of {base}", Listing(self.text[base], "text"))
+            yield Folded(f"HLO of {base}", listing(self.text[base], "text"))
         for variant in others:
             yield self._compare(base, variant)
 
     def _compare(self, base: str, variant: str) -> Block:
         if self.text[base] == self.text[variant]:
             return Paragraph(f"{variant} and {base} compile to the same program.")
-        diff = Diff((base, variant), [(self.text[base], self.text[variant])], "text", line_key)
+        names, pairs = (base, variant), [(self.text[base], self.text[variant])]
+        diff = compare(names, pairs, "text", line_key)
         if not any(row.kind == "changed" for row in diff.rows):
-            diff = replace(diff, key=str)  # Only names or the order of operands differ.
-        return Folded(f"HLO, {variant} against {base} ({diff.summary})", diff)
+            diff = compare(names, pairs, "text")  # Only names or the order of operands differ.
+        return Folded(f"HLO, {variant} against {base} ({tally(diff)})", diff)
 
 
 def hlo_of(experiment: Experiment, case: Case, watch: Watch) -> Hlo:

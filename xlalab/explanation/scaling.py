@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from xlalab.explanation.curves import Curve
 from xlalab.explanation.gain import Gain
-from xlalab.formats.writers.layout import quantity
+from xlalab.formats.writers.quantities import quantity
+from xlalab.results.curves import Curve
 from xlalab.results.records import Metric
 from xlalab.stats.growth import SIZES_TO_FIT, SIZES_TO_NAME, Fit, Growth, fit_growth, rises
 

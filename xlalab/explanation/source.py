@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from xlalab.document.blocks import Block, Folded, Heading, Paragraph
+from xlalab.document.report import Report
 from xlalab.errors import unknown
-from xlalab.explanation.diff import Diff, Listing
-from xlalab.explanation.display import Block, Folded, Heading, Paragraph, Report
+from xlalab.explanation.diff import compare, listing
 from xlalab.explanation.specialise import specialised
 from xlalab.measure.built import Built
 from xlalab.measure.cpp.function import CppFunction
@@ -36,7 +37,7 @@ class Source(Report):
         if not others:
             yield Heading(f"Source: {base}")
             own = "\n\n".join(self.functions[base])
-            yield Listing(own, self.language) if own else Paragraph("There is no Python source to show.")
+            yield listing(own, self.language) if own else Paragraph("There is no Python source to show.")
         for variant in others:
             yield Heading(f"Source: {variant} against {base}")
             yield from self._compare(base, variant)
@@ -51,9 +52,9 @@ class Source(Report):
             yield Paragraph("The source is the same. Any difference is in options, globals or arguments.")
         if any(own):
             pairs = list(itertools.zip_longest(own[0], own[1], fillvalue=""))
-            yield Diff((base, variant), pairs, self.language, context=_CONTEXT)
+            yield compare((base, variant), pairs, self.language, context=_CONTEXT)
         if shared:
-            yield Folded("Shared by both", Listing("\n\n".join(shared), self.language))
+            yield Folded("Shared by both", listing("\n\n".join(shared), self.language))
 
 
 def source_diff(study: "Study", base: str = "old", variant: str = "new") -> Source:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from xlalab.document.blocks import Block, Heading, Paragraph, Table
+from xlalab.document.report import Report
 from xlalab.errors import InputError
 from xlalab.explanation.counts import TRACED_PEAK, count_call
-from xlalab.explanation.display import Block, Heading, Paragraph, Report, Table
 from xlalab.explanation.heap import HEAP_COUNTERS
 from xlalab.explanation.jobs import Watch, examine
 from xlalab.measure.experiment import Experiment
@@ -64,7 +65,7 @@ class Work(Report):
         ]
         if rows:
             labels = ["counter"] if one else ["counter", "benchmark"]
-            yield Table((*labels, *variants), rows, len(labels))
+            yield Table.of((*labels, *variants), rows, "<" * len(labels) + ">", scrolls=True)
         yield from map(Paragraph, self.notes)
 
     def _rows(self) -> list[tuple[str, str, str, int]]:

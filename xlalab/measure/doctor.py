@@ -2,12 +2,14 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, median
 
 from xlalab import system, units
+from xlalab.document.blocks import Block, Items, Paragraph, Table
+from xlalab.document.report import Report
 from xlalab.errors import XlalabError
 from xlalab.measure.presets import PRESETS, Preset
 from xlalab.measure.probes import TWIN, probe_experiment
@@ -39,8 +41,8 @@ _LEGEND = (
 )
 
 
-@dataclass(frozen=True)
-class Report:
+@dataclass(frozen=True, repr=False)
+class Diagnosis(Report):
     runs: Sequence[Results]
     quiet_share: float
     clock_seconds: float
@@ -70,15 +72,10 @@ class Report:
             return f"{legend} Quick runs can judge the {margin:g}% margin on all of these."
         return f"{legend} Where it is over {margin:g}%, use the thorough preset or a wider margin."
 
-    def __str__(self) -> str:
-        table = [_HEADINGS, *self.rows()]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.rjust, row, widths)) for row in table]
-        return "\n".join([*self.facts(), "", *lines, "", self.conclusion()])
-
-    def _repr_markdown_(self) -> str:
-        table = ["| " + " | ".join(row) + " |" for row in (_HEADINGS, ["--:"] * len(_HEADINGS), *self.rows())]
-        return "\n".join([*(f"- {fact}" for fact in self.facts()), "", *table, "", self.conclusion()])
+    def blocks(self) -> Iterator[Block]:
+        yield Items(self.facts())
+        yield Table.of(_HEADINGS, self.rows(), "<>")
+        yield Paragraph(self.conclusion())
 
     @property
     def _kernels(self) -> list[str]:
@@ -108,7 +105,7 @@ def _repeats(rows: Sequence[Comparison]) -> Repeats:
 
 def examine(
     on_progress: Callable[[Progress], None] = lambda _: None, preset: Preset = PRESETS["quick"]
-) -> Report:
+) -> Diagnosis:
     runs: list[Results] = []
     surveys = []
 
@@ -125,7 +122,7 @@ def examine(
             if runs[-1].failed:
                 said = [*runs[-1].warnings, *(note for row in runs[-1].comparisons for note in row.notes)]
                 raise XlalabError(f"the doctor's own kernels failed: {said[0]}")
-    return Report(runs, *map(fmean, zip(*surveys, strict=True)))
+    return Diagnosis(runs, *map(fmean, zip(*surveys, strict=True)))
 
 
 def _survey() -> tuple[float, float, float]:

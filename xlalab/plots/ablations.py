@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from xlalab.errors import InputError
-from xlalab.formats.writers.layout import quantity
+from xlalab.formats.writers.quantities import quantity
 from xlalab.plots import scales
 from xlalab.plots.figures import metric_label, origin, select
 from xlalab.plots.sheet import headed, label_right, shortened

@@ -14,14 +14,14 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from xlalab.errors import InputError, unknown
 from xlalab.explanation.cost import CostModel, cost_model
-from xlalab.explanation.curves import ELEMENTS, Curve, find_curves
 from xlalab.explanation.scaling import Scaling
 from xlalab.explanation.work import Work
-from xlalab.formats.writers.layout import quantity
+from xlalab.formats.writers.quantities import quantity
 from xlalab.plots import scales
 from xlalab.plots.sheet import sheet, shortened
 from xlalab.plots.style import INK, MUTED, colours, plain, tidy
 from xlalab.results import Results
+from xlalab.results.curves import ELEMENTS, Curve, find_curves
 from xlalab.results.records import Benchmark, Metric
 from xlalab.stats.growth import SIZES_TO_NAME
 
@@ -53,7 +53,7 @@ def work(counted: Work, counters: Iterable[str] | None = None, per_element: bool
         )
         for (name, colour), marks in zip(palette.items(), itertools.cycle(_MARKS))
     }
-    curves = find_curves(counted.benchmarks)
+    curves = find_curves(counted.benchmarks, of_growth=True)
     on_curves = {name for curve in curves for name in curve.sizes}
     rest = [benchmark for benchmark in counted.benchmarks if benchmark.name not in on_curves]
     groups: list[tuple[Curve | None, list[str]]] = [

@@ -16,7 +16,8 @@ from xlalab.plots.style import MUTED
 from xlalab.plots.winners import winners_figure
 from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
-from xlalab.results.facets import Facet, facets, is_number, spread
+from xlalab.results.curves import is_number
+from xlalab.results.facets import Facet, facets, spread
 from xlalab.results.notes import sentence
 from xlalab.results.records import CLOCKS, Benchmark, Header, Metric
 from xlalab.studies.scorecard.evidence import RELEASES, Evidence, machine_names

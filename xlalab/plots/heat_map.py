@@ -13,7 +13,8 @@ from xlalab.plots import scales, spots
 from xlalab.plots.sheet import sheet, shortened
 from xlalab.plots.style import INK, plain, tidy
 from xlalab.results.comparison import Comparison
-from xlalab.results.facets import describe, is_number, spread, varying
+from xlalab.results.curves import describe, is_number
+from xlalab.results.facets import spread, varying
 from xlalab.results.records import Value
 
 _MOST_MAPS = 6

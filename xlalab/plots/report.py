@@ -3,8 +3,9 @@
 import base64
 import html
 
-from xlalab.formats.writers.ascii import printable
-from xlalab.formats.writers.html import as_html, to_html
+from xlalab.document.characters import printable
+from xlalab.document.html import escape, render
+from xlalab.formats.writers.results_document import document
 from xlalab.plots.figures import overview
 from xlalab.plots.style import INK, MUTED, png, shown_width
 from xlalab.results import Results
@@ -37,10 +38,9 @@ def to_report(results: Results) -> str:
         '<!DOCTYPE html>\n<html lang="en">\n<head>',
         _HEAD,
         f"<title>{html.escape(printable(header.name))}</title>\n</head>\n<body>",
-        f"<h1>{as_html(header.name)}</h1>",
-        to_html(results),
+        render(document(results)),
         *_figures(results),
-        f"<footer>{as_html(' '.join(fact for fact in facts if fact))}</footer>",
+        f"<footer>{escape(' '.join(fact for fact in facts if fact))}</footer>",
         "</body>\n</html>\n",
     ]
     return "\n".join(page).encode("ascii", "xmlcharrefreplace").decode()
@@ -56,5 +56,5 @@ def _figures(results: Results) -> list[str]:
         description = html.escape(printable(f"Values and changes in {metric}"))
         parts.append(f'<img alt="{description}" width="{shown_width(figure)}" src="{source}">')
     if left_out := metrics[_MOST_FIGURES:]:
-        parts.append(f"<p>In the tables only: {as_html(', '.join(left_out))}.</p>")
+        parts.append(f"<p>In the tables only: {escape(', '.join(left_out))}.</p>")
     return parts

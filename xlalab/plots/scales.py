@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
 
-from xlalab.formats.writers.layout import quantity
+from xlalab.formats.writers.quantities import quantity
 from xlalab.results.records import Metric
 
 _CHARACTER, _LINE = 5.6, 17.0  # points that a tick label's character, and a line with its gap, take

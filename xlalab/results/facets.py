@@ -1,11 +1,11 @@
 """Which benchmarks share a chart: those that lie on one curve, and the rest as a list."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from xlalab.results.curves import Curve, describe, find_curves, is_number
 from xlalab.results.records import Benchmark, Value
 
 _T = TypeVar("_T")
@@ -32,16 +32,19 @@ class Facet:
 
 def facets(benchmarks: Iterable[Benchmark], x: str | None = None) -> list[Facet]:
     """Curves along `x`, or along the numeric parameter with the most values, and last one list."""
-    unique = list({benchmark.name: benchmark for benchmark in benchmarks}.values())
-    families = defaultdict(list)
-    for benchmark in unique:
-        families[benchmark.family].append(benchmark)
-    curves = [curve for members in families.values() for curve in _curves(members, x)]
+    unique = {benchmark.name: benchmark for benchmark in benchmarks}
+    ranks = {name: rank for rank, name in enumerate(unique)}
+    curves = [
+        Facet(
+            _title(curve), [unique[name] for name in sorted(curve.sizes, key=ranks.__getitem__)], curve.axis
+        )
+        for curve in find_curves(unique.values(), x)
+    ]
     # Two points are hardly a curve, and read better in the list when real curves stand beside them.
     if x is None and any(len(curve.benchmarks) > 2 for curve in curves):
         curves = [curve for curve in curves if len(curve.benchmarks) > 2]
     placed = {benchmark.name for curve in curves for benchmark in curve.benchmarks}
-    rest = [benchmark for benchmark in unique if benchmark.name not in placed]
+    rest = [benchmark for benchmark in unique.values() if benchmark.name not in placed]
     return [*curves, Facet("", rest)] if rest else curves
 
 
@@ -54,14 +57,6 @@ def varying(benchmarks: Iterable[Benchmark]) -> dict[str, list[Value]]:
     return {name: _ordered(list(values)) for name, values in seen.items() if len(values) > 1}
 
 
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def describe(params: Mapping[str, Value]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in params.items())
-
-
 def spread(items: Sequence[_T], most: int) -> list[_T]:
     """At most `most` items, evenly spaced, with the first and the last."""
     if len(items) <= most:
@@ -69,27 +64,8 @@ def spread(items: Sequence[_T], most: int) -> list[_T]:
     return [items[round(index * (len(items) - 1) / (most - 1))] for index in range(most)]
 
 
-def _curves(family: list[Benchmark], x: str | None) -> list[Facet]:
-    changing = varying(family)
-    numeric = [name for name in changing if all(is_number(member.params.get(name)) for member in family)]
-    if not numeric:
-        return []
-    along = x if x in numeric else max(numeric, key=lambda name: len(changing[name]))
-    slices = defaultdict(list)
-    for member in family:
-        slices[frozenset(_without(member, along).items())].append(member)
-    if along != x and len(family) < 2 * len(slices):
-        return []  # scattered cases, not a grid
-    return [
-        Facet(_title(members[0], [name for name in changing if name != along]), members, along)
-        for members in slices.values()
-        if 1 < len(members) == len({member.params[along] for member in members})
-    ]
-
-
-def _title(benchmark: Benchmark, fixed: list[str]) -> str:
-    params = {name: benchmark.params[name] for name in fixed if name in benchmark.params}
-    return f"{benchmark.family}, {describe(params)}" if params else benchmark.family
+def _title(curve: Curve) -> str:
+    return f"{curve.family}, {describe(curve.held)}" if curve.held else curve.family
 
 
 def _without(benchmark: Benchmark, parameter: str) -> dict[str, Value]:

@@ -103,7 +103,7 @@ class Results:
         return overview(self, **options)
 
     def to_markdown(self) -> str:
-        from xlalab.formats.writers.markdown import to_markdown
+        from xlalab.formats.writers.results_document import to_markdown
 
         return to_markdown(self)
 

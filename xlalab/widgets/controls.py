@@ -12,7 +12,7 @@ from xlalab.errors import InputError
 from xlalab.measure.grid import Grid, as_values
 from xlalab.plots.scales import number
 from xlalab.plots.sheet import told_apart
-from xlalab.results.facets import is_number
+from xlalab.results.curves import is_number
 from xlalab.studies.parameter import Parameter, Size
 from xlalab.studies.study import Study
 from xlalab.widgets.parts import field, row

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import ipywidgets as w
 from matplotlib.figure import Figure
 
+from xlalab.document.report import Report
 from xlalab.explanation import explain_case, work_sweep
-from xlalab.explanation.display import Report
 from xlalab.explanation.source import Sources
 from xlalab.explanation.work import Work
 from xlalab.measure.experiment import Experiment

@@ -9,7 +9,6 @@ from typing import Any
 
 import ipywidgets as w
 from IPython.display import display, update_display
-from markdown_it import MarkdownIt
 
 from xlalab.errors import XlalabError
 from xlalab.widgets.notebook import Keeper, when_its_cell_runs_again
@@ -18,7 +17,6 @@ _STYLE, _SAVED_STYLE = (
     resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
     for name in ("panel.css", "saved.css")
 )
-_MARKDOWN = MarkdownIt("commonmark").enable("table")
 _NOT_LIVE = "> A live panel appears here once the notebook runs: **Run ▸ Run All Cells**."
 _NO_KERNEL = "This is the panel as it was last saved. Run its cell for the controls."
 _LARGE_FILES = "Only a server that `xlalab lab` started takes uploads of over 10 MB. A path always works."
@@ -100,10 +98,6 @@ def problem(text: str) -> str:
 
 def hint(text: str) -> str:
     return f'<span class="xlalab-hint">{html.escape(text)}</span>'
-
-
-def rendered(markdown: str) -> str:
-    return _MARKDOWN.render(markdown)
 
 
 def report() -> w.HTML:

@@ -9,6 +9,8 @@ from typing import Any
 import ipywidgets as w
 
 from xlalab import paths
+from xlalab.document import markdown, text
+from xlalab.document.blocks import Paragraph
 from xlalab.errors import InputError
 from xlalab.widgets import parts
 from xlalab.xla import hlo, reachability
@@ -56,9 +58,12 @@ class ProgramPanel(parts.Frame):
         return self.computations.value
 
     def show(self, module: hlo.Module, called: str = "") -> None:
-        self._text = f"Showing {called}.\n\n" * bool(called) + str(summary.summarize(module))
+        self._blocks = [
+            *([Paragraph(f"Showing {called}.")] if called else []),
+            *summary.summarize(module).blocks(),
+        ]
         self.module = module
-        self.summary.value = f"<pre>{html.escape(self._text)}</pre>"
+        self.summary.value = f"<pre>{html.escape(text.render(self._blocks).rstrip())}</pre>"
         by_size = sorted(
             module.computations, key=lambda each: (each is not module.entry, -len(each.instructions))
         )
@@ -72,7 +77,7 @@ class ProgramPanel(parts.Frame):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         bundle = super()._repr_mimebundle_(**options)
-        return bundle | {"text/markdown": f"```text\n{self._text}\n```\n\n{bundle['text/markdown']}"}
+        return bundle | {"text/markdown": f"{markdown.render(self._blocks)}\n{bundle['text/markdown']}"}
 
     def _uploaded(self) -> None:
         if self.upload.value:

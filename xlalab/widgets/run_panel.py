@@ -148,7 +148,7 @@ class Panel(parts.Frame):
 
     def examine(self) -> None:
         def job() -> str:
-            self._diagnosis = parts.rendered(doctor.examine(self.activity.watch)._repr_markdown_())
+            self._diagnosis = doctor.examine(self.activity.watch)._repr_html_()
             self.viewer.tabs.select("Doctor").refresh()
             return "The doctor's report is below."
 

@@ -57,7 +57,7 @@ class ScorecardPanel(parts.Frame):
         return self.table.as_html() + self.figure.as_html()
 
     def _table(self) -> Iterator[str]:
-        yield parts.rendered(scorecard(self.results).to_markdown())
+        yield scorecard(self.results)._repr_html_()
 
     def _figure(self) -> Iterator[Figure]:
         findings = scorecard(self.results).findings

@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Callable, Mapping
 
+from xlalab.document.characters import printable
 from xlalab.formats.writers import benchstat_cells as cells
-from xlalab.formats.writers.ascii import printable
+from xlalab.formats.writers.benchstat_columns import Cell, align
 from xlalab.formats.writers.benchstat_tables import Entry, Table, tables
-from xlalab.formats.writers.columns import Cell, align
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
 from xlalab.results.gc_pause import without_collection

@@ -6,11 +6,20 @@ from typing import Any
 
 from xlalab.results import Results
 
+_ENCODERS = {ascii: json.JSONEncoder(ensure_ascii=ascii, allow_nan=False) for ascii in (False, True)}
+
 
 def to_json(results: Results, *, ascii: bool = False) -> str:
     rows = (strict(comparison.row()) for comparison in results.comparisons)
-    encode = json.JSONEncoder(ensure_ascii=ascii, allow_nan=False).encode
-    return "[\n" + ",\n".join(map(encode, rows)) + "\n]\n"
+    return "[\n" + ",\n".join(json_line(row, ascii) for row in rows) + "\n]\n"
+
+
+def json_line(value: Any, ascii: bool) -> str:
+    """JSON must escape only ASCII's control characters. Others also steer a terminal or reverse a line."""
+    line = _ENCODERS[ascii].encode(value)
+    if line.isprintable():
+        return line
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in line)
 
 
 def strict(row: dict[str, Any]) -> dict[str, Any]:

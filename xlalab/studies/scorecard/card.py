@@ -1,10 +1,11 @@
 """Every study's finding, in a line each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xlalab import studies
-from xlalab.formats.writers.markdown import escape
+from xlalab.document.blocks import Block, Items, Link, Name, Paragraph, Strong, Table, Words
+from xlalab.document.report import Report
 from xlalab.results import Results
 from xlalab.studies.scorecard import wording
 from xlalab.studies.scorecard.evidence import (
@@ -21,7 +22,7 @@ from xlalab.studies.scorecard.scores import BASE, CHANGED
 
 
 @dataclass(frozen=True, repr=False)
-class Scorecard:
+class Scorecard(Report):
     findings: Sequence[Finding]
 
     @property
@@ -41,23 +42,17 @@ class Scorecard:
             runs += named[:1] if alike else named
         return where_measured(runs)
 
-    def to_markdown(self) -> str:
+    def blocks(self) -> Iterator[Block]:
         columns = ("published", RELEASES, MODEL)
-        controls = [_controls(found) for found in self.findings if found.model.controls]
-        about = (f"- `{found.study.name}`: {escape(found.releases.about)}" for found in self.findings)
-        return wording.paragraphs(
-            wording.table(("study", *columns), "<<<<", map(_changes, self.findings)),
-            f"Change in time from `{BASE}` to `{CHANGED}`, over the rows published as a change. "
-            + escape(f"{wording.SIZES_NOT_JUDGED} {self.where}".strip()),
-            wording.table(("controls of", *columns), "<<<<", controls) if controls else "",
-            f"{wording.CONTROL_RULE} {wording.OTHER_CHANGES}",
-            "\n".join(about),
-        )
+        yield Table.of(("study", *columns), map(_changes, self.findings), "<")
+        scope = f", over the rows published as a change. {wording.SIZES_NOT_JUDGED} {self.where}".rstrip()
+        yield Paragraph(("Change in time from ", Name(BASE), " to ", Name(CHANGED), scope))
+        if controls := [_controls(found) for found in self.findings if found.model.controls]:
+            yield Table.of(("controls of", *columns), controls, "<")
+        yield Paragraph(f"{wording.CONTROL_RULE} {wording.OTHER_CHANGES}")
+        yield Items([(Name(found.study.name), f": {found.releases.about}") for found in self.findings])
 
-    _repr_markdown_ = to_markdown
-
-    def __repr__(self) -> str:
-        return self.to_markdown()
+    _repr_markdown_ = Report.to_markdown
 
 
 def scorecard(runs: Mapping[str, Results] | None = None) -> Scorecard:
@@ -75,24 +70,25 @@ def scorecard(runs: Mapping[str, Results] | None = None) -> Scorecard:
     )
 
 
-def _changes(found: Finding) -> tuple[str, ...]:
-    def cell(side: Evidence) -> str:
-        outcome = escape(side.unfinished or side.outcome)
-        return outcome if side.sizes == "-" else f"{side.sizes}, **{outcome}** ({side.change_counts})"
+def _changes(found: Finding) -> tuple[Words, ...]:
+    def cell(side: Evidence) -> Words:
+        outcome = side.unfinished or side.outcome
+        return (
+            outcome if side.sizes == "-" else (f"{side.sizes}, ", Strong(outcome), f" ({side.change_counts})")
+        )
 
     claim = found.study.claim
-    source = escape(claim.source.partition(", ")[0])
-    source = f"[{source}]({claim.url})" if claim.url else source
-    return (f"`{found.study.name}`, {source}", found.published_sizes, *map(cell, found.sides))
+    source = Link(claim.source.partition(", ")[0], claim.url)
+    return ((Name(found.study.name), ", ", source), found.published_sizes, *map(cell, found.sides))
 
 
-def _controls(found: Finding) -> tuple[str, ...]:
-    def cell(side: Evidence) -> str:
+def _controls(found: Finding) -> tuple[Words, ...]:
+    def cell(side: Evidence) -> Words:
         sizes = size_range(score.measured for score in side.controls)
         if sizes == "-":
             return side.control_counts if side.possible else side.outcome
-        return f"{sizes}, **{side.control_counts}**"
+        return f"{sizes}, ", Strong(side.control_counts)
 
     controls = found.model.controls
     published = size_range(score.published for score in controls if score.published_change != "~")
-    return (f"`{found.study.name}`", "~" if published == "-" else published, *map(cell, found.sides))
+    return (Name(found.study.name), "~" if published == "-" else published, *map(cell, found.sides))

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from xlalab import units
-from xlalab.formats.writers.markdown import escape
+from xlalab.document.blocks import Block, Items, Paragraph, Strong, Table, Words
+from xlalab.document.report import Report
 from xlalab.results import Results
 from xlalab.studies.scorecard import wording
 from xlalab.studies.scorecard.evidence import (
@@ -20,7 +21,7 @@ from xlalab.studies.study import Study
 
 
 @dataclass(frozen=True, repr=False)
-class Finding:
+class Finding(Report):
     study: Study
     releases: Evidence
     model: Evidence
@@ -54,16 +55,14 @@ class Finding:
         summaries = [f"{label}: {text}" for label, text in self._summaries()]
         return [*summaries, *self._disagreements(), *self._notes()]
 
-    def to_markdown(self) -> str:
-        return wording.paragraphs(
-            "\n".join(f"- **{label}**: {escape(text)}" for label, text in self._summaries()),
-            self._table(controls=False),
-            self._table(controls=True),
-            escape(" ".join(self._notes())),
-            escape(self.study.claim.caveat),
-        )
+    def blocks(self) -> Iterator[Block]:
+        yield Items([(Strong(label), f": {text}") for label, text in self._summaries()])
+        yield from self._table(controls=False)
+        yield from self._table(controls=True)
+        yield Paragraph(" ".join(self._notes()))
+        yield Paragraph(self.study.claim.caveat)
 
-    _repr_markdown_ = to_markdown
+    _repr_markdown_ = Report.to_markdown
 
     def __repr__(self) -> str:
         return " ".join(self.sentences)
@@ -101,10 +100,11 @@ class Finding:
         notes.append(where_measured((side.name, side.header) for side in self.sides))
         return list(filter(None, notes))
 
-    def _table(self, *, controls: bool) -> str:
+    def _table(self, *, controls: bool) -> Iterator[Table]:
         rows = [
             (
-                *map(escape, (self.name(ours), ours.published_change)),
+                self.name(ours),
+                ours.published_change,
                 *(_cells(theirs) if self.releases.possible else ("-", self.releases.outcome)),
                 *_cells(ours),
             )
@@ -113,16 +113,17 @@ class Finding:
         ]
         sides = (heading for side in self.sides for heading in (side.name, "outcome"))
         headings = ("control" if controls else "benchmark", "published", *sides)
-        return wording.table(headings, "<>><><", rows) if rows else ""
+        if rows:
+            yield Table.of(headings, rows, "<>><><")
 
 
-def _cells(score: Score) -> tuple[str, str]:
+def _cells(score: Score) -> tuple[str, Words]:
     """The change with its 95% interval, and the outcome."""
     size, row = score.measured_change, score.measured
     if row and row.interval:
         size += f" ({' to '.join(map(units.change, row.interval))})"
-    outcome = f"**{score.outcome}**" if score.disagrees else score.outcome
-    return size, outcome + ", on a shared core" * bool(row and row.core == "shared")
+    outcome = Strong(score.outcome) if score.disagrees else score.outcome
+    return size, (outcome, ", on a shared core" * bool(row and row.core == "shared"))
 
 
 def finding(study: Study, results: Results | None = None) -> Finding:

@@ -7,14 +7,15 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from xlalab.errors import InputError
-from xlalab.formats.writers.html import to_html
-from xlalab.formats.writers.layout import quantity
+from xlalab.formats.writers.quantities import quantity
+from xlalab.formats.writers.results_document import to_html
 from xlalab.plots import overview
 from xlalab.plots.charts import Look
 from xlalab.results import Results
 from xlalab.results.changes import change_and_interval
 from xlalab.results.comparison import Comparison
-from xlalab.results.facets import is_number, varying
+from xlalab.results.curves import is_number
+from xlalab.results.facets import varying
 from xlalab.results.records import DEFAULT_MARGIN, Benchmark
 from xlalab.studies.scorecard import Evidence
 

@@ -2,9 +2,12 @@
 
 import graphlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from xlalab import units
+from xlalab.document.blocks import Block, Table
+from xlalab.document.report import Report
 from xlalab.xla import reachability, shapes
 from xlalab.xla.hlo.module import Computation, Instruction, Module
 from xlalab.xla.reachability.storage import matrix_bytes
@@ -14,7 +17,7 @@ _PATH_ENDS_SHOWN = 2
 
 
 @dataclass(frozen=True, repr=False)
-class Summary:
+class Summary(Report):
     module: str
     entry: str
     computations: int
@@ -27,7 +30,7 @@ class Summary:
     critical_path: list[str]  # of the entry
     reachability_bytes: dict[str, int]  # of the entry's map: "bit_matrix", as XLA keeps it, and "best"
 
-    def __repr__(self) -> str:
+    def blocks(self) -> Iterator[Block]:
         path = self.critical_path
         if len(path) > 2 * _PATH_ENDS_SHOWN + 1:
             path = [*path[:_PATH_ENDS_SHOWN], "...", *path[-_PATH_ENDS_SHOWN:]]
@@ -42,13 +45,16 @@ class Summary:
             "critical path": f"{len(self.critical_path):,} in the entry: {' -> '.join(path)}",
             "reachability map": f"{matrix} as XLA's bit matrix, {best} as best",
         }
-        return "\n".join([*(f"{name:18}{value}" for name, value in facts.items()), "", *self._opcode_lines()])
+        yield Table.of(("", ""), facts.items(), "<")
+        yield self._opcode_table()
 
-    def _opcode_lines(self) -> list[str]:
-        name_width, count_width = max(map(len, self.opcodes)), len(f"{max(self.opcodes.values()):,}")
-        cells = [f"{count:{count_width},} {name:{name_width}}" for name, count in self.opcodes.items()]
-        lines = -(-len(cells) // _OPCODES_PER_LINE)
-        return ["  ".join(cells[line::lines]).rstrip() for line in range(lines)]
+    def _opcode_table(self) -> Table:
+        """Counts and names, running down one pair of columns and then the next."""
+        pairs = [(f"{count:,}", name) for name, count in self.opcodes.items()]
+        pairs += [("", "")] * (-len(pairs) % _OPCODES_PER_LINE)
+        lines = len(pairs) // _OPCODES_PER_LINE
+        rows = ([cell for pair in pairs[line::lines] for cell in pair] for line in range(lines))
+        return Table.of(("", "") * _OPCODES_PER_LINE, rows, "><" * _OPCODES_PER_LINE)
 
 
 def summarize(module: Module) -> Summary:

@@ -1,4 +1,4 @@
-"""Text for terminals and logs that mangle anything but ASCII."""
+"""Spells out the characters that a terminal, a log or a page would not show as they are."""
 
 _SPELLINGS = str.maketrans(
     {"µ": "u", "μ": "u", "±": "+-", "∞": "Inf", "×": "x", "│": "|", "−": "-", "–": "-", "—": "-", "…": "..."}
@@ -16,3 +16,8 @@ def printable(text: str, ascii: bool = False) -> str:
     if not text.isprintable():
         text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
     return to_ascii(text) if ascii else text
+
+
+def printable_code(line: str, ascii: bool = False) -> str:
+    """Like `printable`, but tabs stay."""
+    return "\t".join(printable(part, ascii) for part in line.split("\t"))

@@ -1,57 +1,49 @@
-"""What a table of results says, as plain text. The text, Markdown and HTML writers only mark it up."""
+"""What a table of results says, as a document, and that document as text, Markdown and HTML."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from statistics import fmean
 
-from xlalab import units
+from xlalab.document import html, markdown, text
+from xlalab.document.blocks import Block, Caution, Column, Notes, Paragraph, Table, Title
+from xlalab.formats.writers.quantities import quantity
 from xlalab.results import Results, machine
 from xlalab.results.changes import change, change_and_interval
 from xlalab.results.comparison import Comparison
 from xlalab.results.gc_pause import without_collection
-from xlalab.results.records import Geomean, Header, Metric
+from xlalab.results.records import Geomean, Header
 
 _SOURCES = {"measured": "measured", "imported": "imported samples", "published": "published figures"}
-_PREFIXES = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")]
 _OUTCOMES = ("better", "worse", "same", "inconclusive", "failed", "skipped")
-_MISSING = "-"
 
 
-@dataclass(frozen=True)
-class Column:
-    heading: str
-    cells: list[str]
-    numeric: bool = False
-    is_verdict: bool = False
+def to_text(results: Results, *, ascii: bool = False, warnings: bool = True) -> str:
+    """`warnings=False` leaves out the run's warnings, for a caller that shows them elsewhere."""
+    blocks = (block for block in document(results) if warnings or not isinstance(block, Caution))
+    return text.render(blocks, ascii=ascii)
 
 
-@dataclass(frozen=True)
-class Table:
-    """One metric against one base."""
-
-    columns: list[Column]
-    geomeans: list[str]
-    compared: Sequence[Comparison] = ()  # the row behind each line
-
-    def rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*(column.cells for column in self.columns), strict=True))
+def to_markdown(results: Results, *, ascii: bool = False) -> str:
+    return markdown.render(document(results), ascii=ascii)
 
 
-@dataclass(frozen=True)
-class Layout:
-    title: str
-    summary: str
-    tables: list[Table]
-    footnotes: list[str]  # numbered from 1
-    remarks: list[str]  # the notes that every row has, and where the variants came from
-    warnings: list[str]
-    command: str | None  # what repeats the run
+def to_html(results: Results, *, most_rows: int | None = None, part_of: Results | None = None) -> str:
+    """With no title. `most_rows` shortens each table, for a page that is often redrawn.
+
+    The headline counts `part_of`.
+    """
+    _, headline, *rest = document(results)
+    if part_of and (total := len(part_of.comparisons)) > (shown := len(results.comparisons)):
+        headline = Paragraph(f"{_summary(part_of)} Shown below: {shown:,} of these {total:,} rows.")
+    rest = [_first(block, most_rows) if isinstance(block, Table) else block for block in rest]
+    return html.render([headline, *rest])
 
 
 @without_collection()
-def lay_out(results: Results) -> Layout:
+def document(results: Results) -> list[Block]:
+    """The title, the headline, any warnings, a table for each metric and base, and the notes."""
     rows = results.comparisons
     uses = Counter(note for row in rows for note in dict.fromkeys(row.notes))
     footnotes = [note for note, count in uses.items() if count < len(rows)]
@@ -59,21 +51,33 @@ def lay_out(results: Results) -> Layout:
     groups: dict[tuple[str, str], list[Comparison]] = {}
     for row in rows:
         groups.setdefault((row.metric.name, row.base), []).append(row)
-    # A row with no figure, such as a failed one, has no source to name.
-    with_figures = [row for row in rows if (row.base_value, row.value, row.bare_ratio) != (None, None, None)]
-    sources = list(dict.fromkeys(row.source for row in with_figures))
+    several_sources = len(_sources(rows)) > 1
     printed = {(mean.metric, mean.variant): mean.ratio for mean in results.of_kind(Geomean) if mean.ratio}
     everywhere = [note for note in uses if note not in numbers and note not in results.warnings]
     scope = "Note" if len(rows) == 1 else "Every row"
-    return Layout(
-        title=results.header.name,
-        summary=_summary(results, sources),
-        tables=[_table(group, numbers, printed, len(sources) > 1) for group in groups.values()],
-        footnotes=footnotes,
-        remarks=[*(f"{scope}: {note}" for note in everywhere), *_origins(results.header)],
-        command=results.header.command,
-        warnings=results.warnings,
+    remarks = [*(f"{scope}: {note}" for note in everywhere), *_origins(results.header)]
+    return [
+        Title(results.header.name.strip() or "Results"),
+        Paragraph(_summary(results)),
+        *map(Caution, results.warnings),
+        *(_table(group, numbers, printed, several_sources) for group in groups.values()),
+        Notes(footnotes, remarks, results.header.command),
+    ]
+
+
+def _first(table: Table, most: int | None) -> Table:
+    if most is None or len(table.keys) <= most:
+        return table
+    columns = [replace(column, cells=column.cells[:most]) for column in table.columns]
+    return Table(
+        columns, [f"The first {most:,} of {len(table.keys):,} rows.", *table.footer], table.keys[:most]
     )
+
+
+def _sources(rows: Sequence[Comparison]) -> list[str]:
+    """A row with no figure, such as a failed one, has no source to name."""
+    with_figures = (row for row in rows if (row.base_value, row.value, row.bare_ratio) != (None, None, None))
+    return list(dict.fromkeys(row.source for row in with_figures))
 
 
 def _origins(header: Header) -> list[str]:
@@ -83,12 +87,12 @@ def _origins(header: Header) -> list[str]:
     return [*(f"{name}: {origin}" for name, origin in header.origins.items()), f"Run from {versions}"]
 
 
-def _summary(results: Results, sources: Sequence[str]) -> str:
+def _summary(results: Results) -> str:
     header, rows = results.header, results.comparisons
     if not rows:
         return "No results."
     words = _SOURCES | {"measured": header.how_made}
-    origin = " and ".join(words[source] for source in sources).capitalize() or "No figures"
+    origin = " and ".join(words[source] for source in _sources(rows)).capitalize() or "No figures"
     if header.machine:
         origin += f" on {machine.label(header)}"
     if header.preset:
@@ -129,8 +133,8 @@ def _table(
         changes = [("", "") if r.ratio is None else change_and_interval(r.ratio, r.interval) for r in rows]
         columns += [
             Column(heading, [quantity(row.value, metric) for row in rows], numeric=True),
-            Column("change", [text for text, _ in changes], numeric=True),
-            Column("95% interval", [text for _, text in changes], numeric=True),
+            Column("change", [size for size, _ in changes], numeric=True),
+            Column("95% interval", [interval for _, interval in changes], numeric=True),
             Column("p", [_p(row.p) for row in rows], numeric=True),
             Column("verdict", [row.outcome for row in rows], is_verdict=True),
         ]
@@ -147,7 +151,9 @@ def _table(
         for variant in variants
     ]
     return Table(
-        [column for column in columns if any(column.cells)], [line for line in geomeans if line], rows
+        [column for column in columns if any(column.cells)],
+        [line for line in geomeans if line],
+        [row.key for row in rows],
     )
 
 
@@ -164,18 +170,6 @@ def _geomean(rows: list[Comparison], printed: float | None) -> str | None:
     mean = change(math.exp(fmean(map(math.log, ratios))))
     aside = f"not tested; printed as {change(printed)}" if printed else "not tested"
     return f"Geomean of {rows[0].variant} against {rows[0].base} over {over}: {mean} ({aside})"
-
-
-def quantity(value: float | None, metric: Metric) -> str:
-    """A value to three digits, with its unit where the metric's name does not give it."""
-    if value is None:
-        return _MISSING
-    if metric.name in ("time", "cpu") or metric.unit in ("s", "s/op", "sec/op"):
-        return units.duration(value)
-    if metric.unit in ("B", "B/op", "B/s", "byte", "bytes"):
-        return units.size(value) + ("/s" if metric.unit == "B/s" else "")
-    factor, prefix = next((pair for pair in _PREFIXES if abs(value) >= 0.9995 * pair[0]), (1, ""))
-    return f"{value / factor:.3g}{prefix} {'' if metric.unit == metric.name else metric.unit}".rstrip()
 
 
 def _p(p: float | None) -> str:

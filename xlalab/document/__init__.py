@@ -1,0 +1,1 @@
+"""One model of what is shown, in `blocks`, and its three renderers: `text`, `markdown` and `html`."""
