@@ -7,6 +7,7 @@ dependencies:
   - pip
   - anywidget>=0.9
   - asv_runner>=0.3.2
+  - chardet>=7.4.3
   - cloudpickle>=3.0
   - filelock>=3.13
   - ipython>=8.20
@@ -16,6 +17,7 @@ dependencies:
   - markdown-it-py>=3.0
   - matplotlib-base>=3.9
   - ml_dtypes>=0.5
+  - msgspec>=0.19
   - nbformat>=5.9
   - numba>=0.65
   - numpy>=2.0

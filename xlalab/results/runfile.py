@@ -14,7 +14,6 @@ import filelock
 from xlalab.errors import InputError, XlalabError
 from xlalab.results.notes import note
 from xlalab.results.records import Batch, Benchmark, End, Finished, Header, Probe, Record, Visit
-from xlalab.results.schema import build
 
 FORMAT = "xlalab-run"
 VERSION = 2
@@ -127,7 +126,7 @@ def parse_header(line: str, name: str) -> Header:
             f"{name} has format version {version!r}, and this xlalab reads up to {VERSION}: upgrade xlalab"
         )
     try:
-        header = build(Header, fields)
+        header = _checked(Header, fields)
     except (ValueError, OverflowError) as error:
         raise InputError(f"{name}:1: bad header: {error}") from None
     if not header.variants:
@@ -147,12 +146,21 @@ def _record(fields: Any) -> Record:
     tag = fields.pop("record", None) if isinstance(fields, dict) else None
     if not isinstance(tag, str) or tag not in _KINDS:
         raise ValueError(f"unknown record {tag!r}")
-    record = build(_KINDS[tag], fields)
+    record = _checked(_KINDS[tag], fields)
     if isinstance(record, Batch) and not _is_sound(record):
         raise ValueError("a batch needs pairs, positive times and a finite ratio for each variant but one")
     if isinstance(record, Probe) and not (1e-100 if record.kind == "inputs" else 0) <= record.value < 1e100:
         raise ValueError("a probe needs a positive, finite value")
     return record
+
+
+def _checked(kind: Any, fields: dict[str, Any]) -> Any:
+    """Raises ValueError, naming the field."""
+    import msgspec  # a timing process imports this module, and reads no run
+
+    if not fields.keys() <= kind.__dataclass_fields__.keys():  # msgspec would drop it
+        raise ValueError(f"unknown field {min(fields.keys() - kind.__dataclass_fields__.keys())!r}")
+    return msgspec.convert(fields, kind)
 
 
 def _is_sound(batch: Batch) -> bool:

@@ -1,6 +1,7 @@
 """From a file's bytes to clean text, within a size limit."""
 
-import codecs
+import gzip
+import io
 import re
 import unicodedata
 import zlib
@@ -12,11 +13,12 @@ MAX_BYTES = 128 * 2**20  # of one file, unpacked
 
 _GZIP = b"\x1f\x8b"
 _OTHER_ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*+[A-Za-z]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPACES = {"\r\n": "\n", "\r": "\n", "\ufeff": "", "\u200b": "", "\u00a0": " ", "\u202f": " "}
 # A Windows console or editor that takes UTF-8 for its own code page leaves these for a table's signs.
-_GARBLED = {sign.encode().decode(page): sign for sign in "µ±│∞¹²³" for page in ("cp1252", "cp437", "cp850")}
+_GARBLED = {sign.encode().decode(page): sign for sign in "µμ±│∞−¹²³" for page in ("cp1252", "cp437", "cp850")}
 
 
 def load(path: Path) -> bytes:
@@ -43,37 +45,26 @@ def to_text(content: bytes | str) -> str:
 
 
 def _unpack(data: bytes) -> bytes:
-    """A cut-off archive gives what it holds, and the reader then finds the text cut off."""
     if data.startswith(_OTHER_ARCHIVES):
         raise InputError("an archive or a spreadsheet: unpack it or export it as CSV (only gzip is read)")
     if not data.startswith(_GZIP):
         return data
     unpacked = bytearray()
-    for _ in range(1000):
-        member = zlib.decompressobj(wbits=31)
-        try:
-            unpacked += member.decompress(data, MAX_BYTES + 1 - len(unpacked))
-        except zlib.error as error:
+    try:
+        with gzip.open(io.BytesIO(data)) as file:
+            while piece := file.read1(2**20):  # in pieces, to stop at the limit
+                unpacked += piece
+                check_size(len(unpacked))
+    except EOFError:
+        pass  # A cut-off archive gives what it holds, and the reader then finds the text cut off.
+    except (gzip.BadGzipFile, zlib.error) as error:
+        if not str(error).startswith("Not a gzipped file"):  # bytes after the end, which gzip(1) ignores too
             raise InputError(f"damaged gzip data: {error}") from None
-        check_size(len(unpacked))
-        data = member.unused_data
-        if not data.startswith(_GZIP):
-            return bytes(unpacked)
-    raise InputError("more than 1000 gzip files joined together: unpack it first")
+    return bytes(unpacked)
 
 
 def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32", "replace")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "ignore")
-    if 0 in data[:2] and 0 in data[2:4]:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", "ignore")
-    try:
-        # Not final, so that a file cut inside a character is still UTF-8.
-        return codecs.getincrementaldecoder("utf-8")().decode(data, final=False)
-    except UnicodeDecodeError:
-        pass
-    # Windows saves µ and ± as single bytes. Where they are already UTF-8, some other byte is at fault.
-    is_utf8 = any(sign.encode() in data for sign in "µ±│")
-    return data.decode("utf-8" if is_utf8 else "cp1252", "replace")
+    import chardet  # slow to import, and pasted text has no need of it
+
+    guess = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    return data.decode(guess["encoding"] or "utf-8", "replace").removesuffix("\ufffd")  # cut in a character
