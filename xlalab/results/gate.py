@@ -76,7 +76,8 @@ def _lie_apart(header: Header) -> bool:
 
 
 def _can_judge(row: Comparison) -> bool:
-    return not row.doubted and row.p is not None and row.metric.direction_known
+    is_tested = row.p is not None or row.verdict != "inconclusive"  # asv and pyperf test, but print no p
+    return not row.doubted and is_tested and row.metric.direction_known
 
 
 def _is_past(row: Comparison, low: float, high: float, percent: float) -> bool:
@@ -87,7 +88,7 @@ def _is_regression(row: Comparison, percent: float, alpha: float) -> bool:
     if row.estimate:
         return _is_past(row, *row.estimate.interval(1 - alpha), percent)
     # With no interval, confidence in the direction is all there is to have.
-    if row.p is None or row.p > alpha or row.verdict == "inconclusive":
+    if (row.p or 0) > alpha or row.verdict == "inconclusive":
         return False
     return row.verdict == "worse" if row.ratio is None else _is_past(row, row.ratio, row.ratio, percent)
 

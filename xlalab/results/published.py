@@ -6,10 +6,15 @@ from dataclasses import replace
 from xlalab.results.comparison import Comparison
 from xlalab.results.records import Summary
 from xlalab.stats.estimate import Verdict, verdict
-from xlalab.stats.unpaired import ALPHA, recover
+from xlalab.stats.unpaired import ALPHA, from_errors, recover
 
 NEGLIGIBLE = "significant but negligible: the change is inside the margin"
 NO_TEST = "no test was printed and there are no samples: the raw results would settle it"
+_DERIVED = (
+    "not interleaved: the interval follows from the printed spreads, and drift between the runs is not in it"
+)
+_TOOLS_TEST = "not interleaved: the test is the tool's own, and drift between the runs would pass it"
+_WIDEST_ERROR = 0.25  # beyond this share of a value, its error no longer carries over to its logarithm
 _FEWEST_FOR_RANK_TEST = 4
 _NOISY_SPREAD = 0.10
 
@@ -21,11 +26,16 @@ def compare_published(row: Comparison, base: Summary, other: Summary) -> Compari
     if ratio is not None and not 0 <= ratio < math.inf:
         ratio = None
     if ratio and printed.interval and 0 < printed.interval[0] <= ratio <= printed.interval[1] < math.inf:
-        # Only xlalab's own CSV has an interval, and it brings its notes along.
-        return replace(row, source="imported", estimate=recover(ratio, *printed.interval, p))
+        with_interval = replace(row, estimate=recover(ratio, *printed.interval, p))
+        if not (printed.significant or printed.insignificant):
+            return replace(with_interval, source="imported")  # our own CSV, which brings its notes along
+        if printed.significant or with_interval.verdict not in ("better", "worse"):
+            return with_notes(with_interval, [_TOOLS_TEST])
+    if not has_delta(printed) and (derived := _from_spreads(row, base, other)):
+        return derived
 
     judged: Verdict = "inconclusive"
-    if p is not None and p <= ALPHA and not printed.insignificant:
+    if (printed.significant or (p is not None and p <= ALPHA)) and not printed.insignificant:
         if ratio is not None:
             judged = verdict(ratio, ratio, row.margin, row.metric.higher_is_better)
         elif base.value == 0 and other.value:
@@ -36,6 +46,8 @@ def compare_published(row: Comparison, base: Summary, other: Summary) -> Compari
         ratio = ratio_of(row.base_value, row.value)
 
     notes = [NEGLIGIBLE] if judged == "same" and p != 1 else []
+    if printed.significant:
+        notes.append(_TOOLS_TEST)
     # A row with no test often comes with its reader's more exact words for that.
     if judged == "inconclusive" and ((why := _why_not_judged(printed)) != NO_TEST or not row.notes):
         notes.append(why)
@@ -45,6 +57,17 @@ def compare_published(row: Comparison, base: Summary, other: Summary) -> Compari
         how = "too noisy to mean anything" if judged == "inconclusive" else "noisy"
         notes.append(f"{how}: the printed spread is {_NOISY_SPREAD:.0%} or more and exceeds the change")
     return with_notes(replace(row, bare_ratio=ratio, bare_p=p, bare_verdict=judged), notes)
+
+
+def _from_spreads(row: Comparison, base: Summary, other: Summary) -> Comparison | None:
+    ratio = ratio_of(base.value, other.value)
+    if not (ratio and base.error and other.error) or min(base.error, other.error) < 0:
+        return None
+    if max(base.error, other.error) > _WIDEST_ERROR:
+        why = "too noisy for an interval: the printed spread is of the size of the value"
+        return with_notes(replace(row, bare_ratio=ratio), [why])
+    estimate = from_errors(ratio, (base.error, base.n), (other.error, other.n))
+    return with_notes(replace(row, estimate=estimate), [_DERIVED])
 
 
 def _why_not_judged(printed: Summary) -> str:
@@ -73,10 +96,11 @@ def _against(base: Summary, other: Summary) -> Summary:
         return other
     if has_delta(other):
         ratio = other.ratio / base.ratio if other.ratio and base.ratio else None
-        return replace(other, ratio=ratio, p=None, insignificant=False, interval=None)
+        return replace(other, ratio=ratio, p=None, insignificant=False, significant=None, interval=None)
     low, high = base.interval or (0, 0)
     ratio, interval = 1 / base.ratio if base.ratio else None, (1 / high, 1 / low) if low and high else None
-    return replace(other, ratio=ratio, p=base.p, insignificant=base.insignificant, interval=interval)
+    tested = replace(other, p=base.p, insignificant=base.insignificant, significant=base.significant)
+    return replace(tested, ratio=ratio, interval=interval)
 
 
 def has_delta(summary: Summary) -> bool:

@@ -118,8 +118,10 @@ class Summary:
     ratio: float | None = None  # the printed delta against the base, as a ratio; None for `~`
     p: float | None = None
     insignificant: bool = False  # the tool tested the difference and found none: benchstat's `~`
-    interval: tuple[float, float] | None = None  # of the ratio; only our own CSV holds one
-    core: Core | None = None  # the same
+    interval: tuple[float, float] | None = None  # of the ratio, at 95%
+    core: Core | None = None  # only our own CSV holds it
+    significant: bool | None = None  # the tool tested the difference and found one, but printed no p
+    error: float | None = None  # the value's standard error, as a fraction, where it follows from the print
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +143,7 @@ class Geomean:
     metric: str
     value: float | None
     ratio: float | None = None
+    benchmarks: tuple[str, ...] | None = None  # the rows of its own table, where there are others
 
 
 @dataclass(frozen=True)

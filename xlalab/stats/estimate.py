@@ -42,6 +42,25 @@ class Estimate:
         )
 
 
+@dataclass(frozen=True)
+class PrintedEstimate(Estimate):
+    """Keeps a printed interval, which need not be symmetric about its ratio, and a printed p."""
+
+    bounds: tuple[float, float]
+    printed_p: float | None
+
+    def interval(self, confidence: float = CONFIDENCE) -> tuple[float, float]:
+        if confidence == CONFIDENCE or not self.standard_error:
+            return self.bounds
+        stretch = self.half_width(confidence) / self.half_width()
+        low, high = (self.log_ratio + stretch * (math.log(end) - self.log_ratio) for end in self.bounds)
+        return _exp(low), _exp(high)
+
+    @property
+    def p(self) -> float:
+        return super().p if self.printed_p is None else self.printed_p
+
+
 def verdict(low: float, high: float, margin: float, higher_is_better: bool = False) -> Verdict:
     """Judge an interval of ratios against a margin in percent."""
     below, above = 1 - margin / 100, 1 + margin / 100

@@ -11,7 +11,7 @@ from statistics import median_low
 
 import scipy
 
-from xlalab.stats.estimate import CONFIDENCE, Estimate
+from xlalab.stats.estimate import CONFIDENCE, Estimate, PrintedEstimate
 
 ALPHA = 0.05
 TRIM_ONE_IN = 5  # from each end
@@ -125,8 +125,32 @@ def samples_needed(base: Location, other: Location, distance: float) -> float:
     return scatter / room if room > 0 else math.inf
 
 
+def error_from_deviation(deviation: float, count: int) -> float:
+    """The standard error of a mean. As in `locate`, a long series counts as a few blocks."""
+    return deviation / math.sqrt(count if count < TRIM_ONE_IN * _BLOCKS else _BLOCKS)
+
+
+def error_from_interval(half_width: float, confidence: float, count: int | None) -> float:
+    """The standard error behind a printed interval of a mean."""
+    return half_width / float(scipy.special.stdtrit(_freedom(count), (1 + confidence) / 2))
+
+
+def from_errors(ratio: float, *sides: tuple[float, int | None]) -> Estimate:
+    """Welch's estimate from each side's relative standard error and count."""
+    return _combined(math.log(ratio), [(error * error, _freedom(count)) for error, count in sides], 0.0)
+
+
+def _freedom(count: int | None) -> float:
+    return max(count - 1, 1) if count else math.exp(_FREEDOM_RANGE[1])
+
+
 def recover(ratio: float, low: float, high: float, p: float | None) -> Estimate:
     """The estimate behind a ratio, interval and p that were written down."""
+    fit = _symmetric(ratio, low, high, p)
+    return PrintedEstimate(fit.log_ratio, fit.standard_error, fit.degrees_of_freedom, (low, high), p)
+
+
+def _symmetric(ratio: float, low: float, high: float, p: float | None) -> Estimate:
     from scipy import optimize  # slow to import, and seldom needed
 
     log_ratio, half_width = math.log(ratio), (math.log(high) - math.log(low)) / 2

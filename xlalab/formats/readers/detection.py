@@ -1,44 +1,84 @@
 """Tells a text's format from its content, and reads it."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
 from xlalab.errors import InputError
-from xlalab.formats.readers.pasted import captioned_sides
+from xlalab.formats.readers import boundaries, captions, changes, diffs, registry
+from xlalab.formats.readers.joining import compares
 from xlalab.formats.readers.reader import Reader, Source
-from xlalab.formats.readers.reading import ONLY_SIDE, Reading
-from xlalab.formats.readers.registry import READERS
-from xlalab.formats.readers.sides import AFTER, BEFORE
+from xlalab.formats.readers.reading import Reading
 
 _BENCHSTAT_CSV = re.compile(r"^(?:name[^\n]{0,80}/op \([^\n]{0,20}\),|,[^\s,]{1,80},CI\b)", re.MULTILINE)
 
 
-def detect(source: Source, readers: Sequence[Reader] = READERS) -> Reading:
+@dataclass
+class _Attempt:
+    reading: Reading | None = None
+    refusal: tuple[Reader, InputError] | None = None
+
+
+def detect(source: Source, forced: Reader | None = None) -> Reading:
+    readers = registry.READERS if forced is None else (forced,)
     text = source.text
     if not text.strip():
-        raise InputError("no table found: it is empty")
+        raise _refusal("no table found: it is empty", readers)
     if "\0" in text[:1000]:
-        raise InputError("no table found: it is not text")
+        raise _refusal("no table found: it is not text", readers)
     if _BENCHSTAT_CSV.search(text, endpos=10_000):
-        raise InputError(
-            "benchstat's CSV is not read; give its text table, or the files that it was made from"
-        )
-    reading = _captioned(source, readers) or _first_that_reads(source, readers)
-    if reading is None:
-        if source.documents:
-            raise InputError(
-                "JSON, but not from Google Benchmark, pytest-benchmark, pyperf, hyperfine or xlalab"
-            )
-        raise InputError("no table found")
+        cause = "benchstat's CSV is not read; give its text table, or the files that it was made from"
+        raise _refusal(cause, readers)
+    reading = _sides_of(source, readers)
     if reading.run is None and not reading.samples and not reading.summaries:
         reading.warn("no benchmark has a value; the notes say why")
     return reading
 
 
-def _first_that_reads(source: Source, readers: Sequence[Reader]) -> Reading | None:
+def _sides_of(source: Source, readers: Sequence[Reader]) -> Reading:
+    """Captions and a diff's marks make sides in every format, so they are looked for here."""
+
+    def read_part(part: str) -> Reading | None:
+        return _attempt(Source(part, source.name), readers).reading if part.strip() else None
+
+    is_marked = diffs.is_marked(source.text)
+    plain = diffs.unmarked(source.text) if is_marked else source.text
+    captioned = captions.read(plain, read_part)
+    if captioned and compares(captioned):
+        return captioned
+    if is_marked and (diff := diffs.read(source.text, read_part)):
+        return diff
+
+    whole = _attempt(source, readers)
+    reading = whole.reading
+    # asv's marks are its own, so they go only where they hide rows or join names.
+    if is_marked and (other := read_part(plain)) and (not reading or _clarity(other) > _clarity(reading)):
+        reading = other
+    if captioned and not (reading and compares(reading)):
+        captioned.warn("the captioned sides have no name in common, so nothing is compared")
+        return captioned
+    if reading is None:
+        if whole.refusal:
+            reader, error = whole.refusal
+            raise _refusal(str(error), [reader])
+        is_json = readers is registry.READERS and source.documents
+        raise _refusal(
+            "no table found: JSON, but not from a known tool" if is_json else "no table found", readers
+        )
+    if len(reading.sides) == 1 and (lost := list(captions.unread(plain, read_part))):
+        reading.warn(f"the times under {boundaries.quoted(lost)} could not be read and are left out")
+    return reading
+
+
+def _clarity(reading: Reading) -> tuple[int, int]:
+    figures = sum(map(len, reading.samples.values())) + len(reading.summaries)
+    return figures, -sum(name.text.startswith(("+", "-")) for name in reading.names)
+
+
+def _attempt(source: Source, readers: Sequence[Reader]) -> _Attempt:
     """A format's refusal counts only if no other format reads the text: a log may hold stray JSON."""
-    refusals: list[InputError] = []
+    attempt = _Attempt()
 
     def readings(whole_file: bool) -> Iterator[Reading]:
         for reader in (reader for reader in readers if reader.whole_file == whole_file):
@@ -46,44 +86,27 @@ def _first_that_reads(source: Source, readers: Sequence[Reader]) -> Reading | No
                 if (reading := reader.read(source)) and (reading.names or reading.run is not None):
                     yield reading
             except InputError as error:
-                refusals.append(error)
+                attempt.refusal = attempt.refusal or (reader, error)
 
-    if whole := next(readings(whole_file=True), None):
-        return whole
+    attempt.reading = next(readings(whole_file=True), None)
     # A pull request may show raw output beside a table. The comparison is what it argues with.
-    if found := sorted(readings(whole_file=False), key=lambda reading: len(reading.sides) < 2):
+    if not attempt.reading and (found := sorted(readings(whole_file=False), key=lambda r: len(r.sides) < 2)):
+        attempt.reading = found[0]
+        changes.check(found[0])
         if len(found) > 1:
             found[0].warn("the text also holds results in another format, which are left out")
-        return found[0]
-    if refusals:
-        raise refusals[0]
-    return None
+    if attempt.reading:
+        boundaries.warn_of_pooled_summaries(attempt.reading)
+    return attempt
 
 
-def _captioned(source: Source, readers: Sequence[Reader]) -> Reading | None:
-    """Two outputs under `Before:` and `After:` are two sides, not two runs of one."""
-    lead, bodies = captioned_sides(source.text)
-    if bodies.keys().isdisjoint(BEFORE) or bodies.keys().isdisjoint(AFTER):
-        return None
-    try:
-        if _first_that_reads(Source(lead), readers):
-            return None
-        # Prose may begin as a caption does, but has no results under it.
-        order = sorted(bodies, key=AFTER.__contains__)
-        parts = {side: part for side in order if (part := _first_that_reads(Source(bodies[side]), readers))}
-    except InputError:
-        return None
-    if [side in AFTER for side in parts] != [False, True]:
-        return None
-    both = Reading(sides=dict.fromkeys(parts))
-    for side, part in parts.items():
-        if set(part.sides) != {ONLY_SIDE}:
-            return None
-        both.go_names |= part.go_names
-        both.names |= part.names
-        both.metrics |= part.metrics
-        both.samples |= {series._replace(side=side): values for series, values in part.samples.items()}
-        both.summaries += [(name, replace(summary, variant=side)) for name, summary in part.summaries]
-        both.notes |= {(name, replace(note, variant=name and side)): None for name, note in part.notes}
-        both.configurations |= {(name, side): lines for (name, _), lines in part.configurations.items()}
-    return both
+def _refusal(cause: str, readers: Sequence[Reader]) -> InputError:
+    """The cause, what is accepted, and an example."""
+    if len(readers) == 1 and readers[0].example:
+        accepted, example = f"An example of {readers[0].title}:", readers[0].example
+    elif len(readers) == 1:
+        return InputError(f"{cause}\nExpected {readers[0].title}, unedited.")
+    else:
+        titles = "; ".join(reader.title for reader in readers)
+        accepted, example = f"Accepted: {titles}; or a diff of any of these. For example:", registry.EXAMPLE
+    return InputError(f"{cause}\n{textwrap.fill(accepted, 100)}\n{textwrap.indent(example, '    ')}")

@@ -4,12 +4,13 @@ import re
 from typing import NamedTuple
 
 from xlalab.errors import InputError
-from xlalab.formats.readers import delimited
+from xlalab.formats.readers import delimited, markdown_table
+from xlalab.formats.readers.boundaries import Runs
 from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series, check_same_unit, seconds
+from xlalab.formats.readers.sides import VARIANTS
 
 _NAMES = ("name", "benchmark", "test", "case")
-_VARIANTS = ("variant", "version", "side", "branch", "implementation", "impl")
 _PARAMETERS = ("n", "size", "length", "elements", "rows", "columns", "cols", "threads")
 # Columns of compare.py, Google Benchmark and xlalab, whose rows are not samples even when they are damaged.
 _OTHER_FORMATS = {"time_old", "error_occurred", "base_value", "ratio_low"}
@@ -39,11 +40,10 @@ def read(source: Source) -> Reading | None:
     if headless := _NO_HEADER.fullmatch(text):
         text = headless[1].join(("name", "variant", "time\n")) + text
     table = delimited.find(text, _is_header)
-    if table is None:
+    if table is None or _has_sides_in_columns(table, source):
         return None
     reading = Reading()
     samples = _samples(table, reading)
-    table.learn_decimal_mark(sample.number for sample in samples)
     for line, series, number, unit in samples:
         if number.lower() in _FAILURES:
             reading.note(series.name, f"failed: {number}", series.side, "failed")
@@ -72,6 +72,14 @@ def read(source: Source) -> Reading | None:
     return reading
 
 
+def _has_sides_in_columns(table: delimited.Table, source: Source) -> bool:
+    """`| Test | Time | Time (PR) |` is a Markdown comparison, not a list of samples."""
+    if table.delimiter != "|" or not table.columns().keys().isdisjoint(VARIANTS):
+        return False
+    reading = markdown_table.read(source)
+    return reading is not None and len(reading.sides) > 1
+
+
 def _is_header(cells: list[str]) -> bool:
     has_time = any(map(_TIME.fullmatch, cells))
     return has_time and any(name in cells for name in _NAMES) and _OTHER_FORMATS.isdisjoint(cells)
@@ -80,7 +88,7 @@ def _is_header(cells: list[str]) -> bool:
 def _samples(table: delimited.Table, reading: Reading) -> list[_Sample]:
     columns = table.columns()
     name = next(columns[key] for key in _NAMES if key in columns)
-    variant = next((columns[key] for key in _VARIANTS if key in columns), None)
+    variant = next((columns[key] for key in VARIANTS if key in columns), None)
     metric, process, unit = (
         columns.get("metric"),
         columns.get("process"),
@@ -98,10 +106,17 @@ def _samples(table: delimited.Table, reading: Reading) -> list[_Sample]:
         reading.warn(f"not read: {', '.join(unused)}; rows that differ only there count as repetitions")
     needed = max(index for index in used if index is not None) + 1
     processes: dict[str, int] = {}
+    table.learn_decimal_mark(
+        _number_and_unit(row.cells[time].strip())[0] for row in table.rows if time < len(row.cells)
+    )
     samples = []
+    runs = Runs(grouped=False)
     for row in table.rows:
         cells = [cell.strip() for cell in row.cells]
+        if row.line in table.gaps:
+            runs.gap()
         if cells[0].startswith("#") and len(cells) < len(table.header):
+            runs.gap(cells[0])
             continue
         if row is table.rows[-1] and (len(cells) < len(table.header) or not (table.ended or cells[time])):
             reading.warn(CUT_OFF)
@@ -111,23 +126,40 @@ def _samples(table: delimited.Table, reading: Reading) -> list[_Sample]:
             )
         elif not cells[name] or (variant is not None and not cells[variant]):
             reading.warn(f"line {row.line} has no name or no variant, and is left out")
+            runs.gap(" ".join(cells))
         else:
+            text, remark = _markdown_name(cells[name]) if table.delimiter == "|" else (cells[name], "")
+            sizes = (f"{key}={table.count(cells[i])}" for key, i in parameters.items() if cells[i])
             series = Series(
-                Name(
-                    "/".join(
-                        [cells[name], *(f"{key}={cells[i]}" for key, i in parameters.items() if cells[i])]
-                    )
-                ),
+                Name("/".join([text, *sizes])),
                 "time" if metric is None else cells[metric],
                 ONLY_SIDE if variant is None else cells[variant],
                 0 if process is None else processes.setdefault(cells[process], len(processes)),
             )
-            number, own_unit = (
-                cell.groups() if (cell := _WITH_UNIT.fullmatch(cells[time])) else (cells[time], "")
-            )
+            if variant is None and process is None:  # nothing else says that the rows are of one side
+                series = series._replace(process=runs.row(series))
+            if remark:
+                reading.note(series.name, remark, series.side, "doubt")
+            number, own_unit = _number_and_unit(cells[time])
             given = own_unit or (cells[unit] if unit is not None else "") or header[1] or header[2] or ""
             samples.append(_Sample(row.line, series, number, given))
+    runs.warn(reading)
     return samples
+
+
+def _number_and_unit(cell: str) -> tuple[str, str]:
+    match = _WITH_UNIT.fullmatch(cell)
+    return (match[1], match[2]) if match else (cell, "")
+
+
+def _markdown_name(cell: str) -> tuple[str, str]:
+    """The name without its markup, and the remark that nanobench puts around it."""
+    name, unstable, _ = cell.removeprefix(":wavy_dash:").removeprefix("〰️").partition(" (Unstable with ")
+    name = name.strip()
+    for mark in ("**", "`"):
+        if name.startswith(mark) and name.endswith(mark) and name.count(mark) == 2:
+            name = name[len(mark) : -len(mark)] or name
+    return name, "nanobench marks this time as unstable" if unstable else ""
 
 
 READER = Reader(

@@ -40,3 +40,4 @@ class Reader:
     read: Callable[[Source], Reading | None]
     example: str = ""  # about two lines that it reads, shown when it refuses
     whole_file: bool = False  # JSON and CSV: the first that reads is believed. Pasted formats may be mixed
+    reads_captions: bool = False  # it finds its own sides, since a name may stand above their captions

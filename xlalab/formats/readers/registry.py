@@ -2,24 +2,34 @@
 
 from xlalab.errors import unknown
 from xlalab.formats.readers import (
+    asv,
     benchstat,
+    cargo_benchcmp,
     compare_py,
+    criterion,
     go,
+    go_json,
     google_console,
     google_csv,
     google_json,
     hyperfine,
+    jmh,
+    markdown_table,
     own_table,
     plain_csv,
     pyperf,
+    pyperf_compare,
     pytest_benchmark,
+    pytest_console,
     saved_run,
+    timeit_output,
 )
 from xlalab.formats.readers.reader import Reader
 
 # Where two readers accept one text, the earlier wins.
 READERS: tuple[Reader, ...] = (
     saved_run.READER,
+    go_json.READER,
     hyperfine.READER,
     pyperf.READER,
     pytest_benchmark.READER,
@@ -28,10 +38,19 @@ READERS: tuple[Reader, ...] = (
     google_csv.READER,
     plain_csv.READER,
     go.READER,
+    cargo_benchcmp.READER,
     compare_py.READER,
     google_console.READER,
     benchstat.READER,
+    asv.READER,
+    pyperf_compare.READER,
+    pytest_console.READER,
+    criterion.READER,
+    jmh.READER,
+    timeit_output.READER,
+    markdown_table.READER,
 )
+EXAMPLE = benchstat.READER.example  # for text that no reader knows
 
 
 def named(name: str) -> Reader:

@@ -1,0 +1,123 @@
+"""The tables that pytest-benchmark prints."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from xlalab.formats.readers import side_labels
+from xlalab.formats.readers.names import parameter
+from xlalab.formats.readers.pasted import without_markup
+from xlalab.formats.readers.printed_rows import Cell, Rows
+from xlalab.formats.readers.quantities import TIME_UNIT, Quantity, number, scale
+from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reading import ONLY_SIDE, Reading
+from xlalab.formats.readers.sides import AFTER, BEFORE
+from xlalab.results.records import Benchmark
+from xlalab.stats.unpaired import error_from_deviation
+
+_HEADER = re.compile(rf"\s*+Name \(time in ({TIME_UNIT})\)(.*)")
+_RELATIVE = re.compile(r"\((?:>?[\d.]++|inf|nan)\)")
+_FIGURE = re.compile(r"\d[\d,.;]{0,30}")
+_RUN = re.compile(r"(.+) \((NOW|\d{4}(?:_[^()]*+)?)\)")
+_MEDIAN_ERROR = 1.2533  # times that of the mean, for normal samples
+_IQR = 1.349  # standard deviations
+
+
+def read(source: Source) -> Reading | None:
+    if "Name (time in" not in source.text:
+        return None
+    compared, alone = Rows(), Rows()
+    found = list(_rows(without_markup(source.text), [compared, alone]))
+    for name, cell in found:
+        alone.add(name, "time", {ONLY_SIDE: cell}, _benchmark(name))
+    by_name: dict[str, dict[str, Cell]] = defaultdict(dict)
+    for name, cell in found:
+        shared, side = _side(name)
+        by_name[shared][side] = cell
+    sides = {side for cells in by_name.values() for side in cells}
+    if len(sides - {ONLY_SIDE}) < 2 or sum(map(len, by_name.values())) < len(found):
+        return alone.reading()
+    for name, cells in by_name.items():
+        if ONLY_SIDE in cells:
+            compared.warn(f"{name} is on neither side, and is left out")
+            del cells[ONLY_SIDE]
+        if cells:
+            # Rows are sorted by speed. Saved runs are numbered, and NOW is the latest.
+            order = side_labels.base_first(sorted(cells))
+            compared.add(name, "time", {side: cells[side] for side in order}, _benchmark(name))
+    reading = compared.reading()
+    if reading and not any(_RUN.fullmatch(name) for name, _ in found):
+        reading.as_one_side = alone.reading()
+    return reading
+
+
+def _side(name: str) -> tuple[str, str]:
+    """The name without its side: a saved run's label, or a parameter such as `old`."""
+    if run := _RUN.fullmatch(name):
+        return run[1], run[2]
+    family, _, identifier = name.partition("[")
+    parts = identifier.removesuffix("]").split("-")
+    sides = [part for part in parts if part.lower() in BEFORE + AFTER]
+    if len(sides) != 1:
+        return name, ONLY_SIDE
+    parts.remove(sides[0])
+    return f"{family}[{'-'.join(parts)}]" if parts else family, sides[0]
+
+
+def _benchmark(name: str) -> Benchmark | None:
+    family, bracket, identifier = name.partition("[")
+    if not bracket or not identifier.endswith("]"):
+        return None
+    values = identifier.removesuffix("]").split("-")
+    keys = ["arg"] if len(values) == 1 else [f"arg{i + 1}" for i in range(len(values))]
+    return Benchmark(name, family, dict(zip(keys, map(parameter, values), strict=True)))
+
+
+def _rows(text: str, both: list[Rows]) -> Iterator[tuple[str, Cell]]:
+    columns: list[str] = []
+    factor, rules = 1.0, 0
+    for line in text.split("\n"):
+        if (header := _HEADER.match(line)) and (unit := scale(header[1])):
+            columns = [word.partition("(")[0] for word in header[2].split() if not word.startswith("(")]
+            factor, rules = unit[1], 0
+        elif line.strip().startswith("---"):
+            rules += 1
+            columns = columns if rules < 2 else []
+        elif columns and line.strip():
+            if row := _row(line.split(), columns, factor):
+                yield row
+            else:
+                for rows in both:
+                    rows.warn(f"a line could not be read and is left out: {line.strip()[:80]!r}")
+
+
+def _row(words: list[str], columns: list[str], factor: float) -> tuple[str, Cell] | None:
+    """Read from the right, since a name may hold spaces."""
+    figures: dict[str, Quantity | None] = {}
+    for column in reversed(columns):
+        if words and _RELATIVE.fullmatch(words[-1]):
+            words.pop()
+        if not words or not _FIGURE.fullmatch(words[-1]) or (";" in words[-1]) != (column == "Outliers"):
+            return None
+        figures[column] = number(words.pop())
+    centre = next((column for column in ("Median", "Mean", "Min") if figures.get(column)), None)
+    if not words or not centre or not (value := figures[centre]):
+        return None
+    cell = Cell(value.times(factor))
+    if centre != "Median":
+        cell.notes.append((f"the value is the column {centre}, since no median was printed", "remark"))
+    rounds = figures.get("Rounds")
+    spread = figures.get({"Median": "IQR", "Mean": "StdDev"}.get(centre, ""))
+    if spread and rounds and rounds.value > 1:
+        deviation = spread.value * (_MEDIAN_ERROR / _IQR if centre == "Median" else 1)
+        error = value.relative_error(error_from_deviation(deviation, int(rounds.value)))
+        cell.printed = {"n": int(rounds.value), "error": error}
+    return " ".join(words), cell
+
+
+READER = Reader(
+    "pytest-benchmark-console",
+    "pytest-benchmark's table",
+    read,
+    example="Name (time in us)   Median     IQR  Rounds\ntest_sort[1000]    19.8000  0.4000     150",
+)
