@@ -48,6 +48,8 @@ def test_every_format(xlalab, format):
         ("old.json new.json --fail-on-regression 15", 0, "gate: passed"),
         ("old.json --fail-on-regression 5", 0, "no row could be judged"),
         ("old.json broken.json", 3, "no device"),
+        ("old.json new.json --from google-json --fail-on-regression 5", 1, "gate: failed"),
+        ("old.json new.json --from go", 2, "An example of Go's benchmark text"),
         ("old.json broken.json --fail-on-regression 5", 1, "no device"),
     ],
 )

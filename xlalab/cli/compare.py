@@ -24,6 +24,10 @@ def compare(
         list[str] | None,
         typer.Option(metavar="FILE", help="A file of the base; repeat it for more. The other files pool."),
     ] = None,
+    from_: Annotated[
+        str | None,
+        typer.Option("--from", metavar="NAME", help="Read only this format, such as go or benchstat."),
+    ] = None,
     format: Format = OutputFormat.text,
     margin: Margin = None,
     gate: Gate = None,
@@ -38,7 +42,8 @@ def compare(
         raise InputError("- must be the only file; beside others, name standard input as /dev/stdin")
     with without_collection():
         if files == [_STANDARD_INPUT]:
-            results = formats.read_contents([("stdin", sys.stdin.buffer.read(MAX_BYTES + 1))], margin=margin)
+            content = sys.stdin.buffer.read(MAX_BYTES + 1)
+            results = formats.read_contents([("stdin", content)], margin=margin, format=from_)
         else:
-            results = formats.read(*files, base=base or (), margin=margin)
+            results = formats.read(*files, base=base or (), margin=margin, format=from_)
         report(results, format, gate, ascii)

@@ -77,7 +77,7 @@ def test_json_that_is_not_quite_valid():
         (google_json(google_row("A", 1, "h")), "time unit 'h'"),
         (google_json(google_row("A", "fast")), "`real_time` must be a number"),
         (GOOGLE_JSON.replace('"real_time":', '"real_time"', 1), "line 7"),
-        ('{"weather": 1}', "not from Google Benchmark"),
+        ('{"weather": 1}', "JSON, but not from a known tool"),
         ('{"a":' * 100_000, "nested too deeply"),
     ],
     ids=range(6),

@@ -43,6 +43,10 @@ def assemble(parts: Sequence[Part], title: str, margin: float) -> Results:
             for (name, side), configuration in reading.configurations.items()
         ]
         records += [replace(geomean, variant=variants[geomean.variant]) for geomean in reading.geomeans]
+        records += [
+            replace(geomean, variant=variants[geomean.variant], benchmarks=tuple(names[name] for name in own))
+            for geomean, own in reading.partial_geomeans
+        ]
         records += _notes(parts[index], names, alone=len(parts) == 1)
     order = tuple(dict.fromkeys(variant for part in parts for variant in part.variants.values()))
     records += _side_notes(parts, names, order)
@@ -128,7 +132,7 @@ def _machine_notes(parts: Sequence[Part]) -> Iterator[Note]:
 
 
 def _side_notes(parts: Sequence[Part], names: dict[Name, str], order: Sequence[str]) -> Iterator[Note]:
-    """Two slips that would otherwise pass a gate, or turn it round."""
+    """Warn if the files are swapped or share no benchmark."""
     words = [PurePath(variant.lower()).stem for variant in order]
     if len(order) == 2 and words[0] in AFTER and words[1] in BEFORE:  # as the alphabet sorts them
         text = f"{order[0]} is the base because it comes first, so each verdict is about {order[1]}"

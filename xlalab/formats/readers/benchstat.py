@@ -2,18 +2,16 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from xlalab.errors import InputError
-from xlalab.formats.readers.benchstat_figures import Figure, contradicts, figure, unit_of
+from xlalab.formats.readers.benchstat_figures import contradicts, figure, unit_of
+from xlalab.formats.readers.benchstat_sides import Entry, lay_out
 from xlalab.formats.readers.benchstat_syntax import Heading, Line, Row, sections
 from xlalab.formats.readers.go import base_unit
 from xlalab.formats.readers.pasted import last_name
 from xlalab.formats.readers.reader import Reader, Source
-from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading
-from xlalab.results.records import Geomean
+from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
 
 _CLOCKS = {"time/op": "time", "sec/op": "time", "cpu/op": "cpu", "cpu-sec/op": "cpu"}
 # Old benchstat gives every cell its full unit, which names the metric where the heading is lost.
@@ -21,19 +19,11 @@ _METRIC_OF_UNIT = {"s": "time/op", "B/s": "speed", "B": "alloc/op"}
 _GROUP = re.compile(r"(?:[a-z][\w-]*+:[^\s:]\S*+(?: |$))++")
 _RULE = re.compile(r"[-: ]+")
 _PACKAGE = re.compile(r"(?:^| )pkg: (\S+)")
+_SETTING = re.compile(r"([a-z][\w-]*+): (.{1,80})")
+_MOST_SETTINGS = 20
 _DELTA_ONLY = re.compile(r" (?:[+-]\d+\.\d\d%|~) \((?:p=|n=)")
 _LIKE_A_ROW = re.compile(r"±|\d \+/?- ?\d|\d\S{0,5} (?:[+-]\d+\.\d\d%|\d+\.\d\dx)$")
 _NO_UNIT = "rows with no heading above them have no unit; paste the heading too (such as `sec/op`)"
-
-
-class _Entry(NamedTuple):
-    name: Name
-    metric: str
-    labels: tuple[str, ...]
-    compared: bool  # whether its table has more than one side
-    figures: dict[int, Figure]  # by column
-    side_known: bool = True
-    contradictory: bool = False
 
 
 @dataclass
@@ -41,15 +31,17 @@ class _Tables:
     """Walks the lines in order, since a row's meaning depends on what came before."""
 
     reading: Reading = field(default_factory=lambda: Reading(go_names=True))
-    entries: list[_Entry] = field(default_factory=list)
-    geomeans: list[_Entry] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    geomeans: list[tuple[Entry, slice]] = field(default_factory=list)  # each with its table's entries
+    first: int = 0  # the first entry of the present table
     refusal: str | None = None
     group: str = ""
+    settings: dict[str, str] = field(default_factory=dict)  # from other lines such as `host: alpha`
     seen: dict[Name, list[str]] = field(default_factory=dict)  # under the present heading
     closed: bool = False  # whether the present heading's table has ended
 
     def take_section(self, heading: Heading | None, lines: list[Line]) -> None:
-        self.seen, self.closed = {}, False
+        self.seen, self.closed, self.first = {}, False, len(self.entries)
         in_table = heading is not None
         previous = ""
         for index, line in enumerate(lines):
@@ -64,10 +56,20 @@ class _Tables:
             elif not line.rows:
                 self._take_other(line, previous if in_table else "")
                 in_table = in_table and (index == 0 or bool(_RULE.fullmatch(line.rest)))
+        self._take_settings(lines)
         if heading and not any(line.rows for line in lines):
             self._leave_out(
                 "a heading has no rows with values under it: the table is cut off, or has only deltas"
             )
+
+    def _take_settings(self, lines: list[Line]) -> None:
+        """Those right above the next heading. Further up, `word: text` is prose."""
+        for line in reversed(lines):
+            if setting := _SETTING.fullmatch(line.rest):
+                if setting[1] != "pkg" and len(self.settings) < _MOST_SETTINGS:
+                    self.settings = self.settings | {setting[1]: setting[2]}
+            elif line.rows or line.rest:
+                break
 
     def _take_other(self, line: Line, row_above: str) -> None:
         if row_above and not line.ended and line.rest and row_above[:3].startswith(line.rest[:3]):
@@ -100,8 +102,9 @@ class _Tables:
             self._leave_out(_NO_UNIT)
         elif row.is_geomean:
             if len(row.cells) == len(heading.metrics):
-                self.geomeans += self._entries(name, row, heading)
-            self.closed = True
+                own = slice(self.first, len(self.entries))
+                self.geomeans += [(entry, own) for entry in self._entries(name, row, heading)]
+            self.closed, self.first = True, len(self.entries)
         else:
             self.entries += self._entries(name, row, heading)
 
@@ -117,13 +120,13 @@ class _Tables:
             return replace(above, metrics=metrics[:1] * len(above.metrics))
         return Heading(metrics, side_by_side=len(set(metrics)) == len(metrics))
 
-    def _entries(self, name: Name, row: Row, heading: Heading) -> list[_Entry]:
+    def _entries(self, name: Name, row: Row, heading: Heading) -> list[Entry]:
         if heading.side_by_side:
             by_unit = {unit_of(metric): metric for metric in heading.metrics}
             whole = len(row.cells) == len(heading.metrics)
             metrics = heading.metrics if whole else [by_unit[cell.unit] for cell in row.cells]
             return [
-                _Entry(name, self._metric(metric), (), False, {0: figure(cell, metric)})
+                Entry(name, self._metric(metric), (), False, {0: figure(cell, metric)})
                 for metric, cell in zip(metrics, row.cells, strict=True)
             ]
         columns = _columns(row, heading)
@@ -139,7 +142,16 @@ class _Tables:
         compared = len(heading.metrics) > 1
         odd = any(contradicts(row.cells[0], cell) for cell in row.cells[1:])
         return [
-            _Entry(name, self._metric(metric), heading.labels, compared, figures, columns is not None, odd)
+            Entry(
+                name,
+                self._metric(metric),
+                heading.labels,
+                compared,
+                figures,
+                columns is not None,
+                odd,
+                self.settings,
+            )
         ]
 
     def _metric(self, printed: str) -> str:
@@ -159,7 +171,7 @@ def read(source: Source) -> Reading | None:
     for heading, lines in sections(text):
         tables.take_section(heading, lines)
     if tables.entries:
-        return _lay_out(tables)
+        return lay_out(tables.entries, tables.geomeans, tables.reading)
     if tables.refusal:
         raise InputError(tables.refusal)
     return None
@@ -205,69 +217,6 @@ def _columns(row: Row, heading: Heading) -> list[int] | None:
     columns = [bisect_right(heading.edges, cell.middle or 0) - 1 for cell in row.cells]
     has_base = columns[0] == 0 or not any(cell.delta for cell in row.cells)
     return columns if columns[0] >= 0 and has_base and len(set(columns)) == len(columns) else None
-
-
-def _lay_out(tables: _Tables) -> Reading:
-    """Give every figure a side. A row that comes again counts once, unless its figures differ."""
-    reading = tables.reading
-    sides = _side_names(tables.entries, reading)
-    compared = any(entry.compared for entry in tables.entries)
-    seen = set()
-    repeats: Counter[tuple[Name, str, str]] = Counter()
-    rows = []
-    for entry in tables.entries:
-        figures = {sides[entry.labels][column]: shown for column, shown in entry.figures.items()}
-        if (key := (entry.name, entry.metric, tuple(figures.items()))) not in seen:
-            seen.add(key)
-            repeats.update((entry.name, entry.metric, side) for side in figures)
-            rows.append((entry, figures, max(repeats[entry.name, entry.metric, side] for side in figures)))
-    tables_are_sides = not compared and set(sides) == {()} and max(repeats.values()) > 1
-    if tables_are_sides:
-        reading.warn("the tables do not say which side they show; the first is taken as the base")
-    for entry, figures, repeat in rows:
-        name = entry.name
-        if tables_are_sides:
-            figures = {f"table {repeat}": figures[ONLY_SIDE]}
-        elif repeat > 1:
-            name = Name(name.text, f"{name.group} table {repeat}".strip())
-            reading.warn("a name that comes again with other figures is kept apart, with its table's number")
-        for side, shown in figures.items():
-            reading.add_summary(name, entry.metric, side, **shown._asdict())
-        if entry.contradictory:
-            reading.note(name, f"the printed delta of {entry.metric} does not fit its values", None, "doubt")
-        if not entry.side_known or (compared and not entry.compared and not entry.labels):
-            reading.note(name, "the table does not say which side this value is from", None)
-    geomeans = (
-        Geomean(sides[entry.labels][column], entry.metric, shown.value, shown.ratio)
-        for entry in tables.geomeans
-        if entry.labels in sides and not tables_are_sides
-        for column, shown in entry.figures.items()
-        if column < len(sides[entry.labels])
-    )
-    reading.geomeans = list(dict.fromkeys(geomeans))
-    return reading
-
-
-def _side_names(entries: list[_Entry], reading: Reading) -> dict[tuple[str, ...], tuple[str, ...]]:
-    """For each table's labels, the sides that its columns stand for."""
-    width = max(max(*entry.figures, entry.compared) + 1 for entry in entries)
-    labelled = [labels for labels in dict.fromkeys(entry.labels for entry in entries) if labels]
-    width = max([width, *map(len, labelled)])
-    plain = ("old", "new", *(f"new {column}" for column in range(2, width))) if width > 1 else (ONLY_SIDE,)
-    wide = [labels for labels in labelled if len(labels) > 1]
-    # Tables of the same files in another order keep their labels, or a gain would be read as a loss.
-    unrelated = len({labels[0] for labels in wide}) > 1 and len(set(map(frozenset, wide))) > 1
-    if unrelated or any(len(set(labels)) < len(labels) for labels in wide):
-        reading.warn("the columns' labels disagree; the first column of each table is taken as `old`")
-        sides = {labels: plain if len(labels) > 1 else labels for labels in labelled}
-    else:
-        sides = {labels: labels for labels in labelled}
-    if any(not entry.labels for entry in entries):
-        sides[()] = next((sides[labels] for labels in wide if len(labels) == width), plain)
-    for names in sorted(sides.values(), key=lambda names: len(names) == 1):
-        if names != (ONLY_SIDE,):
-            reading.sides |= dict.fromkeys(names)
-    return sides
 
 
 READER = Reader(

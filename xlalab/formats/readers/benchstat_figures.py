@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
+from xlalab.formats.readers import changes
 from xlalab.formats.readers.benchstat_syntax import Cell
 from xlalab.formats.readers.go import base_unit
 
 _POWERS = {"p": -12, "n": -9, "µ": -6, "μ": -6, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12}
 _BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
-_DELTA_SLACK = 0.01  # a delta is rounded too
 
 
 class Figure(NamedTuple):
@@ -43,18 +43,13 @@ def figure(cell: Cell, metric: str) -> Figure:
 
 def contradicts(base: Cell, other: Cell) -> bool:
     """Whether no rounding of the two values gives the printed delta, as in an edited or misread row."""
-    if (ratio := _ratio(other.delta)) is None:
-        return False
-    (base_low, base_high), (low, high) = _unrounded(base), _unrounded(other)
-    if min(base_low, low) <= 0:
-        return False
-    return not low / base_high - _DELTA_SLACK <= ratio <= high / base_low + _DELTA_SLACK
+    ratio = _ratio(other.delta)
+    return ratio is not None and not changes.fits(_rounded(base), _rounded(other), ratio)
 
 
-def _unrounded(cell: Cell) -> tuple[float, float]:
+def _rounded(cell: Cell) -> changes.Rounded:
     places = len(cell.number.replace(",", ".").partition(".")[2])
-    value, error = _value(cell.number, cell.prefix), _value(f"0.{'0' * places}5", cell.prefix)
-    return value - error, value + error
+    return changes.Rounded(_value(cell.number, cell.prefix), _value("1", cell.prefix) / 10**places)
 
 
 def _value(number: str, prefix: str) -> float:

@@ -18,7 +18,7 @@ _METRIC = r"[^\s|│]{1,80}+"
 _KNOWN_METRIC = r"(?:[^\s|│]{1,80}/(?:op|s|GC)|speed|[\w-]{0,80}bytes)(?![^\s|│])"
 _HEADING = re.compile(
     rf"""(?<![^\s|])(?:
-        (?:name|benchmark){_GAP}old[ \t]++(?P<old>{_METRIC}){_GAP}new[ \t]++(?P=old)
+        (?:name|benchmark){_GAP}old[ \t]++(?P<old>{_METRIC}){_GAP}new[ \t]++(?P=old)(?!{_GAP}diff[ \t])
             (?P<delta>{_GAP}(?:delta|speedup))?
       | name{_GAP}\\[ \t]++(?P<many>{_METRIC})
       | (?:name{_GAP})?(?P<versus>{_METRIC})(?P<others>(?:{_GAP}(?P=versus){_GAP}vs[ \t]++base){{1,63}}+)

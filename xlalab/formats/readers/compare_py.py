@@ -1,6 +1,6 @@
 """The table of Google Benchmark's compare.py.
 
-It prints whole numbers without their unit, so only its changes are figures; the numbers go into a note.
+It prints its times without their unit, so only its changes are figures; the numbers go into a note.
 """
 
 import re
@@ -8,6 +8,8 @@ from collections import defaultdict
 from statistics import geometric_mean
 from typing import NamedTuple
 
+from xlalab.formats.readers import changes
+from xlalab.formats.readers.boundaries import Runs
 from xlalab.formats.readers.pasted import lines_of, without_markup
 from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
@@ -16,9 +18,10 @@ from xlalab.results.records import Geomean
 from xlalab.stats.unpaired import ALPHA
 
 _CHANGE = r"[+-]\d{1,20}+[.,]\d{4}"
+_TIME = r"\d{1,30}+(?:[.,]\d{1,30}+)?+"
 _P = r"[01][.,]\d{4}"
 _CELLS = re.compile(
-    rf"(?<=\s)(?:({_CHANGE})[ \t]++({_CHANGE})((?:[ \t]++\d{{1,30}}+){{4}})(?!\S)"
+    rf"(?<=\s)(?:({_CHANGE})[ \t]++({_CHANGE})((?:[ \t]++{_TIME}){{4}})(?!\S)"
     rf"|({_P})[ \t]++({_P})[ \t]++U Test, Repetitions: (\d{{1,9}})(?: vs (\d{{1,9}}))?)"
 )
 _PART_OF_A_ROW = re.compile(rf"\s(?:[+-]\d|{_P})")
@@ -35,17 +38,24 @@ class _Test(NamedTuple):
     counts: tuple[int, int]
 
 
+class _Table(NamedTuple):
+    rows: dict[str, list[_Row]]
+    tests: dict[str, _Test]
+
+
 def read(source: Source) -> Reading | None:
     text = source.text
     if not re.search(r"[+-]\d+[.,]\d{4}\s", text):
         return None
     reading = Reading(sides={"old": None, "new": None})
-    rows: dict[str, list[_Row]] = defaultdict(list)
-    tests: dict[str, _Test] = {}
+    tables: dict[int, _Table] = defaultdict(lambda: _Table(defaultdict(list), {}))
+    runs = Runs(grouped=False)
     lines = lines_of(without_markup(text).replace("|", " "), _CELLS)
     for line in lines:
         if not (cells := _CELLS.search(line)) or not (name := " ".join(line[: cells.start()].split())):
+            runs.gap()
             continue
+        rows, tests = tables[runs.row(name)]
         if cells[1]:
             rows[name].append(_Row((_ratio(cells[1]), _ratio(cells[2])), cells[3].split()))
         else:
@@ -53,12 +63,17 @@ def read(source: Source) -> Reading | None:
             tests[name.removesuffix("_pvalue")] = _Test(p, (int(cells[6]), int(cells[7] or cells[6])))
     if _PART_OF_A_ROW.search(lines[-1]) and not _CELLS.search(lines[-1]):
         reading.warn(CUT_OFF)
-    for row in rows.pop("OVERALL_GEOMEAN", []):
-        reading.geomeans += [
-            Geomean("new", *pair) for pair in zip(_CLOCKS, (None, None), row.ratios, strict=True)
-        ]
-    for name, chosen in _benchmarks(rows, tests).items():
-        _add(Name(name), chosen, tests.get(name), reading)
+    distinct = list({repr(table): table for table in tables.values()}.values())
+    if len(distinct) > 1:
+        reading.warn("a name that comes again with other figures is kept apart, with its table's number")
+    for number, (rows, tests) in enumerate(distinct, 1):
+        geomeans = rows.pop("OVERALL_GEOMEAN", [])
+        for row in geomeans if len(geomeans) == len(distinct) == 1 else ():
+            reading.geomeans += [
+                Geomean("new", *pair) for pair in zip(_CLOCKS, (None, None), row.ratios, strict=True)
+            ]
+        for name, chosen in _benchmarks(rows, tests).items():
+            _add(Name(name, f"table {number}" if number > 1 else ""), chosen, tests.get(name), reading)
     reading.warn("compare.py prints its times without a unit, so only their ratios are shown")
     return reading if reading.summaries else None
 
@@ -93,12 +108,20 @@ def _add(name: Name, rows: list[_Row], test: _Test | None, reading: Reading) -> 
         reading.add_summary(
             name, clock, "new", None, n=new_count, ratio=ratio, p=p, insignificant=(p or 0) > ALPHA
         )
+        for row in rows:
+            old, new = map(_rounded, row.printed[2 * index : 2 * index + 2])
+            if not changes.fits(old, new, row.ratios[index]):
+                changes.doubt(name, clock, reading)
     if test is None:
         reading.note(name, NO_TEST, None)
     if len(rows) == 1:
         reading.note(name, "printed with no unit: time {} to {}, CPU {} to {}".format(*rows[0].printed), None)
     else:
         reading.note(name, f"the ratio is the geomean of {len(rows)} printed repetitions", None)
+
+
+def _rounded(text: str) -> changes.Rounded:
+    return changes.Rounded(_number(text), 10.0 ** -len(text.replace(",", ".").partition(".")[2]))
 
 
 def _ratio(change: str) -> float:

@@ -16,7 +16,7 @@ _OTHER_ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd")
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*+[A-Za-z]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_SPACES = {"\r\n": "\n", "\r": "\n", "\ufeff": "", "\u200b": "", "\u00a0": " ", "\u202f": " "}
+_SPACES = {"\r\r\n": "\n", "\r\n": "\n", "\r": "\n", "\ufeff": "", "\u200b": "", "\u00a0": " ", "\u202f": " "}
 # A Windows console or editor that takes UTF-8 for its own code page leaves these for a table's signs.
 _GARBLED = {sign.encode().decode(page): sign for sign in "µμ±│∞−¹²³" for page in ("cp1252", "cp437", "cp850")}
 

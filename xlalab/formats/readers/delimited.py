@@ -28,7 +28,7 @@ class Table:
     rows: list[Row]  # none is empty or a repeat of the header
     delimiter: str
     ended: bool  # whether the last row has its line break
-    repeats: list[int]  # the lines where the header comes again
+    gaps: set[int]  # the lines of the rows that follow an empty row or a repeat of the header
     decimal: str | None = None  # the decimal mark, where the file shows it
 
     def columns(self) -> dict[str, int]:
@@ -63,6 +63,18 @@ class Table:
                 pass
         raise InputError(f"line {line}: {cell[:40]!r} is not a number")
 
+    def count(self, cell: str) -> str:
+        """A size without its grouping. With nothing to go by, `2.048` is a whole number, as sizes are."""
+        text = cell.translate(_GROUPING)
+        for mark in ".,":
+            if mark != self.decimal and _GROUPED[mark].fullmatch(text):
+                return text.replace(mark, "")
+        return (
+            text.replace(",", ".")
+            if _DIGITS.fullmatch(text) and text.count(",") + text.count(".") < 2
+            else cell
+        )
+
 
 def key(title: str) -> str:
     """`Real Time` is `real_time`."""
@@ -83,12 +95,19 @@ def find(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
 
 
 def _table(header: list[str], body: str, delimiter: str, lines_above: int) -> Table:
-    table = Table(header, [], delimiter, not body or body.rstrip(" ").endswith("\n"), [])
+    table = Table(header, [], delimiter, not body or body.rstrip(" ").endswith("\n"), set())
+    after_gap = False
     for row in _rows(body, delimiter, lines_above):
-        if row.cells and row.cells[0].strip() == header[0] and [c.strip() for c in row.cells] == header:
-            table.repeats.append(row.line)
-        elif "".join(row.cells).strip("-: \t`"):
-            table.rows.append(row)
+        is_header = (
+            row.cells and row.cells[0].strip() == header[0] and [c.strip() for c in row.cells] == header
+        )
+        if is_header or not "".join(row.cells).strip("-: \t`"):
+            after_gap = True
+            continue
+        table.rows.append(row)
+        if after_gap:
+            table.gaps.add(row.line)
+            after_gap = False
     return table
 
 

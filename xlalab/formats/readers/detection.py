@@ -44,7 +44,9 @@ def _sides_of(source: Source, readers: Sequence[Reader]) -> Reading:
 
     is_marked = diffs.is_marked(source.text)
     plain = diffs.unmarked(source.text) if is_marked else source.text
-    captioned = captions.read(plain, read_part)
+    own = _attempt(source, [reader for reader in readers if reader.reads_captions])
+    finds_own_sides = own.refusal or (own.reading and compares(own.reading))
+    captioned = None if finds_own_sides else captions.read(plain, read_part)
     if captioned and compares(captioned):
         return captioned
     if is_marked and (diff := diffs.read(source.text, read_part)):

@@ -2,19 +2,21 @@
 
 import functools
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 from xlalab.formats.readers import direction
-from xlalab.formats.readers.pasted import is_caption, without_grouping, without_markup
+from xlalab.formats.readers.boundaries import Runs
+from xlalab.formats.readers.pasted import without_grouping, without_markup
 from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, Series
 
 _NAME = re.compile(r"Benchmark(\S*+)")
 _VALUE = r"[+-]?(?:\d++(?:[.,]\d*+)?(?:[eE][+-]?\d++)?|NaN|Inf)"
-_RESULT = re.compile(rf"\d++(?:\s++{_VALUE}\s++[^\s\d+-]\S*+)++")
+_UNIT = r"(?:[^\s\d+-]|\d[\d.]*+(?![eE][+-]?\d)[^\s,+-])\S*+"  # `99th-ns` is one
+_RESULT = re.compile(rf"\d++(?:\s++{_VALUE}\s++{_UNIT})++")
+_FIGURES = re.compile(r"^[\d.,]++(?:\s|$)|\d \S*/op\b")
 _INSIDE_A_LINE = re.compile(rf"(?<=\S)[ \t]++Benchmark\S++[ \t]++\d++[ \t]++{_VALUE}[ \t]")
 _OWN_LINE = re.compile(rf"(?<!\S)(?:Benchmark\S++\s++{_RESULT.pattern}|pkg: \S++)")
 _CONFIGURATION = re.compile(r"([a-z][^\sA-Z:]*+):(?:[ \t]++(.*)|$)")
@@ -56,8 +58,6 @@ def read(source: Source) -> Reading | None:
     if not results and not reading.names:
         return None
     changing = _changing_keys(results)
-    runs = {(result.name, result.configuration, result.process) for result in results}
-    reading.warn_of_runs(max(Counter(run[:2] for run in runs).values(), default=0))
     if changing:
         reading.as_one_side = Reading(
             names=dict(reading.names), notes=dict(reading.notes), machine=reading.machine, go_names=True
@@ -102,17 +102,25 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
     properties: dict[str, set[str]] = defaultdict(set)
     settings: dict[str, str] = {}
     configuration: _Configuration = ()
-    process, log = 0, ""
+    runs, log = Runs(grouped=True), ""
     waiting: Name | None = None  # a benchmark that prints has its numbers on a later line
     lines = _lines(without_grouping(without_markup(text)))
     if _is_cut(lines[-1].strip(), lines[:-1]):
         reading.warn(CUT_OFF)
         lines.pop()
-    for above, line in pairwise(["", *map(str.strip, lines)]):
+    # The whole text may be indented, so column 0 is where the benchmarks' names start.
+    margin = next((_indent(line) for line in lines if _NAME.match(line.lstrip())), 0)
+    in_log = False
+    for whole in lines:
+        line = whole.strip()
         if match := _NAME.match(line):
             waiting, line, log = Name(match[1], settings.get("pkg", "")), line[match.end() :].lstrip(), ""
-        if waiting and waiting.text and _RESULT.fullmatch(line):
-            results.append(_Result(waiting, configuration, process, line.split()[1:]))
+            margin, in_log = _indent(whole), False
+        if waiting and waiting.text and (result := _result(line, named=bool(match))):
+            process = runs.row((waiting, configuration))
+            results.append(_Result(waiting, configuration, process, result[0].split()[1:]))
+            if remark := line[result.end() :].strip():
+                _note_remark(waiting, remark, reading)
             waiting = None
         elif outcome := _OUTCOME.match(line):
             name = Name(outcome[2], settings.get("pkg", ""))
@@ -127,21 +135,46 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
         elif _END_OF_RUN.match(line):
             if line.startswith("FAIL"):
                 _note_failed_run(waiting, reading)
-            process, waiting = process + 1, None
+            runs.end()
+            waiting = None
         elif logged := _LOG.match(line):
-            log = f": {logged[1]}" if waiting else ""
+            log, in_log = f": {logged[1]}" if waiting else "", True
+        elif line.startswith("--- BENCH:"):
+            in_log = True
         elif line.startswith("Unit ") and len(words := line.split()) > 2:
             properties[base_unit(words[1])[0]].update(words[2:])
+        elif _indent(whole) > margin and line and (in_log or _CONFIGURATION.fullmatch(line)):
+            if not (in_log or waiting):
+                runs.gap(line)
         elif (setting := _CONFIGURATION.fullmatch(line)) and len(settings) < 100:
             if waiting and setting[1] not in (*_MACHINE, "pkg"):
                 continue  # the running benchmark printed it
             waiting = None
+            runs.gap("" if setting[1] in (*_MACHINE, "pkg") else line)
             settings[setting[1]] = setting[2] or ""
             configuration = tuple((key, value) for key, value in settings.items() if value)
-        elif not waiting and is_caption(line, above):
-            process += 1
+        elif not waiting:
+            runs.gap(line)
+    runs.warn(reading)
     reading.machine = {key: settings[key] for key in _MACHINE if settings.get(key)}
     return results, properties
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _result(line: str, named: bool) -> re.Match[str] | None:
+    """A remark may follow the numbers, where the name on the same line shows that they are a result."""
+    result = _RESULT.match(line)
+    return result if result and (result.end() == len(line) or (named and "/op" in result[0])) else None
+
+
+def _note_remark(name: Name, remark: str, reading: Reading) -> None:
+    if _FIGURES.search(remark):
+        reading.warn(f"the end of a line of {name.text[:80]!r} is left out: {remark[:80]!r}")
+    else:
+        reading.note(name, f"remark in the text: {remark[:80]}", None)
 
 
 def _note_failed_run(running: Name | None, reading: Reading) -> None:
@@ -157,16 +190,27 @@ def _lines(text: str) -> list[str]:
     lines = text.split("\n")
     if not _INSIDE_A_LINE.search(text):
         return lines
-    mended = (_OWN_LINE.sub("\n\\g<0>\n", line) if _INSIDE_A_LINE.search(line) else line for line in lines)
-    return "\n".join(mended).split("\n")
+    mended: list[str] = []
+    for line in lines:
+        if _INSIDE_A_LINE.search(line):
+            *pieces, last = map(str.strip, _OWN_LINE.sub("\n\\g<0>\n", line).split("\n"))
+            # A prefix on every line lies between no runs.
+            kept = pieces[len(pieces) == 2 :]
+            mended += filter(None, [*kept, last])
+        else:
+            mended.append(line)
+    return [*mended, ""] if mended[-1] != lines[-1] else mended
 
 
 def _is_cut(last: str, earlier: list[str]) -> bool:
     """Whether a last line with no line break after it is part of a result."""
     if not (match := _NAME.match(last)):
         return bool(last) and "Benchmark".startswith(last)
-    if not _RESULT.fullmatch(last[match.end() :].lstrip()):
+    numbers = last[match.end() :].lstrip()
+    if not (result := _result(numbers, named=True)):
         return True
+    if remark := numbers[result.end() :].strip():
+        return bool(re.fullmatch(r"[\d.,]++(?:e[+-]?\d*+)?", remark))
     unit = last.split()[-1]
     above = earlier[-1].split()[3::2] if earlier else []
     return unit in _CUT_UNITS or (unit not in above and any(other.startswith(unit) for other in above))

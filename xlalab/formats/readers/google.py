@@ -7,6 +7,7 @@ from typing import Literal
 
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, Series
 
+DRY_RUN = re.compile(r"(?<!\S)dry_run: true\b")  # in the preamble of the console and the CSV
 _STATISTICS = ("mean", "median", "stddev", "cv")
 _FITS = ("BigO", "RMS")
 _ENDS_IN_ARGUMENT = re.compile(r"(?:[/:]-?[\d.]{1,20}[kMG]?|/(?:process|real|manual)_time)$")
@@ -53,6 +54,13 @@ def add_runs(runs: list[Run], reading: Reading) -> Reading:
         if text not in sampled:
             _add_summary(Name(text), statistics, reading)
     return reading
+
+
+def mark_dry_run(runs: list[Run], reading: Reading) -> None:
+    reading.warn("a dry run times one iteration to see that it works, so its times get no verdict")
+    for run in runs:
+        if run.values:
+            reading.note(Name(run.name), "from a dry run, which is no timing", kind="doubt")
 
 
 def problem(failed: bool, message: str) -> tuple[Literal["failed", "skipped"], str]:

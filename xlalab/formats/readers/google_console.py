@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from xlalab.formats.readers.google import Run, add_runs, problem
-from xlalab.formats.readers.pasted import is_caption, lines_of, without_grouping, without_markup
+from xlalab.formats.readers.boundaries import Runs
+from xlalab.formats.readers.google import DRY_RUN, Run, add_runs, mark_dry_run, problem
+from xlalab.formats.readers.pasted import lines_of, without_grouping, without_markup
 from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, Reading, seconds
 
@@ -30,6 +31,7 @@ _VALUE = re.compile(rf"(-?(?:{_NUMBER}|nan|inf))([kKMGTPE]i?|[munpfa])?(/s|s|%)?
 _COUNTER = re.compile(rf'\s*+([^\s=,"][^=,"]{{0,80}}+)=(?={_VALUE.pattern})')
 _OLD_RATE = re.compile(rf"\s*+({_NUMBER})([kMGT]?)(B/s| items/s)")
 _RUN_ON = re.compile(r"Run on \((\d++) X")
+_PREAMBLE = re.compile(r"\s*+(?:Run on|Running|CPU Caches|L\d |Load Average|\*\*\*WARNING|\d{4}-\d\d)")
 _LARGE, _SMALL = "KMGTPE", "munpfa"
 
 
@@ -40,16 +42,15 @@ def read(source: Source) -> Reading | None:
     reading = Reading()
     runs: list[Run] = []
     old_item_rates: list[tuple[Run, int]] = []
-    unit, columns, process = None, "", 0
-    earlier: set[str] = set()  # the names of this process
-    headed = False  # whether a header or a caption stands between the last row and this one
+    unit, columns, processes = None, "", Runs(grouped=True)
     cells_or_problem = _UNITLESS_ROW if "Time(" in text else _ROW
     lines = lines_of(_HEADER_IN_A_LINE.sub("\n", without_grouping(without_markup(text))), cells_or_problem)
     for index, line in enumerate(lines):
         if machine := _RUN_ON.search(line):
             reading.machine["num_cpus"] = machine[1]
         if header := _HEADER.search(line):
-            unit, headed = header[1], True
+            unit = header[1]
+            processes.gap()
             columns = "" if "UserCounters" in header[2] else header[2].partition("--")[0].rstrip()
             continue
         cells = (_UNITLESS_CELLS if unit else _CELLS).search(line)
@@ -61,11 +62,9 @@ def read(source: Source) -> Reading | None:
         elif not name:
             if _TWO_TIMES.search(line):
                 reading.warn(f"a row could not be read and is left out: {' '.join(line.split())[:80]!r}")
-            headed |= is_caption(line, lines[index - 1])
+            processes.gap("" if _PREAMBLE.match(line) else line)
         else:
-            if headed and name in earlier:
-                process, earlier = process + 1, set()
-            run = Run(name, process=process)
+            run = Run(name, process=processes.row(name))
             if trouble:
                 run.problem = problem(trouble[1] != "SKIPPED", trouble[2].rstrip().removesuffix("'"))
             elif cells:
@@ -75,11 +74,12 @@ def read(source: Source) -> Reading | None:
                         _in_columns(tail, columns, reading) if columns else _keyed(tail), run, reading
                     )
             runs.append(run)
-            earlier.add(name)
-            headed = False
     _scale_item_rates(old_item_rates)
-    reading.warn_of_runs(process + 1)
-    return add_runs(runs, reading) if runs else None
+    processes.warn(reading)
+    add_runs(runs, reading)
+    if "dry_run" in text and DRY_RUN.search(text):
+        mark_dry_run(runs, reading)
+    return reading if runs else None
 
 
 def _is_cut(line: str, name: str, above: str) -> bool:

@@ -1,10 +1,9 @@
 """Google Benchmark's CSV."""
 
-from bisect import bisect
-
 from xlalab.errors import InputError
 from xlalab.formats.readers import delimited
-from xlalab.formats.readers.google import Run, add_runs, problem
+from xlalab.formats.readers.boundaries import Runs
+from xlalab.formats.readers.google import DRY_RUN, Run, add_runs, mark_dry_run, problem
 from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import CUT_OFF, Reading, is_time_unit, seconds
 
@@ -31,22 +30,28 @@ def read(source: Source) -> Reading | None:
         for line, cells in rows
     ]
     table.learn_decimal_mark(cells.get(clock, "") for _, cells in named for clock in _CLOCKS)
-    runs = []
+    runs, processes = [], Runs(grouped=False)
+    above = 0
     for (line, cells), row in zip(named, rows, strict=True):
         if not _NEEDED.issubset(cells):
             if not row.cells[0].startswith("Load Average"):
                 reading.warn(f"line {line} is not a whole row and is left out")
             continue
         run = _run(cells, line, table)
-        run.process = bisect(table.repeats, line)
+        if line > above + 1 + sum(cell.count("\n") for cell in row.cells):
+            processes.gap()
+        run.process, above = processes.row(run.name), line
         if run.values:
             given = ((name, row.cells[i].strip()) for name, i in counters.items() if i < len(row.cells))
             run.values |= {name: table.number(cell, line) for name, cell in given if cell}
         runs.append(run)
     if not runs:
         raise InputError("no rows under the header: is the file cut off, or does the filter match nothing?")
-    reading.warn_of_runs(len(table.repeats) + 1)
-    return add_runs(runs, reading)
+    processes.warn(reading)
+    add_runs(runs, reading)
+    if DRY_RUN.search(source.text, endpos=10_000):
+        mark_dry_run(runs, reading)
+    return reading
 
 
 def _run(cells: dict[str, str], line: int, table: delimited.Table) -> Run:

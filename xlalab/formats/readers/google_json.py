@@ -3,7 +3,7 @@
 from typing import Any
 
 from xlalab.errors import InputError
-from xlalab.formats.readers.google import Run, add_runs, problem
+from xlalab.formats.readers.google import Run, add_runs, mark_dry_run, problem
 from xlalab.formats.readers.json_text import mapping, number, objects, read_runs, string
 from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import Reading, seconds
@@ -13,6 +13,8 @@ _NOT_COUNTERS = {
     *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
     *("iterations", "real_time", "cpu_time", "time", "cpu", "rms", "cpu_coefficient", "real_coefficient"),
 }
+_MEMORY_TOTALS = ("total_allocated_bytes", "net_heap_growth")
+_MEMORY_ITERATIONS = 16  # at most
 _CONTEXT = ("num_cpus", "library_version", "library_build_type")
 
 
@@ -33,11 +35,24 @@ def _add_run(document: dict[str, Any], process: int, reading: Reading) -> None:
         raise InputError("no benchmark was run: does the filter match any?")
     runs = [_run(row, process) for row in rows]
     _number_namesakes(runs, rows, reading)
+    for run, row in zip(runs, rows, strict=True):
+        _totals_per_iteration(run, row, reading)
     add_runs(runs, reading)
     context = mapping(document, "context")
+    if context.get("dry_run") in (True, "true"):
+        mark_dry_run(runs, reading)
     reading.machine |= {key: ascii(context[key]).strip("'") for key in _CONTEXT if key in context}
     if context.get("cpu_scaling_enabled") is True:
         reading.warn("CPU frequency scaling was on, which adds noise")
+
+
+def _totals_per_iteration(run: Run, row: dict[str, Any], reading: Reading) -> None:
+    """The memory manager sums over a few iterations of one thread, and a slower side may have had fewer."""
+    for metric in _MEMORY_TOTALS:
+        if metric in run.values and "allocs_per_iter" in row and run.iterations and not run.is_aggregate:
+            threads = max(number(row.get("threads", 1), "threads"), 1)
+            run.values[metric] /= min(_MEMORY_ITERATIONS, max(run.iterations / threads, 1))
+            reading.metric(metric, "B/op")
 
 
 def _number_namesakes(runs: list[Run], rows: list[dict[str, Any]], reading: Reading) -> None:

@@ -1,5 +1,6 @@
 """hyperfine's JSON. Alone, a file's commands are its sides; beside other files, they are its benchmarks."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, Series
 from xlalab.results.records import Benchmark
 
+_VERSION_KEY = re.compile(r"(?:.*[_-])?(?:ver|version|release|tag|commit|rev|python|py)", re.IGNORECASE)
 _Parameters = tuple[tuple[str, str], ...]
 
 
@@ -40,18 +42,54 @@ def _add_run(document: dict[str, Any], process: int, reading: Reading) -> None:
         scans[parameters].append(
             _Command(string(result.get("command"), "command"), parameters, result, memory)
         )
+    # --reference adds a command that has no parameters, and is the base at every setting.
+    references = scans.pop(()) if () in scans and len(scans) > 1 else []
     templates = _templates(list(scans.values()))
+    labels = _labels(scans)
+    for command in references:
+        _add(command, _benchmark(command.text, (), labels), ONLY_SIDE, process, one_side)
+    compared = [*(command.text for command in references), *templates]
+    family = " vs ".join(compared) if len(compared) <= 2 else "commands"
+    with_reference = set()
     for parameters, commands in scans.items():
-        # With a single command, a parameter that is a word (`-L branch main,fix`) is what is compared.
-        words = tuple(
-            pair for pair in parameters if len(templates) == 1 and isinstance(parameter(pair[1]), str)
-        )
+        # With a single command, a parameter that is a label (`-L branch main,fix`) is what is compared.
+        words = tuple(pair for pair in parameters if len(templates) == 1 and pair[0] in labels)
         sizes = tuple(pair for pair in parameters if pair not in words)
-        family = " vs ".join(templates) if len(templates) <= 2 else "commands"
+        benchmark = _benchmark(family, sizes, labels)
+        for command in references if sizes not in with_reference else ():
+            _add(command, benchmark, command.text, process, reading)
+        with_reference.add(sizes)
         for template, command in zip(templates, commands, strict=False):
-            side = template if len(templates) > 1 else " ".join(value for _, value in words) or ONLY_SIDE
-            _add(command, _benchmark(family, sizes), side, process, reading)
-            _add(command, _benchmark(template, parameters), ONLY_SIDE, process, one_side)
+            side = " ".join(value for _, value in words) or (template if len(compared) > 1 else ONLY_SIDE)
+            _add(command, benchmark, side, process, reading)
+            _add(command, _benchmark(template, parameters, labels), ONLY_SIDE, process, one_side)
+
+
+def _labels(scans: dict[_Parameters, list[_Command]]) -> set[str]:
+    """The parameters that are no sizes: words, and versions, although `3.11` looks like a number."""
+    values: dict[str, dict[str, str]] = defaultdict(dict)  # each with a command that holds it
+    for parameters, commands in scans.items():
+        for key, value in parameters:
+            values[key][value] = commands[0].text
+    return {
+        key
+        for key, own in values.items()
+        if _VERSION_KEY.fullmatch(key)
+        or any(isinstance(parameter(value), str) for value in own)
+        or all(_names_the_program(value, command) for value, command in own.items())
+        # A scan of numbers gives them all as many decimals: 0.05, 0.10. Versions go 3.9, 3.10.
+        or (
+            any(re.fullmatch(r"\d+\.[1-9]0", v) for v in own)
+            and any(re.fullmatch(r"\d+\.[1-9]", v) for v in own)
+        )
+    }
+
+
+def _names_the_program(value: str, command: str) -> bool:
+    """As in `python3.11 x.py` and `gcc-14 x.c`. A lone word such as `sort-100` is a name from -n."""
+    program, *arguments = command.split() or [""]
+    is_program = "=" not in program and bool(arguments or "/" in program or "." in value)
+    return is_program and value in program and not program.startswith(value)
 
 
 def _peaks(results: list[dict[str, Any]], readings: list[Reading]) -> Iterator[float | None]:
@@ -80,9 +118,11 @@ def _templates(scans: list[list[_Command]]) -> list[str]:
     return [text if uses[text] == 1 and text else f"{text} ({i})" for i, text in enumerate(templates, 1)]
 
 
-def _benchmark(family: str, parameters: _Parameters) -> Benchmark:
+def _benchmark(family: str, parameters: _Parameters, labels: set[str]) -> Benchmark:
     name = "/".join([family, *(f"{key}={value}" for key, value in parameters)])
-    return Benchmark(name, family, {key: parameter(value) for key, value in parameters})
+    return Benchmark(
+        name, family, {key: value if key in labels else parameter(value) for key, value in parameters}
+    )
 
 
 def _add(command: _Command, benchmark: Benchmark, side: str, process: int, reading: Reading) -> None:

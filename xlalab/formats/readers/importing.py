@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xlalab.errors import InputError, unknown
-from xlalab.formats.readers import decoding, saved_run
+from xlalab.formats.readers import decoding, registry, saved_run
 from xlalab.formats.readers.assembly import BASE_BY_ORDER, Part, assemble, labels, pooled_labels
 from xlalab.formats.readers.detection import detect
-from xlalab.formats.readers.reader import Source
+from xlalab.formats.readers.joining import matched
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.results import Results
 from xlalab.results.gc_pause import without_collection
@@ -29,13 +30,15 @@ class _File(NamedTuple):
     found: Reading | Results  # a saved run is Results already
 
 
-def read(*paths: _Path, base: _Path | Iterable[_Path] = (), margin: float | None = None) -> Results:
+def read(
+    *paths: _Path, base: _Path | Iterable[_Path] = (), margin: float | None = None, format: str | None = None
+) -> Results:
     """Read result files or saved runs, whatever their format.
 
     The first file is the base and each further file a variant; one file that holds both sides is a
     comparison by itself. With `base`, those files are the base and the others pool into one variant,
     each file counting as a process; in saved runs, each variant is compared with its namesake.
-    The margin is 2%, or that of a saved run, unless given.
+    The margin is 2%, or that of a saved run, unless given. `format` names the one format to try.
     """
     base = [base] if isinstance(base, str | os.PathLike) else list(base)
     for path in (*paths, *base):
@@ -43,33 +46,38 @@ def read(*paths: _Path, base: _Path | Iterable[_Path] = (), margin: float | None
             raise InputError(f"expected a path, not a {type(path).__name__}; pass several as read(*paths)")
         if "\n" in str(path) or "\0" in str(path):
             raise InputError("expected a path, not text; pasted text goes to read_text")
+    reader = _forced(format)
     others = list(paths)
     if base:  # a file that is named twice is still one process
         in_base, named = ({os.path.realpath(path): path for path in side} for side in (base, paths))
         base, others = [*in_base.values()], [path for real, path in named.items() if real not in in_base]
-    results = _combine([_open(path) for path in base], [_open(path) for path in others], margin)
+    results = _combine(
+        [_open(path, reader) for path in base], [_open(path, reader) for path in others], margin
+    )
     if len(base) + len(others) == 1 and results.header.created:
         results.path = Path([*base, *others][0])
     return results
 
 
-def read_text(text: str, margin: float | None = None) -> Results:
+def read_text(text: str, margin: float | None = None, format: str | None = None) -> Results:
     """Read a pasted table, or the text of any file that `read` takes."""
     if not isinstance(text, str | bytes):
         raise InputError(f"expected text, not a {type(text).__name__}; files go to read")
-    return _combine([], [_File(_PASTED, _parse(text, _PASTED))], margin)
+    return _combine([], [_File(_PASTED, _parse(text, _PASTED, _forced(format)))], margin)
 
 
 def read_contents(
     files: Iterable[tuple[str, bytes | memoryview | str]],
     base: Iterable[str] = (),
     margin: float | None = None,
+    format: str | None = None,
 ) -> Results:
     """Like `read`, for files that are already in memory. `base` holds some of their names."""
-    found = []
+    found, reader = [], _forced(format)
     for name, content in files:
         with _blaming(name):
-            found.append(_File(name, _parse(content if isinstance(content, str) else bytes(content), name)))
+            data = content if isinstance(content, str) else bytes(content)
+            found.append(_File(name, _parse(data, name, reader)))
     base = [base] if isinstance(base, str) else list(base)
     if missing := set(base) - {file.name for file in found}:
         raise unknown("base file", min(missing), (file.name for file in found))
@@ -84,15 +92,19 @@ def _blaming(name: str) -> Iterator[None]:
         raise error if str(error).startswith(name) else InputError(f"{name}: {error}") from None
 
 
-def _open(path: _Path) -> _File:
+def _forced(format: str | None) -> Reader | None:
+    return None if format is None else registry.named(format)
+
+
+def _open(path: _Path, reader: Reader | None) -> _File:
     name = os.fspath(path)
     with _blaming(name):
-        return _File(name, _parse(decoding.load(Path(name)), name))
+        return _File(name, _parse(decoding.load(Path(name)), name, reader))
 
 
 @without_collection()
-def _parse(content: bytes | str, name: str) -> Reading | Results:
-    reading = detect(Source(decoding.to_text(content), name))
+def _parse(content: bytes | str, name: str, reader: Reader | None) -> Reading | Results:
+    reading = detect(Source(decoding.to_text(content), name), reader)
     return reading if reading.run is None else reading.run
 
 
@@ -126,7 +138,7 @@ def _combine(base: Sequence[_File], others: Sequence[_File], margin: float | Non
         names = [pooled[0]] * len(base) + [pooled[1]] * len(others)
     parts = [
         Part(file.name, reading, dict.fromkeys([*reading.sides, ONLY_SIDE], name))
-        for file, reading, name in zip(files, _matched(readings), names, strict=True)
+        for file, reading, name in zip(files, matched(readings), names, strict=True)
     ]
     return assemble(parts, " vs ".join(dict.fromkeys(names)), margin)
 
@@ -169,15 +181,7 @@ def _one_side(file: _File) -> Reading | None:
     """None if the file holds a comparison."""
     if isinstance(file.found, Results):
         return saved_run.as_reading(file.found) if len(file.found.header.variants) == 1 else None
-    return file.found.as_one_side or (file.found if len(file.found.sides) <= 1 else None)
-
-
-def _matched(readings: list[Reading]) -> list[Reading]:
-    """Files that time one command each compare those commands, though `./old` is not named `./new`."""
-    if not all(reading.names_are_commands and len(reading.names) == 1 for reading in readings):
-        return readings
-    shared = " vs ".join(dict.fromkeys(name.text for reading in readings for name in reading.names))
-    return [reading.renamed(shared) for reading in readings]
+    return file.found.one_side()
 
 
 def google_benchmark_records(text: str, variant: str) -> list[Record]:

@@ -1,8 +1,6 @@
-"""What pasting does to a tool's output: Markdown around it, lost line breaks, captions between runs."""
+"""What pasting does to a tool's output: Markdown around it, and lost line breaks."""
 
 import re
-
-from xlalab.formats.readers.sides import AFTER, BEFORE
 
 _MARKUP = re.compile(
     r"^(?:[ \t]*+>)++|^[ \t]*+//|^\d{4}-\d\d-\d\dT[\d:.]++Z|```++(?:text|console|diff|shell)?(?!\w)|`",
@@ -10,12 +8,6 @@ _MARKUP = re.compile(
 )
 _TIME_WITH_POINT = re.compile(r"\.\d++ [nuµm]?s(?:/op|[ \t]++\d)")
 _GROUPED_TIME = re.compile(r"(?<=\s)[1-9]\d{0,2}(?:,\d{3})++(?= [nuµm]?s\b)")
-_WORDS = re.compile(r"[A-Za-z*][A-Za-z ()*-]{0,40}")
-_CAPTION = re.compile(
-    rf"^[ \t#*_=>-]*+({'|'.join(BEFORE + AFTER)})(?![\w./-])"
-    rf"(?:[^\d\n,;\t]{{0,40}}+|[^\n]{{0,60}}:[ *_]*+)$",
-    re.IGNORECASE | re.MULTILINE,
-)
 _LONGEST_NAME = 50  # words
 
 
@@ -60,18 +52,3 @@ def lines_of(text: str, cells: re.Pattern[str]) -> list[str]:
             row, position = f"{name} {match[0]}", match.end()
         lines += [row + line[position:], ""]
     return lines
-
-
-def is_caption(line: str, above: str) -> bool:
-    """Whether a line that is no row announces other results: rows after it are not more repetitions."""
-    line = line.strip()
-    return line.startswith("#") or line.endswith(":") or (not above.strip() and bool(_WORDS.fullmatch(line)))
-
-
-def captioned_sides(text: str) -> tuple[str, dict[str, str]]:
-    """The text above the first caption such as `Before:` or `After:`, and the text under each."""
-    lead, *pieces = _CAPTION.split(text)
-    sides: dict[str, list[str]] = {}
-    for caption, body in zip(pieces[::2], pieces[1::2], strict=True):
-        sides.setdefault(caption.lower(), []).append(body)
-    return lead, {caption: "".join(bodies) for caption, bodies in sides.items()}

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from xlalab.errors import InputError
+from xlalab.formats.readers import pytest_sides
 from xlalab.formats.readers.json_text import mapping, number, numbers, objects, read_runs, string
 from xlalab.formats.readers.names import parameter
 from xlalab.formats.readers.reader import Reader, Source
@@ -12,7 +13,8 @@ from xlalab.results.records import Benchmark, Value
 
 
 def read(source: Source) -> Reading | None:
-    return read_runs(source.documents, _recognises, _add_run)
+    reading = read_runs(source.documents, _recognises, _add_run)
+    return reading and pytest_sides.compared(reading)
 
 
 def _recognises(document: dict[str, Any]) -> bool:

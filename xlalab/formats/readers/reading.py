@@ -40,11 +40,14 @@ class Reading:
     samples: dict[Series, list[float]] = field(default_factory=dict)
     summaries: list[tuple[Name, Summary]] = field(default_factory=list)
     geomeans: list[Geomean] = field(default_factory=list)
+    # Those that were printed over some of the rows, as in one table of several.
+    partial_geomeans: list[tuple[Geomean, tuple[Name, ...]]] = field(default_factory=list)
     notes: dict[tuple[Name | None, Note], None] = field(default_factory=dict)
     machine: dict[str, str] = field(default_factory=dict)  # whatever should agree between the sides
     margin: float | None = None
     go_names: bool = False
     names_are_commands: bool = False
+    pools_runs: bool = False  # and has said so
     configurations: dict[tuple[Name, str], dict[str, str]] = field(default_factory=dict)  # Go's, by side
     bases: dict[str, str] = field(default_factory=dict)  # where not every side is compared with the first
     # Where the sides are commands or settings, the same file read with them as benchmarks instead.
@@ -88,10 +91,18 @@ class Reading:
 
     def warn_of_runs(self, count: int) -> None:
         if count > 1:
-            self.warn(
-                f"{count} runs follow one another and count as processes of one side; "
-                "to compare them, caption them `Before:` and `After:` or give each its own file"
-            )
+            self.warn_of_pooling(count, "")
+
+    def warn_of_pooling(self, count: int, between: str) -> None:
+        self.pools_runs = True
+        self.warn(
+            f"{count} runs follow one another{between} and count as processes of one side; "
+            "to compare them, caption them `Before:` and `After:` or give each its own file"
+        )
+
+    def one_side(self) -> "Reading | None":
+        """None if it holds a comparison."""
+        return self.as_one_side or (self if len(self.sides) <= 1 and self.run is None else None)
 
     def metric(self, name: str, unit: str | None = None) -> str:
         """Declare a metric, unless it is a clock or already known."""

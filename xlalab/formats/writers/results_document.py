@@ -52,7 +52,7 @@ def document(results: Results) -> list[Block]:
     for row in rows:
         groups.setdefault((row.metric.name, row.base), []).append(row)
     several_sources = len(_sources(rows)) > 1
-    printed = {(mean.metric, mean.variant): mean.ratio for mean in results.of_kind(Geomean) if mean.ratio}
+    printed = [mean for mean in results.of_kind(Geomean) if mean.ratio]
     everywhere = [note for note in uses if note not in numbers and note not in results.warnings]
     scope = "Note" if len(rows) == 1 else "Every row"
     remarks = [*(f"{scope}: {note}" for note in everywhere), *_origins(results.header)]
@@ -116,7 +116,7 @@ def _summary(results: Results) -> str:
 def _table(
     rows: list[Comparison],
     numbers: dict[str, int],
-    printed: dict[tuple[str, str], float],
+    printed: list[Geomean],
     several_sources: bool,
 ) -> Table:
     metric = rows[0].metric
@@ -144,11 +144,15 @@ def _table(
         columns.append(Column("source", [row.source for row in rows]))
     marks = [sorted({numbers[note] for note in row.notes if note in numbers}) for row in rows]
     columns.append(Column("notes", [",".join(map(str, own)) for own in marks]))
-    if (metric.name, rows[0].base) in printed:  # then the pasted table had another base
-        printed = {}
+    printed = [mean for mean in printed if mean.metric == metric.name]
+    if any(mean.variant == rows[0].base for mean in printed):  # then the pasted table had another base
+        printed = []
     geomeans = [
-        _geomean([row for row in rows if row.variant == variant], printed.get((metric.name, variant)))
+        line
         for variant in variants
+        for line in _geomeans(
+            [row for row in rows if row.variant == variant], [m for m in printed if m.variant == variant]
+        )
     ]
     return Table(
         [column for column in columns if any(column.cells)],
@@ -157,7 +161,21 @@ def _table(
     )
 
 
-def _geomean(rows: list[Comparison], printed: float | None) -> str | None:
+def _geomeans(rows: list[Comparison], printed: list[Geomean]) -> list[str | None]:
+    """One over all rows, or one for each pasted table that printed its own."""
+    by_name = {row.benchmark.name: row for row in rows}
+    tables = [
+        (own, mean.ratio)
+        for mean in printed
+        if (own := [by_name[name] for name in mean.benchmarks or () if name in by_name])
+    ]
+    if tables:
+        return [_geomean(own, ratio, f" from {own[0].benchmark.name} on") for own, ratio in tables]
+    ratios = {mean.ratio for mean in printed if mean.benchmarks is None}
+    return [_geomean(rows, ratios.pop() if len(ratios) == 1 else None)]
+
+
+def _geomean(rows: list[Comparison], printed: float | None, which: str = "") -> str | None:
     """Over the rows that have both sides, so that an extra benchmark cannot move it."""
     ratios = [row.ratio for row in rows if row.ratio and not row.doubted]
     if len(ratios) < 2:
@@ -169,7 +187,7 @@ def _geomean(rows: list[Comparison], printed: float | None) -> str | None:
     )
     mean = change(math.exp(fmean(map(math.log, ratios))))
     aside = f"not tested; printed as {change(printed)}" if printed else "not tested"
-    return f"Geomean of {rows[0].variant} against {rows[0].base} over {over}: {mean} ({aside})"
+    return f"Geomean of {rows[0].variant} against {rows[0].base} over {over}{which}: {mean} ({aside})"
 
 
 def _p(p: float | None) -> str:

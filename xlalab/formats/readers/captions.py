@@ -1,0 +1,160 @@
+"""Outputs under captions such as `Before:` and `After:` are sides, in whatever format they are."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from xlalab.formats.readers import side_labels
+from xlalab.formats.readers.boundaries import quoted
+from xlalab.formats.readers.joining import ReadText, joined
+from xlalab.formats.readers.reading import Name, Reading
+from xlalab.formats.readers.sides import AFTER, BEFORE
+
+_SIDE_FIRST = re.compile(
+    rf"[ \t#*_=>-]*+({'|'.join(BEFORE + AFTER)})(?![\w./-])(?:[^\d\n,;\t]{{0,40}}+|[^\n]{{0,60}}:[ *_]*+)",
+    re.IGNORECASE,
+)
+# A heading, a line that ends in a colon, or words alone. A table's header has wide gaps or bars.
+_CAPTION = re.compile(
+    r"^[ \t>]*+(?:(?:#|\*\*|__|//|<summary>|[=-]{2,}+ (?![A-Z]++:))[^\n|]{1,120}+"
+    r"|[^\W\d][^\n|]{0,120}:[ *_]*+"
+    rf"|(?:[^\W\d]|[*_=-])[^\d\n;\t|]{{1,100}}+|(?i:{_SIDE_FIRST.pattern}))$",
+    re.MULTILINE,
+)
+_NOT_A_CAPTION = re.compile(r"\S\s\s++\S|/op\b|\S,\S|^[a-z][^\sA-Z:]*+: \S|\d ?[nuµμm]?s\b")
+_DECORATION = re.compile(r"</?\w++>|^[\s#*_=>/-]++|(?<![\s#*_=:-])[\s#*_=:-]++$")
+_BEFORE_OR_AFTER = re.compile(r"(?<![\w./-])(before|after)(?![\w/-])", re.IGNORECASE)
+_NEGATION = re.compile(r"\b(?:no|not|off|disabled|reverted)\b", re.IGNORECASE)
+_REPETITION = re.compile(r"\b(?:run|try|trial|attempt|round|again)\b", re.IGNORECASE)
+_TIME = re.compile(r"\d ?[nuµμm]s\b")
+_MOST_CAPTIONS = 1000
+
+
+class _Role(NamedTuple):
+    is_after: bool
+    word: str
+
+
+@dataclass
+class _Section:
+    line: str  # the caption as it was written
+    body: str
+    title: str = ""
+    reading: Reading | None = None
+
+
+@dataclass
+class _Side:
+    role: _Role | None
+    title: str
+    sections: list[_Section] = field(default_factory=list)
+    names: set[Name] = field(default_factory=set)
+
+
+def read(text: str, read_text: ReadText) -> Reading | None:
+    """None unless results of one side each stand under a caption for before and a caption for after."""
+    sections = _sections(text)
+    is_read = False
+    for role_of in (_by_first_word, _by_before_or_after, _by_any_word):
+        if len({role.is_after for section in sections if (role := role_of(section))}) < 2:
+            continue
+        for section in sections if not is_read else ():
+            if found := read_text(section.body):
+                if not (found := found.one_side()):
+                    return None  # A table makes its own comparison.
+                section.reading = found
+        is_read = True
+        sides = _sides(sections, role_of)
+        if len({side.role.is_after for side in sides if side.role}) == 2:
+            return _compared(sides, read_text, guessed=role_of is _by_any_word)
+    return None
+
+
+def unread(text: str, read_text: ReadText) -> Iterator[str]:
+    """The captions of sides under which stand times that cannot be read."""
+    for section in _sections(text):
+        if _by_first_word(section) and _TIME.search(section.body) and not read_text(section.body):
+            yield section.title
+
+
+def _sections(text: str) -> list[_Section]:
+    found = (m for m in _CAPTION.finditer(text) if _SIDE_FIRST.fullmatch(m[0]) or _is_caption(m))
+    captions = list(islice(found, _MOST_CAPTIONS + 1))
+    if len(captions) > _MOST_CAPTIONS:
+        captions = [match for match in _CAPTION.finditer(text) if _SIDE_FIRST.fullmatch(match[0])]
+    ends = [*(match.start() for match in captions), len(text)]
+    return [_Section("", text[: ends[0]], "uncaptioned")] + [
+        _Section(match[0], text[match.end() + 1 : end], _DECORATION.sub("", match[0]).strip(": "))
+        for match, end in zip(captions, ends[1:], strict=True)
+    ]
+
+
+def _is_caption(match: re.Match[str]) -> bool:
+    """Bare words may be a tool's own, so they need a word for a side or a blank line above."""
+    line = match[0].strip(" \t>")
+    if _NOT_A_CAPTION.search(line) or not any(map(str.isalpha, line)):
+        return False
+    set_apart = match.start() == 0 or match.string.endswith("\n\n", 0, match.start())
+    return set_apart or line.endswith(":") or not line[0].isalpha() or bool(side_labels.rank(line))
+
+
+def _by_first_word(section: _Section) -> _Role | None:
+    match = _SIDE_FIRST.fullmatch(section.line)
+    return _Role(match[1].lower() in AFTER, match[1].lower()) if match else None
+
+
+def _by_before_or_after(section: _Section) -> _Role | None:
+    """`Timings before this change:`"""
+    words = {word.lower() for word in _BEFORE_OR_AFTER.findall(section.line)}
+    return _Role("after" in words, min(words)) if len(words) == 1 else _by_first_word(section)
+
+
+def _by_any_word(section: _Section) -> _Role | None:
+    """`Results on main:`"""
+    rank = 0 if _NEGATION.search(section.line) else side_labels.rank(section.line)
+    return _by_before_or_after(section) or (_Role(rank > 0, section.title) if rank else None)
+
+
+def _sides(sections: list[_Section], role_of: Callable[[_Section], _Role | None]) -> list[_Side]:
+    """A section continues its side, unless it times the same names again under a caption of its own."""
+    uses = Counter(section.title.lower() for section in sections)
+    sides: list[_Side] = []
+    latest: dict[bool | None, _Side] = {}
+    role, title = None, ""
+    for section in sections:
+        if own := role_of(section):
+            role, title = own, section.title
+        if section.reading is None:
+            continue
+        side = latest.get(role and role.is_after)
+        is_new = uses[section.title.lower()] == 1 and not _REPETITION.search(section.title)
+        if side is None or (is_new and not side.names.isdisjoint(section.reading.names)):
+            # Under prose or a neutral caption, the side is named by the nearest one.
+            side = _Side(role if own or side is None else None, section.title or title)
+            sides.append(side)
+            if side.role or role is None:
+                latest[role and role.is_after] = side
+        side.sections.append(section)
+        side.names.update(section.reading.names)
+    return sides
+
+
+def _compared(sides: list[_Side], read_text: ReadText, guessed: bool) -> Reading | None:
+    sides = sorted(sides, key=lambda side: side.role.is_after if side.role else 2)
+    roles = Counter(side.role.is_after for side in sides if side.role)
+    parts = {}
+    for side in sides:
+        label = side.role.word if side.role and roles[side.role.is_after] == 1 else side.title
+        reading = side.sections[0].reading
+        if len(side.sections) > 1:  # The reader sees the captions between them, and warns if it pools.
+            reading = read_text("\n".join(f"{section.line}\n{section.body}" for section in side.sections))
+        if label in parts or not (reading := reading and reading.one_side()):
+            return None
+        parts[label] = reading
+    both = joined(parts)
+    if guessed or len(parts) > 2:
+        both.warn(f"the captions {quoted(parts)} are taken as sides, and the first of these as the base")
+    return both
