@@ -29,7 +29,7 @@ def test_json_has_the_keys_of_the_manifest():
 def test_text():
     text = printed()
     assert all(
-        part in text for part in ("196 (91 in the entry)", "43  parameter", "critical path", "bit matrix")
+        part in text for part in ("196 (91 in the entry)", "43 parameter", "critical path", "bit matrix")
     )
 
 

@@ -186,7 +186,7 @@ def test_the_scorecard_lists_every_study_and_says_what_is_missing(ship):
     assert re.search(r"-60.0% \(a claim, with no test\) \| -7.*\| -50.0%, \*\*same direction", rows["memory"])
     assert rows["ffi"].endswith("| -11.2% to -43.6% | not measured | not measured |")
     assert rows["broadcast"].endswith("| no releases | not measured |")
-    assert "| `shapes` | ~ | not measured | not measured |" in text
+    assert r"| `shapes` | \~ | not measured | not measured |" in text
 
 
 def test_a_run_that_lacks_rows_is_at_most_partly_the_same_direction():

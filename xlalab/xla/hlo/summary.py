@@ -49,12 +49,12 @@ class Summary(Report):
         yield self._opcode_table()
 
     def _opcode_table(self) -> Table:
-        """Counts and names, running down one pair of columns and then the next."""
-        pairs = [(f"{count:,}", name) for name, count in self.opcodes.items()]
-        pairs += [("", "")] * (-len(pairs) % _OPCODES_PER_LINE)
-        lines = len(pairs) // _OPCODES_PER_LINE
-        rows = ([cell for pair in pairs[line::lines] for cell in pair] for line in range(lines))
-        return Table.of(("", "") * _OPCODES_PER_LINE, rows, "><" * _OPCODES_PER_LINE)
+        """They run down one column and then the next."""
+        width = len(f"{max(self.opcodes.values()):,}")
+        cells = [f"{count:{width},} {name}" for name, count in self.opcodes.items()]
+        cells += [""] * (-len(cells) % _OPCODES_PER_LINE)
+        lines = len(cells) // _OPCODES_PER_LINE
+        return Table.of([""] * _OPCODES_PER_LINE, (cells[line::lines] for line in range(lines)), "<")
 
 
 def summarize(module: Module) -> Summary:
