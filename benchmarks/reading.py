@@ -24,6 +24,18 @@ SECONDS = 5.0
 LINEAR = 6.0  # four times the input may take at most this many times as long
 QUICK = 1.0  # seconds
 
+RUNS = "per loop (mean ± std. dev. of 7 runs, 10 loops each)"
+# A header, and a row to be numbered.
+PRINTED = {
+    "asv table": ("", "| + | 1.00±0.1ms | 2.00±0.1ms | 2.00 | fills.time_fill({}) |\n"),
+    "pyperf table": ("| Benchmark | a | b |\n|---|---|---|\n", "| fill{} | 1 ms | 2 ms: 2.00x slower |\n"),
+    "%timeit": ("", f"%timeit fill({{}})\n1 ms ± 1 µs {RUNS} # <- main\n2 ms ± 1 µs {RUNS} # <- PR\n"),
+    "Markdown table": ("| case | before | after |\n|---|---|---|\n", "| fill/{} | 1 ms | 2 ms |\n"),
+    "pytest-benchmark table": ("Name (time in us) Median\n", "test_fill[{}] 1.0 (1.0)\n"),
+    "criterion": ("", "fill/{} time: [1 ms 2 ms 3 ms]\n"),
+    "JMH": ("Benchmark (n) Mode Cnt Score Error Units\n", "B.fill {} avgt 5 1.0 ± 0.1 ns/op\n"),
+}
+
 Writer = Callable[[int, int], str]
 
 
@@ -134,6 +146,11 @@ def lines(folder: Path) -> Iterator[tuple[str, float, float | None, float]]:
     yield "the same, printed as benchstat does", whole, whole / quarter, SECONDS
     whole, quarter = (compare_text(flattened_table(rows), rows) for rows in (20_000, 5_000))
     yield "benchstat table of 20,000 rows on one line", whole, whole / quarter, SECONDS
+    for name, (header, row) in PRINTED.items():
+        whole, quarter = (
+            compare_text(header + "".join(map(row.format, range(n))), n) for n in (10_000, 2_500)
+        )
+        yield f"{name}, 10,000 rows", whole, whole / quarter, SECONDS
     prose = "about 2.5% faster (± noise) at 64 | 128 "
     texts = (prose * (size // len(prose)) for size in (2_000_000, 500_000))
     whole, quarter = (refusal(partial(xlalab.read_text, text), "no table found") for text in texts)

@@ -20,11 +20,12 @@ class Table(NamedTuple):
 def tables(text: str) -> Iterator[Table]:
     """A table is a line of cells, a rule, and the lines of cells under it."""
     table: Table | None = None
+    ended: Table | None = None  # the last table, while only empty lines follow it
     above: list[str] | None = None
     lines = text.split("\n") if "|" in text or "│" in text else []
     if len(lines) > 2 and lines[-2].rstrip().endswith("|") and not lines[-1].rstrip().endswith("|"):
         lines[-1] = lines[-1][: lines[-1].rfind("|") + 1]  # its last cell may be cut off
-    for line in lines:
+    for index, line in enumerate(lines):
         line = _QUOTE.sub("", line, count=1).strip()
         if _RULE.fullmatch(line) and re.search(r"[=─━═-]", line) and not _is_empty_row(line, table):
             starts_anew = table is not None and bool(table.rows) and "+" not in line and above is not None
@@ -37,14 +38,25 @@ def tables(text: str) -> Iterator[Table]:
             above = None
         elif _BAR.search(line):
             above = _cells(line)
+            if table and len(above) == len(table.header) + 1 and not _BAR.match(line[-1]):
+                above.pop()  # a remark after the last bar
             if table:
                 table.rows.append(above)
+            elif ended and len(above) == len(ended.header) and _continues(above, lines, index):
+                table, ended = Table(ended.header, [above]), None
         else:
             if table:
                 yield table
+            ended = (table or ended) if not line else None
             table = above = None
     if table:
         yield table
+
+
+def _continues(cells: list[str], lines: list[str], index: int) -> bool:
+    """Whether these cells, after an empty line, are a row and not the header of another table."""
+    below = "".join(lines[index + 1 : index + 2]).strip()
+    return any(cell[:1].isdigit() for cell in cells[1:]) and not _RULE.fullmatch(below)
 
 
 def _is_empty_row(line: str, table: Table | None) -> bool:

@@ -53,7 +53,7 @@ def read(source: Source) -> Reading | None:
         geomean for table in filter(owns, pipe_tables.tables(source.text)) for geomean in _table(table, rows)
     ]
     lines = [" ".join(line.split()) for line in without_markup(source.text).split("\n")]
-    pairs = list(_pairs(lines))
+    pairs = list(_pairs(lines, rows))
     _add_pairs(pairs, rows)
     if not rows.reading():
         _add_single_run(lines, rows)
@@ -104,7 +104,7 @@ def _table_cell(text: str, metric: str, base: Cell) -> Cell:
     return _changed(base, Cell(found[1]), match[2], match[3])
 
 
-def _pairs(lines: list[str]) -> Iterator[_Pair]:
+def _pairs(lines: list[str], rows: Rows) -> Iterator[_Pair]:
     heading, group = "benchmark", ""
     for line, below in pairwise([*lines, ""]):
         if match := _GROUP.fullmatch(line):
@@ -130,6 +130,8 @@ def _pairs(lines: list[str]) -> Iterator[_Pair]:
                     else ("base", "changed")
                 )
                 yield _Pair((name or heading).removeprefix("- "), metric, labels, base, other)
+        elif " -> " in line and re.search(PLUS_MINUS, line):
+            rows.warn(f"a line could not be read and is left out: {line[:80]!r}")
 
 
 def _add_pairs(pairs: list[_Pair], rows: Rows) -> None:

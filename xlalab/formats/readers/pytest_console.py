@@ -4,14 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from xlalab.formats.readers import side_labels
+from xlalab.formats.readers import pytest_sides
 from xlalab.formats.readers.names import parameter
 from xlalab.formats.readers.pasted import without_markup
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import TIME_UNIT, Quantity, number, scale
 from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
-from xlalab.formats.readers.sides import AFTER, BEFORE
 from xlalab.results.records import Benchmark
 from xlalab.stats.unpaired import error_from_deviation
 
@@ -26,42 +25,22 @@ _IQR = 1.349  # standard deviations
 def read(source: Source) -> Reading | None:
     if "Name (time in" not in source.text:
         return None
-    compared, alone = Rows(), Rows()
-    found = list(_rows(without_markup(source.text), [compared, alone]))
-    for name, cell in found:
-        alone.add(name, "time", {ONLY_SIDE: cell}, _benchmark(name))
+    rows = Rows()
+    found = list(_rows(without_markup(source.text), rows))
+    runs = [_RUN.fullmatch(name) for name, _ in found]
     by_name: dict[str, dict[str, Cell]] = defaultdict(dict)
-    for name, cell in found:
-        shared, side = _side(name)
-        by_name[shared][side] = cell
-    sides = {side for cells in by_name.values() for side in cells}
-    if len(sides - {ONLY_SIDE}) < 2 or sum(map(len, by_name.values())) < len(found):
-        return alone.reading()
+    for run, (_, cell) in zip(runs, found, strict=True):
+        if run:
+            by_name[run[1]][run[2]] = cell
+    if sum(map(len, by_name.values())) < len(found):
+        for name, cell in found:
+            rows.add(name, "time", {ONLY_SIDE: cell}, _benchmark(name))
+        reading = rows.reading()
+        return reading and pytest_sides.compared(reading)
     for name, cells in by_name.items():
-        if ONLY_SIDE in cells:
-            compared.warn(f"{name} is on neither side, and is left out")
-            del cells[ONLY_SIDE]
-        if cells:
-            # Rows are sorted by speed. Saved runs are numbered, and NOW is the latest.
-            order = side_labels.base_first(sorted(cells))
-            compared.add(name, "time", {side: cells[side] for side in order}, _benchmark(name))
-    reading = compared.reading()
-    if reading and not any(_RUN.fullmatch(name) for name, _ in found):
-        reading.as_one_side = alone.reading()
-    return reading
-
-
-def _side(name: str) -> tuple[str, str]:
-    """The name without its side: a saved run's label, or a parameter such as `old`."""
-    if run := _RUN.fullmatch(name):
-        return run[1], run[2]
-    family, _, identifier = name.partition("[")
-    parts = identifier.removesuffix("]").split("-")
-    sides = [part for part in parts if part.lower() in BEFORE + AFTER]
-    if len(sides) != 1:
-        return name, ONLY_SIDE
-    parts.remove(sides[0])
-    return f"{family}[{'-'.join(parts)}]" if parts else family, sides[0]
+        # Rows are sorted by speed. Saved runs are numbered, and NOW is the latest.
+        rows.add(name, "time", {run: cells[run] for run in sorted(cells)}, _benchmark(name))
+    return rows.reading()
 
 
 def _benchmark(name: str) -> Benchmark | None:
@@ -73,7 +52,7 @@ def _benchmark(name: str) -> Benchmark | None:
     return Benchmark(name, family, dict(zip(keys, map(parameter, values), strict=True)))
 
 
-def _rows(text: str, both: list[Rows]) -> Iterator[tuple[str, Cell]]:
+def _rows(text: str, rows: Rows) -> Iterator[tuple[str, Cell]]:
     columns: list[str] = []
     factor, rules = 1.0, 0
     for line in text.split("\n"):
@@ -87,8 +66,7 @@ def _rows(text: str, both: list[Rows]) -> Iterator[tuple[str, Cell]]:
             if row := _row(line.split(), columns, factor):
                 yield row
             else:
-                for rows in both:
-                    rows.warn(f"a line could not be read and is left out: {line.strip()[:80]!r}")
+                rows.warn(f"a line could not be read and is left out: {line.strip()[:80]!r}")
 
 
 def _row(words: list[str], columns: list[str], factor: float) -> tuple[str, Cell] | None:
