@@ -49,7 +49,6 @@ def test_every_format(xlalab, format):
         ("old.json --fail-on-regression 5", 0, "no row could be judged"),
         ("old.json broken.json", 3, "no device"),
         ("old.json new.json --from google-json --fail-on-regression 5", 1, "gate: failed"),
-        ("old.json new.json --from go", 2, "An example of Go's benchmark text"),
         ("old.json broken.json --fail-on-regression 5", 1, "no device"),
     ],
 )
@@ -106,3 +105,9 @@ def test_a_failed_row_exits_with_3_and_again_from_our_csv(xlalab, tmp_path, text
     code, out, _ = xlalab("run --format csv")
     (tmp_path / "table").write_text(out)
     assert (code, xlalab("table")[0]) == (3, 3)
+
+
+def test_a_forced_format_refuses_another_with_an_example(xlalab):
+    code, out, err = xlalab("old.json new.json --from go")
+    assert (code, out) == (2, "")
+    assert "An example of Go's benchmark text:\n    BenchmarkSort" in err

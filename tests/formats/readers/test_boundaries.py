@@ -47,6 +47,7 @@ def ratios(results):
         ("### Main branch before the merge", "### Main branch after the merge"),
         ("**Results on main**", "**Results with this PR**"),
         ("<summary>Before</summary>", "<summary>After</summary>"),
+        ("Before (v1.8)", "After (v1.9)"),
         ("Timed without the cache:", "Timed with the cache:"),
     ],
 )
@@ -108,6 +109,19 @@ def test_the_warning_names_the_caption_and_needs_none(format):
     row = ROWS[format][1].format
     assert "'clang 19:'" in read_text(f"{row('A', 8)}clang 19:\n{row('A', 2)}").warnings[0]
     assert "2 runs" in read_text((row("A", 8) + row("B", 2)) * 2).warnings[0]
+
+
+@pytest.mark.parametrize(
+    "row", ["BenchmarkA 1 {} ns/op ({})\n", "{1}: BenchmarkA 1 {0} ns/op\n", "A {0} ns {0} ns 9 k=2 <- {1}\n"]
+)
+def test_rows_with_different_remarks_are_not_pooled_silently(row):
+    assert "2 runs" in read_text(row.format(8, "gcc") + row.format(2, "clang")).warnings[0]
+    assert not read_text(row.format(8, "gcc") + row.format(2, "gcc")).warnings
+
+
+def test_a_package_that_is_pasted_once_holds_for_both_sides():
+    results = read_text(f"Before:\npkg: p\n{output('go', 80)}After:\n{output('go', 20)}")
+    assert ratios(results) == approx({"after": 0.25})
 
 
 def test_any_reader_that_repeats_a_summary_gets_the_warning():

@@ -19,8 +19,8 @@ class Runs:
         self._stretch = 0  # counts the unbroken stretches of rows
         self._stretch_of: dict[Hashable, int] = {}  # of each name in this run
         self._previous: Hashable = None
-        self._runs_of: Counter[Hashable] = Counter()
-        self._caption = ""
+        self._runs_of: dict[Hashable, int] = {}
+        self._caption = self._remark = ""
         self._captions: dict[str, None] = {}
 
     def gap(self, line: str = "") -> None:
@@ -34,15 +34,18 @@ class Runs:
         self.process += 1
         self._stretch_of = {}
 
-    def row(self, name: Hashable) -> int:
-        """The row's process."""
+    def row(self, name: Hashable, remark: str = "") -> int:
+        """The row's process. Another remark beside a row, such as `(after)`, is a gap too."""
+        if remark != self._remark:
+            self.gap(remark)
+            self._remark = remark
         if self._grouped and name != self._previous:
             self._stretch += 1
-        if self._stretch_of.get(name, self._stretch) != self._stretch:
-            self.end()
-        if name not in self._stretch_of:
+        if (stretch := self._stretch_of.get(name)) != self._stretch:
+            if stretch is not None:
+                self.end()
             self._stretch_of[name] = self._stretch
-            self._runs_of[name] += 1
+            self._runs_of[name] = self._runs_of.get(name, 0) + 1
             if self._caption and self._runs_of[name] > 1:
                 self._captions[self._caption] = None
         self._previous = name

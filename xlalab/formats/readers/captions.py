@@ -20,7 +20,7 @@ _SIDE_FIRST = re.compile(
 # A heading, a line that ends in a colon, or words alone. A table's header has wide gaps or bars.
 _CAPTION = re.compile(
     r"^[ \t>]*+(?:(?:#|\*\*|__|//|<summary>|[=-]{2,}+ (?![A-Z]++:))[^\n|]{1,120}+"
-    r"|[^\W\d][^\n|]{0,120}:[ *_]*+"
+    r"|[^\W\d][^\n|]{0,120}:[ *_]*+|(?i:before|after) [^\n|;\t]{1,80}+"
     rf"|(?:[^\W\d]|[*_=-])[^\d\n;\t|]{{1,100}}+|(?i:{_SIDE_FIRST.pattern}))$",
     re.MULTILINE,
 )
@@ -39,7 +39,7 @@ class _Role(NamedTuple):
 
 
 @dataclass
-class _Section:
+class Section:
     line: str  # the caption as it was written
     body: str
     title: str = ""
@@ -50,13 +50,12 @@ class _Section:
 class _Side:
     role: _Role | None
     title: str
-    sections: list[_Section] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
     names: set[Name] = field(default_factory=set)
 
 
-def read(text: str, read_text: ReadText) -> Reading | None:
+def read(sections: list[Section], read_text: ReadText) -> Reading | None:
     """None unless results of one side each stand under a caption for before and a caption for after."""
-    sections = _sections(text)
     is_read = False
     for role_of in (_by_first_word, _by_before_or_after, _by_any_word):
         if len({role.is_after for section in sections if (role := role_of(section))}) < 2:
@@ -73,21 +72,22 @@ def read(text: str, read_text: ReadText) -> Reading | None:
     return None
 
 
-def unread(text: str, read_text: ReadText) -> Iterator[str]:
+def unread(sections: list[Section], read_text: ReadText) -> Iterator[str]:
     """The captions of sides under which stand times that cannot be read."""
-    for section in _sections(text):
+    for section in sections:
         if _by_first_word(section) and _TIME.search(section.body) and not read_text(section.body):
             yield section.title
 
 
-def _sections(text: str) -> list[_Section]:
+def split(text: str) -> list[Section]:
+    """The text above the first caption, and the text under each."""
     found = (m for m in _CAPTION.finditer(text) if _SIDE_FIRST.fullmatch(m[0]) or _is_caption(m))
     captions = list(islice(found, _MOST_CAPTIONS + 1))
     if len(captions) > _MOST_CAPTIONS:
         captions = [match for match in _CAPTION.finditer(text) if _SIDE_FIRST.fullmatch(match[0])]
     ends = [*(match.start() for match in captions), len(text)]
-    return [_Section("", text[: ends[0]], "uncaptioned")] + [
-        _Section(match[0], text[match.end() + 1 : end], _DECORATION.sub("", match[0]).strip(": "))
+    return [Section("", text[: ends[0]], "uncaptioned")] + [
+        Section(match[0], text[match.end() + 1 : end], _DECORATION.sub("", match[0]).strip(": "))
         for match, end in zip(captions, ends[1:], strict=True)
     ]
 
@@ -101,24 +101,24 @@ def _is_caption(match: re.Match[str]) -> bool:
     return set_apart or line.endswith(":") or not line[0].isalpha() or bool(side_labels.rank(line))
 
 
-def _by_first_word(section: _Section) -> _Role | None:
+def _by_first_word(section: Section) -> _Role | None:
     match = _SIDE_FIRST.fullmatch(section.line)
     return _Role(match[1].lower() in AFTER, match[1].lower()) if match else None
 
 
-def _by_before_or_after(section: _Section) -> _Role | None:
+def _by_before_or_after(section: Section) -> _Role | None:
     """`Timings before this change:`"""
     words = {word.lower() for word in _BEFORE_OR_AFTER.findall(section.line)}
     return _Role("after" in words, min(words)) if len(words) == 1 else _by_first_word(section)
 
 
-def _by_any_word(section: _Section) -> _Role | None:
+def _by_any_word(section: Section) -> _Role | None:
     """`Results on main:`"""
     rank = 0 if _NEGATION.search(section.line) else side_labels.rank(section.line)
     return _by_before_or_after(section) or (_Role(rank > 0, section.title) if rank else None)
 
 
-def _sides(sections: list[_Section], role_of: Callable[[_Section], _Role | None]) -> list[_Side]:
+def _sides(sections: list[Section], role_of: Callable[[Section], _Role | None]) -> list[_Side]:
     """A section continues its side, unless it times the same names again under a caption of its own."""
     uses = Counter(section.title.lower() for section in sections)
     sides: list[_Side] = []

@@ -46,7 +46,8 @@ def _sides_of(source: Source, readers: Sequence[Reader]) -> Reading:
     plain = diffs.unmarked(source.text) if is_marked else source.text
     own = _attempt(source, [reader for reader in readers if reader.reads_captions])
     finds_own_sides = own.refusal or (own.reading and compares(own.reading))
-    captioned = None if finds_own_sides else captions.read(plain, read_part)
+    sections = captions.split(plain)
+    captioned = None if finds_own_sides else captions.read(sections, read_part)
     if captioned and compares(captioned):
         return captioned
     if is_marked and (diff := diffs.read(source.text, read_part)):
@@ -68,7 +69,7 @@ def _sides_of(source: Source, readers: Sequence[Reader]) -> Reading:
         raise _refusal(
             "no table found: JSON, but not from a known tool" if is_json else "no table found", readers
         )
-    if len(reading.sides) == 1 and (lost := list(captions.unread(plain, read_part))):
+    if len(reading.sides) == 1 and (lost := list(captions.unread(sections, read_part))):
         reading.warn(f"the times under {boundaries.quoted(lost)} could not be read and are left out")
     return reading
 

@@ -10,6 +10,7 @@ from xlalab.formats.readers.reading import Name, Reading
 _MARK = re.compile(
     r"^([ \t>]*+)([+-])(?:(?=--- [A-Z]++:)|(?![-+=]|\d[\d.,eE+-]*+(?:%|[ \t]*+$)))", re.MULTILINE
 )
+_MARKED_FIGURE = re.compile(rf"{_MARK.pattern}[^\d\n]*+\d", re.MULTILINE)
 _HEADER = re.compile(
     r"^[ \t>]*+(?:@@ .*|diff --git .*|index \w++\.\..*|--- .*\n[ \t>]*+\+\+\+ .*|\\ No newline.*)$",
     re.MULTILINE,
@@ -18,7 +19,8 @@ _SIDES = {"-": "before", "+": "after"}
 
 
 def is_marked(text: str) -> bool:
-    return bool(_MARK.search(text))
+    """A list in the prose has marks too, but seldom figures."""
+    return bool(_MARKED_FIGURE.search(text))
 
 
 def unmarked(text: str) -> str:

@@ -117,9 +117,10 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
             waiting, line, log = Name(match[1], settings.get("pkg", "")), line[match.end() :].lstrip(), ""
             margin, in_log = _indent(whole), False
         if waiting and waiting.text and (result := _result(line, named=bool(match))):
-            process = runs.row((waiting, configuration))
+            remark = line[result.end() :].strip()
+            process = runs.row((waiting, configuration), remark)
             results.append(_Result(waiting, configuration, process, result[0].split()[1:]))
-            if remark := line[result.end() :].strip():
+            if remark:
                 _note_remark(waiting, remark, reading)
             waiting = None
         elif outcome := _OUTCOME.match(line):
@@ -191,12 +192,13 @@ def _lines(text: str) -> list[str]:
     if not _INSIDE_A_LINE.search(text):
         return lines
     mended: list[str] = []
+    prefix = ""
     for line in lines:
         if _INSIDE_A_LINE.search(line):
             *pieces, last = map(str.strip, _OWN_LINE.sub("\n\\g<0>\n", line).split("\n"))
-            # A prefix on every line lies between no runs.
-            kept = pieces[len(pieces) == 2 :]
-            mended += filter(None, [*kept, last])
+            # A log's prefix is on every line, so only another one may start another run.
+            above, prefix = prefix, re.sub(r"\d{2,}|[\d.:]{3,}", "", pieces[0] if pieces else "")
+            mended += filter(None, [*pieces[prefix == above :], last])
         else:
             mended.append(line)
     return [*mended, ""] if mended[-1] != lines[-1] else mended

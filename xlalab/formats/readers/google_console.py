@@ -64,7 +64,8 @@ def read(source: Source) -> Reading | None:
                 reading.warn(f"a row could not be read and is left out: {' '.join(line.split())[:80]!r}")
             processes.gap("" if _PREAMBLE.match(line) else line)
         else:
-            run = Run(name, process=processes.row(name))
+            label = line[cells.end() :] if cells and not columns else ""
+            run = Run(name, process=processes.row(name, label and _remark(label)))
             if trouble:
                 run.problem = problem(trouble[1] != "SKIPPED", trouble[2].rstrip().removesuffix("'"))
             elif cells:
@@ -80,6 +81,13 @@ def read(source: Source) -> Reading | None:
     if "dry_run" in text and DRY_RUN.search(text):
         mark_dry_run(runs, reading)
     return reading if runs else None
+
+
+def _remark(tail: str) -> str:
+    """The words after the counters."""
+    return " ".join(
+        word for word in tail.rpartition("=")[2].split() if not _VALUE.match(word) and "/s" not in word
+    )
 
 
 def _is_cut(line: str, name: str, above: str) -> bool:
