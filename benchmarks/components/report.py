@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from xlalab import units
 from xlalab.document import markdown as renderer
-from xlalab.document.blocks import Strong, Table, Words
+from xlalab.document.blocks import Name, Strong, Table, Words
 from xlalab.results.comparison import Comparison
 
 
@@ -34,7 +34,12 @@ def _factor(value: float) -> str:
     return f"{value:,.0f}" if value >= 999.5 else f"{value:.3g}"
 
 
+def _with_names(what: str) -> Words:
+    """A line's description puts commands and variants between backticks."""
+    return tuple(Name(part) if i % 2 else part for i, part in enumerate(what.split("`")))
+
+
 def markdown(lines: list[Line]) -> str:
     outcome: dict[bool | None, Words] = {True: "met", False: Strong("missed"), None: Strong("undecided")}
-    rows = [(x.what, x.measured, x.target, outcome[x.met] if x.target else "") for x in lines]
+    rows = [(_with_names(x.what), x.measured, x.target, outcome[x.met] if x.target else "") for x in lines]
     return renderer.render([Table.of(("", "Measured", "Target", ""), rows, "<")]).rstrip()

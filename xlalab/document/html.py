@@ -1,5 +1,6 @@
 """A document as a piece of HTML, for a notebook, a panel or a report."""
 
+import functools
 import html
 import itertools
 from collections.abc import Iterable, Sequence
@@ -106,7 +107,8 @@ def _list(tag: str, items: Sequence[b.Words]) -> str:
 def _table(table: b.Table) -> str:
     headings = "".join(_cell("th", column, column.heading) for column in table.columns)
     openings = (f'<tr data-row="{_attribute(key)}">' for key in table.keys)
-    columns = ([_cell("td", column, cell) for cell in column.cells] for column in table.columns)
+    # Most cells of a long column come many times.
+    columns = (map(functools.cache(functools.partial(_cell, "td", c)), c.cells) for c in table.columns)
     rows = [f"{next(openings, '<tr>')}{''.join(cells)}</tr>" for cells in zip(*columns, strict=True)]
     head = f"<thead><tr>{headings}</tr></thead>" if table.has_headings else ""
     markup = "\n".join([f'<table style="margin-left:0">{head}<tbody>', *rows, "</tbody></table>"])

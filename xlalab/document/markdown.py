@@ -15,7 +15,7 @@ _MARKUP = re.compile(r"[\\`*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])")
 _SMALL_P = re.compile(r"&lt;(?=0\.\d+$)")  # a p-value opens no tag, and stays readable in the source
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#+-]+(?: |$)|--))")
 _HARMLESS = re.compile(r"[A-Za-z0-9/ ]*")  # many names, which need not be searched
-_PLAIN_NAME = re.compile(r"[\w.-]+")
+_PLAIN_NAME = re.compile(r"[\w.-](?:[\w .,-]*[\w.-])?")
 # GitHub and JupyterLab look for these after Markdown's escapes are gone, but never across two elements.
 _FOUND_LATER = re.compile(
     r"""
