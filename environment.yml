@@ -7,15 +7,16 @@ dependencies:
   - pip
   - anywidget>=0.9
   - asv_runner>=0.3.2
+  - chardet>=7.4.3
   - cloudpickle>=3.0
   - filelock>=3.13
   - ipython>=8.20
   - ipywidgets>=8.1
   - json5>=0.9
   - jupyterlab>=4.4
-  - markdown-it-py>=3.0
   - matplotlib-base>=3.9
   - ml_dtypes>=0.5
+  - msgspec>=0.19
   - nbformat>=5.9
   - numba>=0.65
   - numpy>=2.0
@@ -32,6 +33,7 @@ dependencies:
   - jax>=0.5
   # For the tests.
   - hypothesis
+  - markdown-it-py
   - nbclient
   - pillow
   - pytest

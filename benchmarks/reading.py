@@ -11,9 +11,11 @@ from functools import partial
 from pathlib import Path
 
 import xlalab
-from xlalab.formats.benchstat_text import to_benchstat
-from xlalab.formats.decoding import MAX_BYTES
-from xlalab.formats.text import to_text
+from xlalab.document import markdown
+from xlalab.document.blocks import Table
+from xlalab.formats.readers.decoding import MAX_BYTES
+from xlalab.formats.writers.benchstat_text import to_benchstat
+from xlalab.formats.writers.results_document import to_text
 from xlalab.results import Results
 
 SAMPLES = 100_000
@@ -21,6 +23,18 @@ REPETITIONS = 50
 SECONDS = 5.0
 LINEAR = 6.0  # four times the input may take at most this many times as long
 QUICK = 1.0  # seconds
+
+RUNS = "per loop (mean ± std. dev. of 7 runs, 10 loops each)"
+# A header, and a row to be numbered.
+PRINTED = {
+    "asv table": ("", "| + | 1.00±0.1ms | 2.00±0.1ms | 2.00 | fills.time_fill({}) |\n"),
+    "pyperf table": ("| Benchmark | a | b |\n|---|---|---|\n", "| fill{} | 1 ms | 2 ms: 2.00x slower |\n"),
+    "%timeit": ("", f"%timeit fill({{}})\n1 ms ± 1 µs {RUNS} # <- main\n2 ms ± 1 µs {RUNS} # <- PR\n"),
+    "Markdown table": ("| case | before | after |\n|---|---|---|\n", "| fill/{} | 1 ms | 2 ms |\n"),
+    "pytest-benchmark table": ("Name (time in us) Median\n", "test_fill[{}] 1.0 (1.0)\n"),
+    "criterion": ("", "fill/{} time: [1 ms 2 ms 3 ms]\n"),
+    "JMH": ("Benchmark (n) Mode Cnt Score Error Units\n", "B.fill {} avgt 5 1.0 ± 0.1 ns/op\n"),
+}
 
 Writer = Callable[[int, int], str]
 
@@ -132,6 +146,11 @@ def lines(folder: Path) -> Iterator[tuple[str, float, float | None, float]]:
     yield "the same, printed as benchstat does", whole, whole / quarter, SECONDS
     whole, quarter = (compare_text(flattened_table(rows), rows) for rows in (20_000, 5_000))
     yield "benchstat table of 20,000 rows on one line", whole, whole / quarter, SECONDS
+    for name, (header, row) in PRINTED.items():
+        whole, quarter = (
+            compare_text(header + "".join(map(row.format, range(n))), n) for n in (10_000, 2_500)
+        )
+        yield f"{name}, 10,000 rows", whole, whole / quarter, SECONDS
     prose = "about 2.5% faster (± noise) at 64 | 128 "
     texts = (prose * (size // len(prose)) for size in (2_000_000, 500_000))
     whole, quarter = (refusal(partial(xlalab.read_text, text), "no table found") for text in texts)
@@ -148,17 +167,16 @@ def lines(folder: Path) -> Iterator[tuple[str, float, float | None, float]]:
 
 
 def main() -> int:
-    print("| Read and compared | Time | Against a quarter of it | Target | Met |\n|---|--:|--:|--:|---|")
+    rows = []
     missed = False
     with tempfile.TemporaryDirectory() as folder:
         for name, seconds, growth, allowed in lines(Path(folder)):
             met = seconds <= allowed and (growth or 0) <= LINEAR
             missed |= not met
             shown = f"{growth:.1f}×" if growth else ""
-            print(
-                f"| {name} | {seconds:.2f} s | {shown} | {allowed:.0f} s | {'yes' if met else 'NO'} |",
-                flush=True,
-            )
+            rows.append((name, f"{seconds:.2f} s", shown, f"{allowed:.0f} s", "yes" if met else "NO"))
+    headings = ("Read and compared", "Time", "Against a quarter of it", "Target", "Met")
+    print(markdown.render([Table.of(headings, rows, "<>>><")]), end="")
     return int(missed)
 
 

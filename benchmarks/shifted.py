@@ -8,6 +8,8 @@ import tempfile
 import numpy as np
 
 import xlalab
+from xlalab.document import markdown
+from xlalab.document.blocks import Table
 
 RUNS, SHIFT = 10, 47
 # Without -O2's alignment, a loop lies wherever the bytes before it leave it.
@@ -27,8 +29,7 @@ def setup(n: int) -> tuple[np.ndarray, int]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XLALAB_HOME"] = scratch
-        print("| Loop | Slowest placement over fastest | better or worse | same | Half-width, median |")
-        print("|---|--:|--:|--:|--:|")
+        lines = []
         for loop, body in LOOPS.items():
             for name, flags in FLAGS.items():
                 padded = [*flags, f"-fpatchable-function-entry={SHIFT},{SHIFT}"]
@@ -40,5 +41,7 @@ if __name__ == "__main__":
                 quiet = (run.samples.query("core == 'quiet'").value for run in runs)
                 spread = statistics.median(times.max() / times.min() for times in quiet if len(times))
                 width = statistics.median(row.estimate.half_width() for row in rows)
-                counts = f"{said['better'] + said['worse']} of {RUNS} | {said['same']} of {RUNS}"
-                print(f"| {loop}, {name} | {spread:.2f}× | {counts} | {width:.1%} |", flush=True)
+                counts = (f"{count} of {RUNS}" for count in (said["better"] + said["worse"], said["same"]))
+                lines.append((f"{loop}, {name}", f"{spread:.2f}×", *counts, f"{width:.1%}"))
+        headings = ("Loop", "Slowest pass over fastest", "better or worse", "same", "Half-width, median")
+        print(markdown.render([Table.of(headings, lines, "<>")]))

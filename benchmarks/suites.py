@@ -17,9 +17,13 @@ import tempfile
 import time
 import urllib.parse
 import urllib.request
+from collections import Counter
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
+
+from xlalab.document import markdown
+from xlalab.document.blocks import Table
 
 PROJECT, VERSION = "pywavelets", "1.9.0"
 INDEX = f"https://pypi.org/simple/{PROJECT}/"
@@ -136,6 +140,7 @@ def measure(root: Path, runs: dict[str, int]) -> None:
                 f"{commit}: {ours.seconds[-1]:.0f} s, and {theirs.seconds[-1]:.0f} s in {rounds} rounds",
                 file=sys.stderr,
             )
+            print(Counter(ours.verdicts), Counter(theirs.verdicts), file=sys.stderr)
             # asv gets as many rounds as take the time that xlalab does.
             rounds = max(2, math.ceil(rounds * ours.seconds[-1] / theirs.seconds[-1]))
     print(
@@ -145,8 +150,11 @@ def measure(root: Path, runs: dict[str, int]) -> None:
         same, slower = tallies[tool, "identical"], tallies[tool, "planted"]
         seconds = sum(same.seconds + slower.seconds) / sum(runs.values())
         found = same.share("better", "worse"), slower.share("worse"), slower.share("better")
-        print(f"| {tool} | {' | '.join(found)} | {seconds:.0f} |")
-    print("| Target | under 1% | at least 90% | | |")
+        rows.append((tool, *found, f"{seconds:.0f}"))
+    headings = ("", "Identical: better or worse", "+5%: worse", "+5%: better", "Seconds a run")
+    print(
+        markdown.render([Table.of(headings, [*rows, ("Target", "under 1%", "at least 90%", "", "")], "<>")])
+    )
 
 
 def main() -> None:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from xlalab.errors import InputError
-from xlalab.formats.readers.google import Run, add_runs, problem
-from xlalab.formats.readers.json_text import mapping, number, objects, string
+from xlalab.formats.readers.google import Run, add_runs, mark_dry_run, problem
+from xlalab.formats.readers.json_text import mapping, number, objects, read_runs, string
+from xlalab.formats.readers.reader import Reader, Source
 from xlalab.formats.readers.reading import Reading, seconds
 
 _CLOCKS = {"real_time": "time", "cpu_time": "cpu"}
@@ -12,24 +13,46 @@ _NOT_COUNTERS = {
     *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
     *("iterations", "real_time", "cpu_time", "time", "cpu", "rms", "cpu_coefficient", "real_coefficient"),
 }
+_MEMORY_TOTALS = ("total_allocated_bytes", "net_heap_growth")
+_MEMORY_ITERATIONS = 16  # at most
 _CONTEXT = ("num_cpus", "library_version", "library_build_type")
 
 
-def recognises(document: dict[str, Any]) -> bool:
-    return "benchmarks" in document
+def read(source: Source) -> Reading | None:
+    return read_runs(source.documents, _recognises, _add_run)
 
 
-def add(document: dict[str, Any], process: int, reading: Reading) -> None:
+def _recognises(document: dict[str, Any]) -> bool:
+    """pyperf and pytest-benchmark have `benchmarks` too."""
+    rows = document.get("benchmarks")
+    first = rows[0] if isinstance(rows, list) and rows and isinstance(rows[0], dict) else {}
+    return "benchmarks" in document and "machine_info" not in document and not {"runs", "stats"} & set(first)
+
+
+def _add_run(document: dict[str, Any], process: int, reading: Reading) -> None:
     rows = objects(document, "benchmarks")
     if not rows:
         raise InputError("no benchmark was run: does the filter match any?")
     runs = [_run(row, process) for row in rows]
     _number_namesakes(runs, rows, reading)
+    for run, row in zip(runs, rows, strict=True):
+        _totals_per_iteration(run, row, reading)
     add_runs(runs, reading)
     context = mapping(document, "context")
+    if context.get("dry_run") in (True, "true"):
+        mark_dry_run(runs, reading)
     reading.machine |= {key: ascii(context[key]).strip("'") for key in _CONTEXT if key in context}
     if context.get("cpu_scaling_enabled") is True:
         reading.warn("CPU frequency scaling was on, which adds noise")
+
+
+def _totals_per_iteration(run: Run, row: dict[str, Any], reading: Reading) -> None:
+    """The memory manager sums over a few iterations of one thread, and a slower side may have had fewer."""
+    for metric in _MEMORY_TOTALS:
+        if metric in run.values and "allocs_per_iter" in row and run.iterations and not run.is_aggregate:
+            threads = max(number(row.get("threads", 1), "threads"), 1)
+            run.values[metric] /= min(_MEMORY_ITERATIONS, max(run.iterations / threads, 1))
+            reading.metric(metric, "B/op")
 
 
 def _number_namesakes(runs: list[Run], rows: list[dict[str, Any]], reading: Reading) -> None:
@@ -72,3 +95,13 @@ def _run(row: dict[str, Any], process: int) -> Run:
             if key not in _NOT_COUNTERS and type(value) in (int, float):
                 run.values[string(key, "counter")] = number(value, key)
     return run
+
+
+READER = Reader(
+    "google-json",
+    "Google Benchmark's JSON",
+    read,
+    example='{"benchmarks": [{"name": "BM_Sort/64", "iterations": 1000,\n'
+    '                 "real_time": 120, "cpu_time": 119, "time_unit": "ns"}]}',
+    whole_file=True,
+)
