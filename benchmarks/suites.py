@@ -143,9 +143,7 @@ def measure(root: Path, runs: dict[str, int]) -> None:
             print(Counter(ours.verdicts), Counter(theirs.verdicts), file=sys.stderr)
             # asv gets as many rounds as take the time that xlalab does.
             rounds = max(2, math.ceil(rounds * ours.seconds[-1] / theirs.seconds[-1]))
-    print(
-        "| | Identical: better or worse | +5%: worse | +5%: better | Seconds a run |\n|---|--:|--:|--:|--:|"
-    )
+    rows = []
     for tool in ("xlalab", "asv continuous"):
         same, slower = tallies[tool, "identical"], tallies[tool, "planted"]
         seconds = sum(same.seconds + slower.seconds) / sum(runs.values())
