@@ -27,8 +27,8 @@ from xlalab.document.blocks import Table
 
 PROJECT, VERSION = "pywavelets", "1.9.0"
 INDEX = f"https://pypi.org/simple/{PROJECT}/"
-# One wavelet, mode and type of each discrete transform, at every size but those in three dimensions.
-FILTER = r"dwt_benchmarks\..*\(([12], )?\d+, 'db4'(, 'symmetric'|, <class 'numpy.float64'>)?\)"
+# Each discrete transform, with one wavelet, mode and type, at the smallest size and at 256.
+FILTER = r"dwt_benchmarks\..*\((2, )?(16|256), 'db4'(, 'symmetric'|, <class 'numpy.float64'>)?\)"
 ONE_ROW = r"time_dwt\(16, 'db4', 'symmetric'\)"
 PLANTED, MARGIN = 1.05, 1.02
 # Every commit has the wrapper, so that they differ only in the factor.
@@ -126,7 +126,7 @@ def with_asv(root: Path, commit: str, pattern: str, rounds: int) -> list[str]:
 
 def measure(root: Path, runs: dict[str, int]) -> None:
     tallies = {(tool, commit): Tally() for tool in ("xlalab", "asv continuous") for commit in runs}
-    rounds = 4
+    rounds = 3
     for commit, count in runs.items():
         for _ in range(count):
             ours, theirs = tallies["xlalab", commit], tallies["asv continuous", commit]

@@ -21,6 +21,7 @@ WALL_CLOCK = getattr(time, "CLOCK_MONOTONIC_RAW", 0) if sys.platform == "darwin"
 CPU_CLOCK = getattr(time, "CLOCK_PROCESS_CPUTIME_ID", 2)
 _PR_SET_PDEATHSIG = 1
 _FLOAT_SETTINGS_BYTES = 256  # more than any fenv_t
+_ADDR_NO_RANDOMIZE, _ASK_PERSONALITY = 0x40000, 0xFFFFFFFF
 _OWN_MEMORY = "/proc/self/smaps_rollup"
 _LARGEST_KEPT_BLOCK = 31 << 20  # glibc's threshold goes no higher
 _SAME_KIND_OF_CORE = 0.9  # of the highest frequency
@@ -137,6 +138,22 @@ def keeping_float_settings() -> Iterator[None]:
     finally:
         if library and hasattr(library, "fesetenv"):
             library.fesetenv(saved)
+
+
+@contextlib.contextmanager
+def starting_at_fixed_addresses() -> Iterator[None]:
+    """Programs that this thread starts meanwhile all get one layout of memory, as under a debugger.
+
+    Where the system forbids it, as some containers do, they start as usual.
+    """
+    before = _libc().personality(ctypes.c_ulong(_ASK_PERSONALITY)) if _libc() else -1
+    if before >= 0:
+        _libc().personality(ctypes.c_ulong(before | _ADDR_NO_RANDOMIZE))
+    try:
+        yield
+    finally:
+        if before >= 0:
+            _libc().personality(ctypes.c_ulong(before))
 
 
 def touched_memory() -> int:

@@ -17,6 +17,7 @@ from xlalab.stats.estimate import Estimate
 
 _LEAST_QUIET_PASSES, _LEAST_QUIET_PROCESSES, _LEAST_SHARED_PASSES = 3, 4, 4
 TRIM = 0.2
+_MOST_WORKERS = 8  # A run with more processes is one with guests.
 # A batch that was called quiet before the machine's quiet level was known lies this far above the others.
 _MISTAKEN_FOR_QUIET = 1.15
 # Errors that repeating cannot show, as 95% bounds on the log ratio. docs/method.md gives their grounds.
@@ -110,7 +111,9 @@ def _across(batches: Sequence[Batch], read: Callable[[Batch], float]) -> Estimat
     for batch in batches:
         by_process[batch.process].append(read(batch))
     centres = [(paired.across(own, TRIM), own[0]) for own in by_process.values()]
-    return paired.across([centre.log_ratio if centre else only for centre, only in centres])
+    # A guest's one or two passes cannot withstand a stray one, as a worker's eight can.
+    trim = TRIM if max(by_process) >= _MOST_WORKERS else 0.0
+    return paired.across([centre.log_ratio if centre else only for centre, only in centres], trim)
 
 
 def _ratio(batches: Sequence[Batch], base: str, variant: str) -> Estimate | None:

@@ -41,14 +41,16 @@ class Guest:
             "XLALAB_PADDING": "x" * rng.randrange(_MOST_PADDING),  # moves the stack
         }
         self._log = (Path(scratch.name) / "stderr").open("ab")
-        self._process = subprocess.Popen(
-            messages.serving("xlalab.measure.guests.serve"),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env=os.environ | own,
-            cwd=folder,
-        )
+        # Sides at different addresses scatter far more. The seed moves both alike.
+        with system.starting_at_fixed_addresses():
+            self._process = subprocess.Popen(
+                messages.serving("xlalab.measure.guests.serve"),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=os.environ | own,
+                cwd=folder,
+            )
         self.pid = self._process.pid  # or its fork's, while that serves
         self.close = weakref.finalize(self, _end, self._process, self._log, scratch)
         self._loading = False

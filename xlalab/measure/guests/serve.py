@@ -1,6 +1,7 @@
 """A guest's main loop."""
 
 import contextlib
+import mmap
 import os
 import pickle
 import random
@@ -15,12 +16,13 @@ from xlalab.measure.timers.interface import VariantError
 from xlalab.measure.worker import activity, messages
 
 _SMALL_OBJECTS, _LARGEST_SMALL = 4000, 512
+_MOST_GAP = 2**13  # pages
 
 
 class _Server:
     def __init__(self) -> None:
         self.program: Any = None
-        self._held: list[bytes] = []
+        self._held: list[Any] = []
 
     def start(
         self,
@@ -45,7 +47,8 @@ class _Server:
         rng = random.Random(seed)
         sizes = [rng.randrange(_LARGEST_SMALL) for _ in range(rng.randrange(_SMALL_OBJECTS))]
         blocks = list(map(bytes, [*sizes, *(int(2 ** rng.uniform(9, 15)) for _ in range(16))]))
-        self._held = rng.sample(blocks, len(blocks) // 2)
+        gap = mmap.mmap(-1, mmap.PAGESIZE * rng.randrange(1, _MOST_GAP))  # moves whatever is loaded next
+        self._held = [gap, *rng.sample(blocks, len(blocks) // 2)]
 
     def load(self, pickled: bytes) -> None:
         self.program = pickle.loads(pickled)
