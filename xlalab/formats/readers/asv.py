@@ -4,7 +4,7 @@ import re
 
 from xlalab.formats.readers import asv_cells, asv_log
 from xlalab.formats.readers.asv_cells import VALUE
-from xlalab.formats.readers.pasted import without_markup
+from xlalab.formats.readers.pasted import without_markup, without_pointers
 from xlalab.formats.readers.printed_rows import DISAGREES, Cell, Rows
 from xlalab.formats.readers.quantities import allows, number
 from xlalab.formats.readers.reader import Reader, Source
@@ -27,7 +27,7 @@ def is_row(line: str) -> bool:
 
 
 def _row(line: str) -> re.Match[str] | None:
-    match = _ROW.fullmatch(line.rstrip(" \t|"))
+    match = _ROW.fullmatch(without_pointers(line).rstrip(" \t|"))
     return match if match and _KIND.search(match[6]) else None
 
 
@@ -39,7 +39,7 @@ def read(source: Source) -> Reading | None:
     for line in lines:
         if match := _row(line):
             _add(match, rows)
-        elif _LOOKS_LIKE_A_ROW.match(line) and "|" in line:
+        elif _LOOKS_LIKE_A_ROW.match(without_pointers(line)) and ("|" in line or _KIND.search(line)):
             rows.warn(f"a row could not be read and is left out: {line.strip()[:80]!r}")
     return rows.reading() or asv_log.read(lines)
 

@@ -68,7 +68,11 @@ def read(sections: list[Section], read_text: ReadText) -> Reading | None:
         is_read = True
         sides = _sides(sections, role_of)
         if len({side.role.is_after for side in sides if side.role}) == 2:
-            return _compared(sides, read_text, guessed=role_of is _by_any_word)
+            # A side's word may be that of a title, above a caption of the rows' own.
+            inherited = any(
+                not role_of(side.sections[0]) and side.sections[0].line.endswith(":") for side in sides
+            )
+            return _compared(sides, read_text, guessed=inherited or role_of is _by_any_word)
     return None
 
 
@@ -102,8 +106,13 @@ def _is_caption(match: re.Match[str]) -> bool:
 
 
 def _by_first_word(section: Section) -> _Role | None:
-    match = _SIDE_FIRST.fullmatch(section.line)
-    return _Role(match[1].lower() in AFTER, match[1].lower()) if match else None
+    """`New benchmark, before the fix:` is the side before."""
+    if not (match := _SIDE_FIRST.fullmatch(section.line)):
+        return None
+    words = {word.lower() for word in _BEFORE_OR_AFTER.findall(section.line)}
+    if len(words) == 1 and ("after" in words) != (match[1].lower() in AFTER):
+        return _Role("after" in words, min(words))
+    return _Role(match[1].lower() in AFTER, match[1].lower())
 
 
 def _by_before_or_after(section: Section) -> _Role | None:

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from xlalab.formats.readers.names import parameter
-from xlalab.formats.readers.pasted import without_markup
+from xlalab.formats.readers.pasted import without_markup, without_pointers
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import NUMBER, PLUS_MINUS, number, scale
 from xlalab.formats.readers.reader import Reader, Source
@@ -65,6 +65,7 @@ def _rows(text: str, rows: Rows) -> list[_Row]:
     columns: list[tuple[str, int]] = []  # each parameter, and where its column ends
     for line in text.split("\n"):
         line = _PREFIX.sub(lambda match: " " * len(match[0]), line.replace("|", " "), count=1)
+        line = without_pointers(line)
         if header := _HEADER.match(line):
             keys = re.finditer(r"\((\S+)\)", header[1])
             columns = [(key[1], header.start(1) + key.end()) for key in keys]

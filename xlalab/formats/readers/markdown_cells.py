@@ -16,11 +16,16 @@ from xlalab.formats.readers.quantities import (
 )
 
 _UNIT = rf"{TIME_UNIT}|[kKMGT]?i?B\b|bytes"
-_PER = r"(?: ?/ ?(?:op|iter|it|call|loop|run)\b)?+"
+_PER = r"(?:(?: ?/ ?| per )(?:op|iter|it|call|loop|run)\b)?+"
 _VALUE = re.compile(
     rf"[~≈]? ?({NUMBER}) ?({_UNIT})?+{_PER}"
     rf"(?: ?\(?{PLUS_MINUS} ?({NUMBER}) ?({_UNIT}|%)?+\)?{_PER})?+(?: ?\([^()]*+\)|[^\w/%×]*+)"
 )
+# A change beside the value: `8 ms (-33%)`, `8 ms 1.5x faster`.
+_BESIDE = re.compile(rf"(?<=\S) ?[ (](?:[+−–-] ?{NUMBER} ?%|{NUMBER} ?[x×])(?: faster| slower)?\)?\W*+$")
+_STRUCK = re.compile(r"~~[^~]++~~ ?")
+_SCALED = re.compile(r"10\^|\de-?\d|[×*] ?10|⁻")
+_NAMED_SPREAD = re.compile(rf" ?{PLUS_MINUS} ?(?:std\.? ?dev\.?|std|sd|σ|err(?:or)?|ci)(?![a-z])", re.I)
 _MINUTES = re.compile(r"(\d{1,4}) ?m(?:in)? ?(\d{1,2}(?:\.\d{1,6})?) ?s")
 _SPACED_DIGITS = re.compile(r"(?<=\d)[ '’_](?=\d{3}\b)")
 _HEADER_UNIT = re.compile(rf"(?:[(\[,/_] ?(?:in )?|\bin |(?<= )|^)({_UNIT}){_PER} ?[)\]]?(?![\w/])")
@@ -36,7 +41,8 @@ class Heading(NamedTuple):
 
 
 def heading(text: str) -> Heading:
-    match = None if _RATE.search(text) else _HEADER_UNIT.search(text)
+    text = _NAMED_SPREAD.sub("", text) or text
+    match = None if _RATE.search(text) or _SCALED.search(text) else _HEADER_UNIT.search(text)
     # In `1 MB` or `10 ms`, the unit is that of a size which names the column.
     if not match or (text[: match.start(1)].strip().isdigit() and "(" not in match[0]):
         return Heading(text, None)
@@ -46,6 +52,7 @@ def heading(text: str) -> Heading:
 
 def value(text: str, unit: str | None, decimal_comma: bool) -> tuple[str, Cell] | None:
     """The metric and the cell. A unit in the cell wins over the header's."""
+    text = _BESIDE.sub("", _STRUCK.sub("", text))
     if long := _MINUTES.fullmatch(text):
         rest = number(long[2])
         return ("time", Cell(Quantity(60 * int(long[1]) + rest.value, rest.step))) if rest else None
@@ -62,6 +69,11 @@ def value(text: str, unit: str | None, decimal_comma: bool) -> tuple[str, Cell] 
     elif spread:
         cell.set_spread(spread.times((scale(match[4] or "") or own)[1]))
     return own[0], cell
+
+
+def change_beside(text: str) -> str:
+    """The change that a cell holds after its value, if any."""
+    return match[0].strip(" ()") if (match := _BESIDE.search(text)) else ""
 
 
 def disagrees(base: Quantity, other: Quantity, text: str, title: str) -> bool:

@@ -8,6 +8,10 @@ _MARKUP = re.compile(
 )
 _TIME_WITH_POINT = re.compile(r"\.\d++ [nuµm]?s(?:/op|[ \t]++\d)")
 _GROUPED_TIME = re.compile(r"(?<=\s)[1-9]\d{0,2}(?:,\d{3})++(?= [nuµm]?s\b)")
+_EMOJI = r"[\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f300-\U0001faff]"
+# A bracket that closes after an arrow shows that the arrow is part of a name.
+_REMARK = r"(?<=\s)(?:<-|<=|←|# |// )(?![^(\[]{0,200}[)\]]).*"
+_POINTING = re.compile(rf"{_REMARK}|(?<![^\s|])\*\*|\*\*(?![^\s|])|{_EMOJI}")
 _LONGEST_NAME = 50  # words
 
 
@@ -16,6 +20,11 @@ def without_markup(text: str) -> str:
     if not any(sign in text for sign in ("`", ">", "//", "Z ")):
         return text
     return _MARKUP.sub(lambda match: " " * len(match[0]), text)
+
+
+def without_pointers(line: str) -> str:
+    """People point at the row that matters most: with bold type, an emoji, or a remark after an arrow."""
+    return _POINTING.sub(lambda match: " " * len(match[0]), line) if line.lstrip()[:1] not in "#/" else line
 
 
 def without_grouping(text: str) -> str:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from xlalab.errors import InputError
 from xlalab.formats.readers import pipe_tables
-from xlalab.formats.readers.pasted import without_markup
+from xlalab.formats.readers.pasted import without_markup, without_pointers
 from xlalab.formats.readers.printed_rows import DISAGREES, Cell, Rows
 from xlalab.formats.readers.quantities import NUMBER, PLUS_MINUS, allows, inverse, measured, number
 from xlalab.formats.readers.reader import Reader, Source
@@ -52,7 +52,7 @@ def read(source: Source) -> Reading | None:
     geomeans = [
         geomean for table in filter(owns, pipe_tables.tables(source.text)) for geomean in _table(table, rows)
     ]
-    lines = [" ".join(line.split()) for line in without_markup(source.text).split("\n")]
+    lines = [" ".join(without_pointers(line).split()) for line in without_markup(source.text).split("\n")]
     pairs = list(_pairs(lines, rows))
     _add_pairs(pairs, rows)
     if not rows.reading():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from xlalab.formats.readers import pytest_sides
 from xlalab.formats.readers.names import parameter
-from xlalab.formats.readers.pasted import without_markup
+from xlalab.formats.readers.pasted import without_markup, without_pointers
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import TIME_UNIT, Quantity, number, scale
 from xlalab.formats.readers.reader import Reader, Source
@@ -63,7 +63,7 @@ def _rows(text: str, rows: Rows) -> Iterator[tuple[str, Cell]]:
             rules += 1
             columns = columns if rules < 2 else []
         elif columns and line.strip():
-            if row := _row(line.split(), columns, factor):
+            if row := _row(without_pointers(line).split(), columns, factor):
                 yield row
             else:
                 rows.warn(f"a line could not be read and is left out: {line.strip()[:80]!r}")

@@ -14,14 +14,21 @@ _WORD = re.compile(
     re.IGNORECASE,
 )
 _STRONG = {"before": -1, "after": 1}  # `before this PR`, `main after the merge`
+_WEAK = ("with", "without")
+_LACKING = re.compile(r"[\W_]*+(?:pre[- ]|(?:no|not|w/o|without) |un(?:optimi[sz]|patch)ed)", re.IGNORECASE)
+_HAVING = re.compile(r"[\W_]*+(?:post[- ]|w/ )", re.IGNORECASE)
+_VERSION = re.compile(r"v?\d++\.\d|.*\brelease\b", re.IGNORECASE)
+_BRANCHES = ("main", "master", "trunk", "upstream")
 
 
 def rank(label: str) -> int:
     """-1 for the side before a change, 1 for the side after it, and 0 for neither or both."""
     words = [found.lower() for found in _WORD.findall(label)]
     ranks = {_STRONG[word] for word in words if word in _STRONG}
+    if not ranks and (_LACKING.match(label) or _HAVING.match(label)):
+        return -1 if _LACKING.match(label) else 1
     # A bare `with` or `without` decides only where nothing else does: `main with numba`.
-    ranks = ranks or {-1 if word in _EARLY else 1 for word in words if word not in ("with", "without")}
+    ranks = ranks or {-1 if word in _EARLY else 1 for word in words if word not in _WEAK}
     ranks = ranks or {-1 if word in _EARLY else 1 for word in words}
     return ranks.pop() if len(ranks) == 1 else 0
 
@@ -41,12 +48,33 @@ def split(label: str) -> tuple[str, str]:
     )
 
 
+def is_weak(label: str) -> bool:
+    """Whether it may as well describe the input, as `with NaNs` does."""
+    return all(found.lower() in _WEAK for found in _WORD.findall(label))
+
+
 def base_first(labels: Sequence[str]) -> list[str]:
-    return sorted(labels, key=rank)
+    return sorted(labels, key=_ranks(labels).__getitem__)
 
 
-def unsure_base(labels: Sequence[str]) -> str | None:
-    """A warning, where nothing but their order says which of these is the base."""
-    if len(labels) > 1 and rank(labels[0]) == rank(labels[1]):
-        return f"{labels[0]} is the base only because it comes first"
+def unsure_base(order: Sequence[str], printed: Sequence[str] = ()) -> str | None:
+    """A warning, where only their order, or one word, says which of these is the base."""
+    ranks = _ranks(order)
+    if len(order) > 1 and ranks[order[0]] == ranks[order[1]]:
+        return f"{order[0]} is the base only because it comes first"
+    was_moved = len(order) > 1 and next((each for each in printed if each in order), order[0]) != order[0]
+    if was_moved and not (ranks[order[0]] and ranks[order[1]]):
+        return f"{order[0]} is taken as the base, though it does not come first"
     return None
+
+
+def _ranks(labels: Sequence[str]) -> dict[str, int]:
+    """Beside other labels, HEAD may be the base, and main is newer than a release."""
+    ranks = {label: rank(label) for label in labels}
+    for label in {label for label in labels if label.lower() in ("head", *_BRANCHES)}:
+        others = [other for other in labels if other != label]
+        if label.lower() == "head" and not any(rank(other) < 0 for other in others):
+            ranks[label] = 0
+        elif label.lower() in _BRANCHES and others and all(_VERSION.match(o) and not rank(o) for o in others):
+            ranks[label] = 1
+    return ranks

@@ -20,6 +20,7 @@ _MEAN = re.compile(
     rf"(?: \(mean {PLUS_MINUS} std\. dev\. of (\d{{1,9}}) runs?, [\d,._ ]{{1,20}}loops? each\))?"
 )
 _BEST = re.compile(rf"(?<![\w.,])\d[\d,]{{0,20}} loops?, best of \d{{1,9}}: ({_SPAN}) per loop")
+_SPREAD = re.compile(rf"{TIME} {PLUS_MINUS} \d")
 _PROMPT = re.compile(r"(?:In ?\[[\d ]*+\]:|\.{3,}+:?|>>>|\$)\s*+")
 _MAGIC = re.compile(r"(%%?|-m |^)timeit\b((?: -[nrp] ?\d++| -[qoct]\b)*+)(.*)")
 _ARROW = re.compile(r"<-|<=|->|=>|[←→]")
@@ -42,7 +43,8 @@ def read(source: Source) -> Reading | None:
         return None
     rows = Rows()
     timings = list(_timings(without_markup(source.text), rows))
-    labels = side_labels.base_first(list(dict.fromkeys(timing.label for timing in timings if timing.label)))
+    printed = list(dict.fromkeys(timing.label for timing in timings if timing.label))
+    labels = side_labels.base_first(printed)
     if len(labels) < 2:
         if labels and not all(timing.label for timing in timings):
             rows.warn(f"only some timings are labelled, as {labels[0]!r}; label each side to compare them")
@@ -60,7 +62,10 @@ def read(source: Source) -> Reading | None:
         by_statement[statement][label].append(cell)
     order = {label: index for index, label in enumerate(labels)}
     for statement, by_label in by_statement.items():
-        _add(statement, {label: by_label[label] for label in sorted(by_label, key=order.__getitem__)}, rows)
+        own = sorted(by_label, key=order.__getitem__)
+        if warning := side_labels.unsure_base(own, list(by_label)):
+            rows.warn(warning)
+        _add(statement, {label: by_label[label] for label in own}, rows)
     if all(len(by_label) == 1 for by_label in by_statement.values()):
         rows.warn("no statement was timed on two sides, so nothing is compared")
     return rows.reading()
@@ -69,8 +74,6 @@ def read(source: Source) -> Reading | None:
 def _add(statement: str, by_label: dict[str, list[Cell]], rows: Rows) -> None:
     """A statement that comes several times, as after a new set-up, is paired in order."""
     counts = set(map(len, by_label.values()))
-    if warning := side_labels.unsure_base(list(by_label)):
-        rows.warn(warning)
     for turn in range(max(counts)):
         cells = {label: own[turn] for label, own in by_label.items() if turn < len(own)}
         if len(counts) > 1:
@@ -83,8 +86,10 @@ def _timings(text: str, rows: Rows) -> Iterator[_Timing]:
     statement, caption, own_label = "timeit", "", ""
     spellings: dict[str, str] = {}
     in_cell = False  # between %%timeit and its result
-    for line in text.split("\n"):
-        line = " ".join(line[:_LONGEST_LINE].split())
+    lines = list(_lines(text))
+    has_sides = any(_is_caption(line) and not side_labels.is_weak(line) for line in lines)
+    setting = ""  # such as `with NaNs`, under a side's caption
+    for line in lines:
         prompt = _PROMPT.match(line)
         line = line[prompt.end() :] if prompt else line
         result = (_MEAN.search(line) or _BEST.search(line)) if "per loop" in line else None
@@ -99,17 +104,47 @@ def _timings(text: str, rows: Rows) -> Iterator[_Timing]:
                 statement = before.strip(_LABEL_EDGES)
             if cell := _cell(result):
                 label = spellings.setdefault((label or caption).casefold(), label or caption)
-                yield _Timing(statement[:200] or "timeit", label, cell)
+                yield _Timing((statement[:200] or "timeit") + setting, label, cell)
             in_cell, own_label = False, ""
-        elif "per loop" in line:
+        elif "per loop" in line or _SPREAD.search(line):
             rows.warn(f"a line could not be read and is left out: {line[:80]!r}")
         elif magic or not line or line.startswith("The slowest run"):
             continue
+        elif has_sides and _is_caption(line) and side_labels.is_weak(line) and not in_cell:
+            setting = f" ({line.strip(_LABEL_EDGES)})"
         elif _is_caption(line) and (line.startswith("#") or not (prompt or in_cell)):
+            setting = ""
             caption = line.strip(_LABEL_EDGES.replace("()", "")).lower()
             caption = caption if len(caption.split()) < _CAPTION_WORDS else side_labels.word(caption)
         elif in_cell and len(statement) < _LONGEST_LINE:
             statement = f"{statement}; {line}".removeprefix("; ")
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Without a table's rows. Two results with an arrow between them become two labelled lines."""
+    lines = [" ".join(line[:_LONGEST_LINE].split()) for line in text.split("\n")]
+    results = [index for index, line in enumerate(lines) if "per loop" in line]
+    below = lines[results[-1] + 1 :][:1] if results else []
+    if (
+        len(results) > 1
+        and below
+        and len(below[0].strip(_LABEL_EDGES).split()) == 1
+        and _is_caption(below[0])
+    ):
+        raise InputError("the last caption has no result, so the first has no label: captions go above")
+    for line in lines:
+        first, second = (*(_MEAN.finditer(line) if "per loop" in line else ()), None, None)[:2]
+        if not (first and second):
+            yield line
+        elif re.fullmatch(r" ?(?:-++>|=>|→) ?", line[first.end() : second.start()]):
+            yield from (
+                f"{line[: first.end()]} # <- before",
+                f"{line[: first.start()]}{second[0]} # <- after",
+            )
+        elif "|" not in line:
+            raise InputError(
+                "two %timeit results share a line; give each its own, ending in `# <- main` or the like"
+            )
 
 
 def _label(text: str) -> str:
