@@ -10,6 +10,7 @@ import json
 import math
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -107,6 +108,7 @@ def with_xlalab(root: Path, commit: str, pattern: str) -> list[str]:
 
 def with_asv(root: Path, commit: str, pattern: str, rounds: int) -> list[str]:
     """With xlalab's margin as its factor. At its default of 1.1 it could not report 5%."""
+    shutil.rmtree(root.parent / "results", ignore_errors=True)  # It would print earlier runs' rows too.
     asv = [sys.executable, "-m", "asv"]
     subprocess.run([*asv, "machine", "--yes"], cwd=root.parent, check=True, capture_output=True)
     options = [
@@ -126,7 +128,7 @@ def with_asv(root: Path, commit: str, pattern: str, rounds: int) -> list[str]:
 
 def measure(root: Path, runs: dict[str, int]) -> None:
     tallies = {(tool, commit): Tally() for tool in ("xlalab", "asv continuous") for commit in runs}
-    rounds = 3
+    rounds = 4
     for commit, count in runs.items():
         for _ in range(count):
             ours, theirs = tallies["xlalab", commit], tallies["asv continuous", commit]
@@ -157,7 +159,7 @@ def measure(root: Path, runs: dict[str, int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--identical", type=int, default=5, help="runs of the unchanged code")
+    parser.add_argument("--identical", type=int, default=3, help="runs of the unchanged code")
     parser.add_argument("--planted", type=int, default=2, help="runs of the slower code")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the builds for next time")
     options = parser.parse_args()
