@@ -175,7 +175,7 @@ def test_the_scorecard_names_a_study_that_was_recorded_elsewhere(ship):
     ship("memory", run("memory", 0.5))
     ship("ffi", on(run("ffi", 0.5), cpu="Other"))
     assert scorecard().where.startswith(
-        "Recorded on Other, 4 cores: our model for ffi. Recorded on Simulated"
+        "Recorded on Other, 4 cores: our model (ffi). Recorded on Simulated"
     )
 
 

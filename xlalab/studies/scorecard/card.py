@@ -41,10 +41,11 @@ class Scorecard(Report):
                 for side in found.sides
                 if side.name == name and side.header
             }
-            made = [(header.machine, header.how_made) for header in headers.values()]
-            alike = all(other == made[0] for other in made)
-            named = [(name if alike else f"{name} for {study}", header) for study, header in headers.items()]
-            runs += named[:1] if alike else named
+            alike: dict[str, list[str]] = {}
+            for study, header in headers.items():
+                alike.setdefault(repr((header.machine, header.how_made)), []).append(study)
+            for own in alike.values():
+                runs.append((f"{name} ({', '.join(own)})" if len(alike) > 1 else name, headers[own[0]]))
         return where_measured(runs)
 
     def blocks(self) -> Iterator[Block]:
