@@ -174,9 +174,7 @@ def test_machines_are_named_apart_where_they_differ(ship, theirs, said):
 def test_the_scorecard_names_a_study_that_was_recorded_elsewhere(ship):
     ship("memory", run("memory", 0.5))
     ship("ffi", on(run("ffi", 0.5), cpu="Other"))
-    assert scorecard().where.startswith(
-        "Recorded on Other, 4 cores: our model (ffi). Recorded on Simulated"
-    )
+    assert scorecard().where.startswith("Recorded on Other, 4 cores: our model (ffi). Recorded on Simulated")
 
 
 def test_the_scorecard_lists_every_study_and_says_what_is_missing(ship):
