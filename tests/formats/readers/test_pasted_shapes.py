@@ -3,6 +3,7 @@
 import pytest
 
 import xlalab
+from xlalab.results.records import Sample
 
 
 def table(header, *rows):
@@ -97,3 +98,8 @@ def test_what_is_guessed_or_left_out_is_said(text, said):
 def test_what_would_be_misread_is_refused(text, message):
     with pytest.raises(xlalab.XlalabError, match=message):
         xlalab.read_text(text)
+
+
+def test_a_bare_name_does_not_hide_the_gap_between_two_go_runs():
+    results = xlalab.read_text("BenchmarkA-8 1 12 ns/op\nBenchmarkA\n\nBenchmarkA-8 1 8 ns/op\n")
+    assert {sample.process for sample in results.of_kind(Sample)} == {0, 1} and results.warnings

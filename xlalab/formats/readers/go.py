@@ -110,14 +110,17 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
         lines.pop()
     # The whole text may be indented, so column 0 is where the benchmarks' names start.
     margin = next((_indent(line) for line in lines if _NAME.match(line.lstrip())), 0)
-    in_log = False
+    in_log = interrupted = False
     for whole in lines:
         line = whole.strip()
         if match := _NAME.match(line):
             waiting, line, log = Name(match[1], settings.get("pkg", "")), line[match.end() :].lstrip(), ""
             margin, in_log = _indent(whole), False
         if waiting and waiting.text and (result := _result(line, named=bool(match))):
-            remark = line[result.end() :].strip()
+            # A benchmark's own prints come between its name and its numbers, never before its name.
+            if interrupted and match:
+                runs.gap()
+            remark, interrupted = line[result.end() :].strip(), False
             process = runs.row((waiting, configuration), remark)
             results.append(_Result(waiting, configuration, process, result[0].split()[1:]))
             if remark:
@@ -154,7 +157,9 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
             runs.gap("" if setting[1] in (*_MACHINE, "pkg") else line)
             settings[setting[1]] = setting[2] or ""
             configuration = tuple((key, value) for key, value in settings.items() if value)
-        elif not waiting:
+        elif waiting:
+            interrupted = True
+        else:
             runs.gap(line)
     runs.warn(reading)
     reading.machine = {key: settings[key] for key in _MACHINE if settings.get(key)}
