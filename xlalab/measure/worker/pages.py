@@ -19,12 +19,15 @@ _NEGLIGIBLE = 20e6  # bytes a second, whose faults take about 1% of the time
 def touch_all(one_round: Callable[[], object]) -> Touching:
     """Run rounds until they touch hardly any new pages. Says whether later ones than the first did."""
     one_round()
-    system.touched_memory()  # The first reading touches pages of its own.
+    system.touched_memory(), system.queued_seconds()  # The first readings touch pages of their own.
     touching: Touching = "none"
     before, deadline = system.touched_memory(), time.perf_counter() + _MOST_SECONDS
     while (start := time.perf_counter()) < deadline:
+        queued = system.queued_seconds()
         while (seconds := time.perf_counter() - start) < _STRETCH_SECONDS:
             one_round()
+        # Time spent waiting for a CPU touches nothing, and must not look like the end of it.
+        seconds = max(seconds - (system.queued_seconds() - queued), _STRETCH_SECONDS / 10)
         if (after := system.touched_memory()) - before < _NEGLIGIBLE * seconds:
             return touching
         touching, before = "ended", after
