@@ -20,8 +20,9 @@ from xlalab.errors import InputError
 from xlalab.measure.own import own_experiment
 from xlalab.measure.presets import Preset
 from xlalab.measure.run import Run
-from xlalab.measure.worker import warm
+from xlalab.measure.worker import activity, warm
 from xlalab.measure.worker.lock import measurement_lock
+from xlalab.measure.worker.process import StoppedError, Worker
 from xlalab.results import load, machine
 
 BRIEF = Preset("quick", passes=2, least_passes=2, seconds=0.02, long_seconds=0.02)
@@ -177,6 +178,23 @@ def test_stop_ends_a_worker_in_the_middle_of_a_call(tmp_path):
     thread.join()
     assert not busy.usable
     assert not run.results.failed
+
+
+def test_stop_keeps_a_worker_that_is_between_short_calls(tmp_path):
+    def short_calls():
+        while not (tmp_path / "done").exists():
+            activity.announce(activity.Stage.RUNNING)
+            time.sleep(0.001)
+
+    def stop_once_running():
+        if worker.activity.stage == activity.Stage.RUNNING:
+            raise StoppedError
+
+    with Worker() as worker:
+        with pytest.raises(StoppedError):
+            worker.call(short_calls, watch=stop_once_running)
+        (tmp_path / "done").touch()
+        assert worker.usable
 
 
 def has_ended(process):

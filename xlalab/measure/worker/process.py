@@ -25,8 +25,8 @@ from xlalab.measure.worker import activity, messages
 from xlalab.measure.worker.scratch import Scratch
 
 _POLL_SECONDS = 0.05
-# After Stop, a job has the first time to end. If it is compiling or setting up, it may go on in the
-# background for the second.
+# After Stop, a job has the first time to end. Unless one call of a variant fills that time, the job may go
+# on in the background for the second.
 _GRACE_SECONDS, _UNWATCHED_SECONDS = 0.2, 5.0
 MOST_LOG_BYTES = 2**20
 
@@ -161,7 +161,7 @@ class Worker:
 
         A fork that is timing is killed without the worker.
         """
-        deadline = time.monotonic() + _GRACE_SECONDS
+        deadline, at_stop = time.monotonic() + _GRACE_SECONDS, self.activity
 
         def hurry() -> None:
             if time.monotonic() > deadline:
@@ -177,7 +177,7 @@ class Worker:
             limit = threading.Timer(_UNWATCHED_SECONDS, self._end_unless_answered, [self._job])
             limit.daemon = True
             limit.start()
-            return self.activity.stage != activity.Stage.RUNNING
+            return at_stop.stage != activity.Stage.RUNNING or self.activity != at_stop
         except (WorkerDiedError, psutil.Error):
             return False
 
