@@ -4,12 +4,16 @@ import collections
 import os
 import statistics
 import tempfile
+from dataclasses import replace
 
 import numpy as np
 
 import xlalab
 from xlalab.document import markdown
 from xlalab.document.blocks import Table
+from xlalab.measure.own import own_experiment
+from xlalab.measure.presets import PRESETS
+from xlalab.measure.run import Run
 
 RUNS, SHIFT = 10, 47
 # Without -O2's alignment, a loop lies wherever the bytes before it leave it.
@@ -35,7 +39,9 @@ if __name__ == "__main__":
                 padded = [*flags, f"-fpatchable-function-entry={SHIFT},{SHIFT}"]
                 source = SOURCE.format(body)
                 variants = {"old": xlalab.cpp(source, "f", flags), "new": xlalab.cpp(source, "f", padded)}
-                runs = [xlalab.sweep(variants, setup, {"n": [1000]}) for _ in range(RUNS)]
+                experiment = own_experiment(variants, setup, {"n": [1000]})
+                # With one salt, a warm worker would give every run the same placements.
+                runs = [Run(experiment, replace(PRESETS["quick"], salt=n)).execute() for n in range(RUNS)]
                 rows = [run.comparisons[0] for run in runs]
                 said = collections.Counter(row.verdict for row in rows)
                 quiet = (run.samples.query("core == 'quiet'").value for run in runs)
