@@ -10,6 +10,7 @@ import pytest
 import xlalab
 from tests.matrix import slow
 from tests.measure.sweeps import BRIEF, codes, notebook
+from tests.plots.legibility import words
 from xlalab.errors import InputError
 from xlalab.plots import study_figure
 from xlalab.studies.scorecard import finding
@@ -83,11 +84,14 @@ def test_a_study_with_no_claim_runs_in_the_worker_and_is_explained_and_drawn(wri
 def test_a_claim_of_the_users_is_judged_with_no_word_of_xla(write):
     study = xlalab.study(write(claim=CLAIM))
     assert finding(study).outcome == "not measured"
-    found = finding(study, study.run(preset=BRIEF))
+    results = study.run(preset=BRIEF)
+    found = finding(study, results)
     assert [(score.published.ratio, score.measured.benchmark.name) for score in found.scores] == [
         (0.5, "Sum/8")
     ]
     assert "-50.0%" in found.to_markdown() and "XLA" not in found.to_markdown()
+    drawn = words(study_figure(study, results))
+    assert "new, measured" in drawn and "model" not in drawn and "XLA" not in drawn
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,10 @@ class Look:
 
 
 class Charts:
-    """Draws the rows of one metric, beside `published` ones and those of XLA's `releases`."""
+    """Draws the rows of one metric, beside `published` ones and those of XLA's `releases`.
+
+    `of_model` is False if the rows time the user's own code, and not our model of XLA's.
+    """
 
     def __init__(
         self,
@@ -71,7 +74,10 @@ class Charts:
         header: Header,
         look: Look | None = None,
         releases: Sequence[Comparison] = (),
+        *,
+        of_model: bool = True,
     ) -> None:
+        self._of_model = of_model
         self._rows, self._header, self._look = rows, header, look or Look()
         self._sets = {
             "previous": self._look.previous,
@@ -201,9 +207,9 @@ class Charts:
         if lighter:
             red, green, blue = (part + (1 - part) * lighter for part in to_rgb(style["color"]))
             style["color"] = to_hex((red, green, blue))
-        label = (
-            model_label(variant, self._header.how_made) if self._sets["published"] and not run else variant
-        )
+        label, how_made = variant, self._header.how_made
+        if self._sets["published"] and not run:
+            label = model_label(variant, how_made) if self._of_model else f"{variant}, {how_made}"
         return Series(kind, label, style | {"linewidth": 1.7, "zorder": 3}, points)
 
 

@@ -46,8 +46,10 @@ def study_figure(study: Study, results: Results | None = None, **options: Any) -
     """
     model, releases = model_and_releases(study, results)
     shown = "published, XLA's releases and our model" if releases.header else "our model beside published"
-    options.setdefault("title", f"{study.name}: {shown}" if study.ships else study.name)
-    return overview(model or study.recorded(), published=published_rows(study), releases=releases, **options)
+    given: dict[str, Any] = {"title": study.name}
+    if study.ships:
+        given = {"title": f"{study.name}: {shown}", "releases": releases}
+    return overview(model or study.recorded(), published=published_rows(study), **given | options)
 
 
 def scorecard_figure(card: Scorecard | None = None) -> Figure:

@@ -79,7 +79,8 @@ def overview(
         return speed_up_figure(results, rows, f"{title}: speed-up with threads", caption)
     if view != "heat map":
         theirs = [row for row in releases.rows if row.metric.name == metric] if releases else []
-        charts, found = Charts(rows, published, header, look, theirs), facets(benchmarks, x)
+        charts = Charts(rows, published, header, look, theirs, of_model=releases is not None)
+        found = facets(benchmarks, x)
         if releases and (not releases.rows or any(map(charts.shows_releases, found))):
             caption += f" {_of_releases(releases, header)}"
         return _facet_figure(charts, found, view, shown, title, caption, rows)

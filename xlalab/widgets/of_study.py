@@ -44,9 +44,9 @@ def study_panel(study: Study) -> Panel:
         if study.has_recording(part)
     }
     claim = study.claim
-    releases = releases_evidence(study)
+    releases = releases_evidence(study) if study.ships else None
     source = f"Source: {claim.source}." if claim.source else ""
-    about = parts.hint(f"{claim.summary} {source} {claim.caveat} {releases.about}")
+    about = parts.hint(f"{claim.summary} {source} {claim.caveat} {releases.about if releases else ''}")
     return Panel(
         replace(subject, published=published_rows(study), releases=releases, recordings=recordings),
         lambda changed: StudyControls(study, changed),
