@@ -24,7 +24,7 @@ def message_of(error: BaseException) -> str:
     return re.sub(r"\x1b\[[\d;]*m", "", str(error))
 
 
-def describe(error: BaseException) -> str:
+def one_line(error: BaseException) -> str:
     """An error on one line. numba's typing errors run to pages, of which the first lines say most."""
     text = re.sub(r"Failed in nopython mode pipeline \(.*?\)", "", message_of(error))
     text = " ".join(re.split(r"\n\s*(?:During:|There are \d+ candidate)", text)[0].split())[:_MESSAGE_LENGTH]

@@ -13,14 +13,14 @@ from numba.core import cgutils, event
 from numba.stencils.stencil import StencilFunc
 
 from xlalab import jit
-from xlalab.errors import XlalabError, describe
+from xlalab.errors import XlalabError, one_line
 from xlalab.jit import parts
 
 
 def refusal():
     with pytest.raises(XlalabError) as raised:
         jit.check()
-    return describe(raised.value)  # as the worker reports it
+    return one_line(raised.value)  # as the worker reports it
 
 
 def printed_by(script):

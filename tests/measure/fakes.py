@@ -8,7 +8,7 @@ from xlalab.measure.experiment import Case
 from xlalab.measure.journal import Destination, Journal, new_header
 from xlalab.measure.presets import PRESETS
 from xlalab.measure.schedule import rounds
-from xlalab.measure.schedule.core import Reading
+from xlalab.measure.schedule.core import CoreReading
 from xlalab.measure.schedule.passes import Scheduler
 from xlalab.results.records import Batch, Benchmark, Visit
 
@@ -28,7 +28,7 @@ class FakeHost:
 
     def read(self):
         self.now += 1e-5
-        return Reading(1.6 if self.is_shared else 1.0, 2e-6 * self.slowness(self.now))
+        return CoreReading(1.6 if self.is_shared else 1.0, 2e-6 * self.slowness(self.now))
 
     def change_cpu(self):
         self.cpu = 1 - self.cpu

@@ -9,7 +9,7 @@ import pytest
 from tests.measure.fakes import FakeHost, fake_run, planted
 from xlalab.measure.experiment import Call
 from xlalab.measure.schedule import rounds
-from xlalab.measure.schedule.core import Reading, is_undercut, lowered
+from xlalab.measure.schedule.core import CoreReading, is_undercut, lowered
 from xlalab.measure.schedule.host import _wide
 from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.results.passes import Conditions, compare_passes, usual_ticks
@@ -206,7 +206,7 @@ def test_the_quiet_level_is_the_lowest_sharp_peak():
     rng = random.Random(0)
 
     def readings(low, high, count=100):
-        return [Reading(rng.uniform(low, high), 1e-6) for _ in range(count)]
+        return [CoreReading(rng.uniform(low, high), 1e-6) for _ in range(count)]
 
     broad, steady_neighbour, quiet = readings(1.2, 1.8), readings(1.65, 1.67), readings(0.83, 0.85)
     assert lowered(math.inf, broad) == math.inf

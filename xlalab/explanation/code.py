@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from xlalab.document.blocks import Block, Diff, Folded, Heading, Paragraph, Table
 from xlalab.document.report import Report
 from xlalab.explanation.diff import compare, listing, tally
-from xlalab.explanation.jobs import Watch, examine
+from xlalab.explanation.jobs import Watch, apply_to_calls
 from xlalab.explanation.machine_code import COMPILE_TIME, MachineCode, read_code
 from xlalab.explanation.normalise import assembly_key, ir_key
 from xlalab.measure.experiment import Case, Experiment
@@ -88,7 +88,7 @@ class Code(Report):
 
 def code_of(experiment: Experiment, case: Case, watch: Watch) -> Code:
     """Reads the code in the warm worker, which holds the same compiled loops that a quick run times."""
-    found, notes = examine(replace(experiment, cases=[case]), read_code, watch)
+    found, notes = apply_to_calls(replace(experiment, cases=[case]), read_code, watch)
     return Code(case.name, found[case.name], notes)
 
 

@@ -8,7 +8,7 @@ from xlalab.document.blocks import Block, Folded, Heading, Paragraph, Table
 from xlalab.document.report import Report
 from xlalab.explanation.diff import compare, listing, tally
 from xlalab.explanation.jax_program import JaxProgram, line_key, read_program
-from xlalab.explanation.jobs import Watch, examine
+from xlalab.explanation.jobs import Watch, apply_to_calls
 from xlalab.measure.experiment import Case, Experiment
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Hlo(Report):
 
 
 def hlo_of(experiment: Experiment, case: Case, watch: Watch) -> Hlo:
-    found, notes = examine(replace(experiment, cases=[case]), read_program, watch)
+    found, notes = apply_to_calls(replace(experiment, cases=[case]), read_program, watch)
     return Hlo(case.name, found[case.name], notes)
 
 

@@ -24,7 +24,7 @@ Task = Callable[[Call, Experiment], _T]
 Watch = Callable[[], None]  # called while waiting; it may raise to give up
 
 
-def examine(
+def apply_to_calls(
     experiment: Experiment, task: Task[_T], watch: Watch, own_worker: Mapping[str, str] | None = None
 ) -> tuple[dict[str, dict[str, _T]], list[str]]:
     """What `task` gives, by case and variant, and a sentence on each that it gave nothing for."""

@@ -9,7 +9,7 @@ from xlalab.document.report import Report
 from xlalab.errors import InputError
 from xlalab.explanation.counts import TRACED_PEAK, count_call
 from xlalab.explanation.heap import HEAP_COUNTERS
-from xlalab.explanation.jobs import Watch, examine
+from xlalab.explanation.jobs import Watch, apply_to_calls
 from xlalab.measure.experiment import Experiment
 from xlalab.measure.grid import Grid
 from xlalab.native.counting import INSTRUMENTED
@@ -95,7 +95,7 @@ def work_sweep(
 
 
 def work_of(experiment: Experiment, watch: Watch) -> Work:
-    found, notes = examine(experiment, count_call, watch, own_worker=_ENVIRONMENT)
+    found, notes = apply_to_calls(experiment, count_call, watch, own_worker=_ENVIRONMENT)
     by_case = {case: {name: each.counts for name, each in own.items()} for case, own in found.items()}
     notes += [f"{name} {each.remark}" for own in found.values() for name, each in own.items() if each.remark]
     return Work(experiment.name, experiment.benchmarks(), _filled(by_case), list(dict.fromkeys(notes)))

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from xlalab.errors import XlalabError, describe
+from xlalab.errors import XlalabError, one_line
 
 SUPPORTED = "numba>=0.65"  # as in pyproject.toml
 KNOWN_TO_WORK = "numba==0.68.*"
@@ -293,7 +293,7 @@ def _message(part: str, error: Exception) -> str:
     return (
         f"xlalab cannot use {_installed('numba')} with {_installed('llvmlite')}: the private part {part} is "
         f"missing or has changed. Install a supported version ({SUPPORTED}), for example with "
-        f"pip install '{KNOWN_TO_WORK}'. {describe(error)}"
+        f"pip install '{KNOWN_TO_WORK}'. {one_line(error)}"
     )
 
 

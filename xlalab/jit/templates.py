@@ -57,6 +57,6 @@ def function_type(function: Any, signature: Any, codegen: Callable[..., Any]) ->
     return types.Function(Typing)
 
 
-def function_of(numba_type: Any) -> Any:
+def bound_function(numba_type: Any) -> Any:
     """The object that was given to `function_type`."""
     return numba_type.typing_key

@@ -103,7 +103,7 @@ def _repeats(rows: Sequence[Comparison]) -> Repeats:
     return Repeats([row.estimate for row in rows if row.estimate], [row.verdict for row in rows])
 
 
-def examine(
+def diagnose(
     on_progress: Callable[[Progress], None] = lambda _: None, preset: Preset = PRESETS["quick"]
 ) -> Diagnosis:
     runs: list[Results] = []

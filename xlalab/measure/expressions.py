@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from xlalab.errors import InputError, describe
+from xlalab.errors import InputError, one_line
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.shipping.functions import all_code
 from xlalab.measure.sweep import sweep
@@ -67,7 +67,7 @@ def _first_line(line: str, scope: dict[str, Any]) -> dict[str, Any]:
             f"the first line takes name=value pairs, such as n=[10, 1000], check=False; not {line!r}"
         ) from None
     except Exception as error:
-        raise InputError(f"in the first line: {describe(error)}") from None
+        raise InputError(f"in the first line: {one_line(error)}") from None
 
 
 def _parts(cell: str) -> tuple[list[ast.stmt], dict[str, ast.stmt]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from xlalab.errors import InputError, describe, unknown
+from xlalab.errors import InputError, one_line, unknown
 from xlalab.measure.built import Built
 from xlalab.measure.experiment import DEFAULT_TIMEOUT, METRICS, Call, Case, Check, Experiment, Prepare
 from xlalab.measure.grid import Grid, as_values, combinations, plain_value
@@ -165,7 +165,7 @@ def _count(elements: Callable[..., int], params: Mapping[str, Any], case: str) -
         takes_all = any(each.kind == each.VAR_KEYWORD for each in named.values())
         count = round(elements(**{key: value for key, value in params.items() if takes_all or key in named}))
     except Exception as error:
-        raise InputError(f"elements gives no count for {case}: {describe(error)}") from None
+        raise InputError(f"elements gives no count for {case}: {one_line(error)}") from None
     if count < 0:
         raise InputError(f"elements gives {count} for {case}")
     return count or None

@@ -15,7 +15,7 @@ from xlalab.errors import XlalabError
 _IN_USE_SECONDS = 24 * 3600
 
 
-def kept(kind: str, key: object, make: Callable[[Path], object], most: int) -> Path:
+def folder_for(kind: str, key: object, make: Callable[[Path], object], most: int) -> Path:
     """The folder for this key, which `make` fills if it is new.
 
     The `most` recently used folders of each kind are kept, and so is any that was used in the last day.

@@ -99,7 +99,7 @@ def address_of(typingctx: Any, function: Any) -> Any:
     """An out-of-line function's address, as a byte pointer. It moves with each new placement."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(templates.function_of(function).declare(context, builder), ADDRESS)
+        return builder.bitcast(templates.bound_function(function).declare(context, builder), ADDRESS)
 
     return Pointer(types.uint8)(function), codegen
 

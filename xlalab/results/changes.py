@@ -5,7 +5,7 @@ import math
 from xlalab import units
 
 
-def change(ratio: float) -> str:
+def percent_or_factor(ratio: float) -> str:
     return _factor(ratio) if _is_large(ratio) else units.change(ratio)
 
 

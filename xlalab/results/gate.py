@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xlalab.errors import InputError
-from xlalab.results.changes import change
+from xlalab.results.changes import percent_or_factor
 from xlalab.results.comparison import Comparison
 from xlalab.results.records import Header
 from xlalab.stats.estimate import verdict
@@ -99,7 +99,7 @@ def _is_regression(row: Comparison, percent: float, alpha: float) -> bool:
 
 
 def _row_text(row: Comparison) -> str:
-    moved = f"from {row.base_value:g} to {row.value:g}" if row.ratio is None else change(row.ratio)
+    moved = f"from {row.base_value:g} to {row.value:g}" if row.ratio is None else percent_or_factor(row.ratio)
     return f"{row.benchmark.name}, {row.metric.name}, {row.variant}: {moved}"
 
 

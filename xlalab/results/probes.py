@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from xlalab import units
-from xlalab.results.changes import change
+from xlalab.results.changes import percent_or_factor
 from xlalab.results.comparison import Comparison
 from xlalab.results.records import Probe
 from xlalab.stats.estimate import verdict
@@ -65,7 +65,8 @@ def _on_varied_inputs(row: Comparison, probes: Sequence[Probe]) -> Comparison:
     advice = "pass inputs= to time many"
     base = _value(probes, row.base, 1.0)
     if row.variant is None or row.ratio is None:
-        said = f"one input is replayed, and on varied inputs the time changes by {change(base)}: {advice}"
+        change = percent_or_factor(base)
+        said = f"one input is replayed, and on varied inputs the time changes by {change}: {advice}"
         return row.with_notes(said) if max(base, 1 / base) > _LARGE_FACTOR else row
     factor = _value(probes, row.variant, 1.0) / base
     if max(factor, 1 / factor) < (_LARGE_FACTOR if _holds(row, row.ratio * factor) else CLEAR_FACTOR):
@@ -74,7 +75,8 @@ def _on_varied_inputs(row: Comparison, probes: Sequence[Probe]) -> Comparison:
 
 
 def _second_ratio(row: Comparison, ratio: float, where: str, timed: str = "as timed") -> Comparison:
-    said = f"{where} the change is about {change(ratio)}, against {change(row.ratio or 1)} {timed}"
+    there, here = percent_or_factor(ratio), percent_or_factor(row.ratio or 1)
+    said = f"{where} the change is about {there}, against {here} {timed}"
     return replace(row, doubted=row.doubted or not _holds(row, ratio)).with_notes(said)
 
 

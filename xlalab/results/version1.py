@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xlalab.results.changes import change
+from xlalab.results.changes import percent_or_factor
 from xlalab.results.comparison import Comparison
 from xlalab.results.paired import advice, log_ratio, with_figures
 from xlalab.results.records import Batch
@@ -94,8 +94,8 @@ def _with_spells(row: Comparison, variant: str, batches: Sequence[Batch]) -> Com
     if not (fast and slow and paired.differ(fast, slow, by=row.margin)):
         return row
     text = (
-        f"the ratio depends on the host's state: {change(fast.ratio)} in its fast spells, "
-        f"{change(slow.ratio)} in its slow ones"
+        f"the ratio depends on the host's state: {percent_or_factor(fast.ratio)} in its fast spells, "
+        f"{percent_or_factor(slow.ratio)} in its slow ones"
     )
     # One verdict would then only say which spell happened to last longer.
     conflict = len({verdict(*spell.interval(), row.margin) for spell in (fast, slow)} - {"inconclusive"}) > 1

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from xlalab.errors import InputError, describe
+from xlalab.errors import InputError, one_line
 from xlalab.measure.shipping.origins import user_file
 
 # No module has this name once the file has run, so its code is copied to the worker as a cell's is.
@@ -48,7 +48,7 @@ def run_file(given: Path) -> tuple[dict[str, Any], StudyFile]:
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         number = [frame.lineno for frame in frames if frame.filename == str(path)][-1]
-        raise InputError(f"{path.name}, line {number}: {describe(error)}") from error
+        raise InputError(f"{path.name}, line {number}: {one_line(error)}") from error
     finally:
         sys.modules.pop(_MODULE, None)
     return vars(module), StudyFile(path, _digest(source))

@@ -82,7 +82,7 @@ def _fetched(wheel: str) -> Path:
                 found.rename(folder / part)
         shutil.rmtree(whole)
 
-    return shelf.kept("wheels", wheel, fetch, _MOST_WHEELS)
+    return shelf.folder_for("wheels", wheel, fetch, _MOST_WHEELS)
 
 
 def _built(study: str, side: str, wheel: Path, compiler: toolchain.Compiler) -> toolchain.Build:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xlalab import paths
-from xlalab.errors import InputError, describe, unknown
+from xlalab.errors import InputError, one_line, unknown
 from xlalab.jit.decorated import is_dispatcher
 from xlalab.measure.experiment import METRICS, Case, Check, Experiment, Prepare
 from xlalab.measure.grid import Grid, as_values, combinations
@@ -196,7 +196,7 @@ class Study:
         except InputError:
             raise
         except Exception as error:
-            raise InputError(f"the study's case function fails on {point}: {describe(error)}") from error
+            raise InputError(f"the study's case function fails on {point}: {one_line(error)}") from error
         if not isinstance(case, Case):
             raise InputError(f"the study's case function must return a Case, not a {type(case).__name__}")
         return case

@@ -13,7 +13,7 @@ from xlalab.results import Results
 from xlalab.widgets.parts import Message, button, set_visible
 
 
-class Activity(w.HBox):
+class ActivityBar(w.HBox):
     def __init__(self) -> None:
         self.message = Message(layout={"flex": "1"}).add_class("xlalab-status")
         self.stop_button = button("Stop", self.stop, "Keep what was measured", icon="stop", disabled=True)

@@ -11,7 +11,7 @@ from xlalab.explanation.source import Sources
 from xlalab.explanation.work import Work
 from xlalab.measure.experiment import Experiment
 from xlalab.plots.explanation import work as work_figure
-from xlalab.widgets.activity import Activity
+from xlalab.widgets.activity import ActivityBar
 from xlalab.widgets.pages import Page
 from xlalab.widgets.parts import hint, row, set_options
 
@@ -23,7 +23,7 @@ class ExplainPages:
         self,
         experiment: Callable[[], Experiment],
         sources: Callable[[Experiment], Sources | None],
-        activity: Activity,
+        activity: ActivityBar,
     ):
         self._of_controls = self._experiment = experiment
         self._sources, self._activity = sources, activity

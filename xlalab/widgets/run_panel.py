@@ -16,7 +16,7 @@ from xlalab.results.notes import sentence
 from xlalab.results.records import Benchmark
 from xlalab.results.refining import Step, refinements, sizes_within
 from xlalab.widgets import parts
-from xlalab.widgets.activity import Activity
+from xlalab.widgets.activity import ActivityBar
 from xlalab.widgets.controls import GridControls, Several, StudyControls
 from xlalab.widgets.explain_pages import ExplainPages
 from xlalab.widgets.models.runs import Runs, Subject
@@ -48,12 +48,12 @@ class Panel(parts.Frame):
         self.variants = Several(subject.variants, ticked, self._controls_changed)
         self.preset = w.ToggleButtons(options=list(runs.presets), value=subject.preset.name)
         self.run_name = w.Text(placeholder="a name for the next run", layout={"width": "200px"})
-        self.activity = activity = Activity()
+        self.activity = activity = ActivityBar()
         self.run_button = activity.starter("Run", self.run, "Measure", icon="play", button_style="primary")
         self.resume_button = activity.starter("Resume", self.resume, "Finish the run in view")
         self.refine_button = activity.starter("Refine", self.refine, "Add sizes around a crossover or a jump")
         self.more_button = activity.starter("Measure more sizes here", self.measure_more, "Within this range")
-        self.doctor_button = activity.starter("Doctor", self.examine, "See how well a run repeats here")
+        self.doctor_button = activity.starter("Doctor", self.diagnose, "See how well a run repeats here")
         self.viewed = w.Dropdown(description="run", tooltip="The run to view, resume, refine or share")
         self.overlay = w.Dropdown(description="lay over", tooltip="Another run, to be shown beside it")
         self.explain = ExplainPages(self._experiment, subject.sources, activity)
@@ -146,9 +146,9 @@ class Panel(parts.Frame):
             self.explain.open(lambda: self.runs.experiment_of(row))
             self.viewer.tabs.select("Source")
 
-    def examine(self) -> None:
+    def diagnose(self) -> None:
         def job() -> str:
-            self._diagnosis = doctor.examine(self.activity.watch)._repr_html_()
+            self._diagnosis = doctor.diagnose(self.activity.watch)._repr_html_()
             self.viewer.tabs.select("Doctor").refresh()
             return "The doctor's report is below."
 

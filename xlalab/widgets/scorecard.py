@@ -12,7 +12,7 @@ from xlalab.plots import scorecard_figure
 from xlalab.results import Results
 from xlalab.studies.scorecard import BASE, CHANGED, Scorecard, scorecard
 from xlalab.widgets import parts
-from xlalab.widgets.activity import Activity
+from xlalab.widgets.activity import ActivityBar
 from xlalab.widgets.controls import Several
 from xlalab.widgets.pages import Page
 
@@ -24,7 +24,7 @@ class ScorecardPanel(parts.Frame):
         self.results: dict[str, Results] = {}
         self.studies = Several(studies.names(), range(len(studies.names())), lambda: None)
         self.preset = w.ToggleButtons(options=list(PRESETS))
-        self.activity = activity = Activity()
+        self.activity = activity = ActivityBar()
         self.run_button = activity.starter("Run", self.run, "Measure", icon="play", button_style="primary")
         self.table, self.figure = Page(self._table), Page(self._figure)
         super().__init__(

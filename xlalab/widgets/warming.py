@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 
 from xlalab.errors import XlalabError
-from xlalab.explanation.jobs import examine
+from xlalab.explanation.jobs import apply_to_calls
 from xlalab.measure.experiment import Call, Experiment
 from xlalab.measure.worker import warm
 
@@ -42,7 +42,9 @@ def _warm(experiment: Experiment | None, ended: threading.Event) -> None:
                 time.sleep(_PAUSE)
                 if ended.is_set():
                     return
-                examine(replace(experiment, cases=[case], variants={name: prepare}), _compile, lambda: None)
+                apply_to_calls(
+                    replace(experiment, cases=[case], variants={name: prepare}), _compile, lambda: None
+                )
 
 
 def _compile(call: Call, experiment: Experiment) -> None:

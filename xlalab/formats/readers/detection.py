@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from xlalab.errors import InputError
 from xlalab.formats.readers import boundaries, captions, changes, diffs, registry
 from xlalab.formats.readers.joining import compares
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import Reading
 
 _BENCHSTAT_CSV = re.compile(r"^(?:name[^\n]{0,80}/op \([^\n]{0,20}\),|,[^\s,]{1,80},CI\b)", re.MULTILINE)
@@ -20,7 +20,7 @@ class _Attempt:
     refusal: tuple[Reader, InputError] | None = None
 
 
-def detect(source: Source, forced: Reader | None = None) -> Reading:
+def detect(source: CleanText, forced: Reader | None = None) -> Reading:
     readers = registry.READERS if forced is None else (forced,)
     text = source.text
     if not text.strip():
@@ -36,11 +36,11 @@ def detect(source: Source, forced: Reader | None = None) -> Reading:
     return reading
 
 
-def _sides_of(source: Source, readers: Sequence[Reader]) -> Reading:
+def _sides_of(source: CleanText, readers: Sequence[Reader]) -> Reading:
     """Captions and a diff's marks make sides in every format, so they are looked for here."""
 
     def read_part(part: str) -> Reading | None:
-        return _attempt(Source(part, source.name), readers).reading if part.strip() else None
+        return _attempt(CleanText(part, source.name), readers).reading if part.strip() else None
 
     is_marked = diffs.is_marked(source.text)
     plain = diffs.unmarked(source.text) if is_marked else source.text
@@ -80,7 +80,7 @@ def _clarity(reading: Reading) -> tuple[int, int]:
     return figures, -sum(name.text.startswith(("+", "-")) for name in reading.names)
 
 
-def _attempt(source: Source, readers: Sequence[Reader]) -> _Attempt:
+def _attempt(source: CleanText, readers: Sequence[Reader]) -> _Attempt:
     """A format's refusal counts only if no other format reads the text: a log may hold stray JSON."""
     attempt = _Attempt()
 

@@ -12,7 +12,7 @@ from xlalab.formats.readers import decoding, registry
 from xlalab.formats.readers.assembly import BASE_BY_ORDER, Part, assemble, labels, pooled_labels
 from xlalab.formats.readers.detection import detect
 from xlalab.formats.readers.joining import matched
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.formats.readers.tools import saved_run
 from xlalab.results import Results
@@ -105,7 +105,7 @@ def _open(path: _Path, reader: Reader | None) -> _File:
 
 @without_collection()
 def _parse(content: bytes | str, name: str, reader: Reader | None) -> Reading | Results:
-    reading = detect(Source(decoding.clean_text(content), name), reader)
+    reading = detect(CleanText(decoding.clean_text(content), name), reader)
     return reading if reading.run is None else reading.run
 
 
@@ -187,7 +187,7 @@ def _one_side(file: _File) -> Reading | None:
 
 def google_benchmark_records(text: str, variant: str) -> list[Record]:
     """The records in the output of one process of a Google Benchmark executable."""
-    reading = detect(Source(decoding.clean_text(text)))
+    reading = detect(CleanText(decoding.clean_text(text)))
     return list(assemble([Part(variant, reading, {ONLY_SIDE: variant})], variant, DEFAULT_MARGIN).records)
 
 

@@ -10,7 +10,7 @@ from xlalab.formats.readers.reading import Reading
 
 
 @dataclass
-class Source:
+class CleanText:
     """The clean text that every reader is offered."""
 
     text: str
@@ -37,7 +37,7 @@ class Reader:
 
     name: str  # forces the format, as in `--from go`
     title: str  # in messages and the docs
-    read: Callable[[Source], Reading | None]
+    read: Callable[[CleanText], Reading | None]
     example: str = ""  # about two lines that it reads, shown when it refuses
     whole_file: bool = False  # JSON or CSV. These are tried first, and cannot be mixed with other formats
     reads_captions: bool = False  # whether it finds the sides under captions by itself

@@ -10,7 +10,7 @@ from xlalab.document import html, markdown, text
 from xlalab.document.blocks import Block, Caution, Column, Notes, Paragraph, Table, Title
 from xlalab.formats.writers.amounts import amount
 from xlalab.results import Results, machine
-from xlalab.results.changes import change, change_and_interval
+from xlalab.results.changes import change_and_interval, percent_or_factor
 from xlalab.results.comparison import Comparison
 from xlalab.results.gc_pause import without_collection
 from xlalab.results.records import Geomean, Header
@@ -189,8 +189,8 @@ def _geomean(rows: list[Comparison], printed: float | None, which: str = "") -> 
         if len(ratios) == len(rows)
         else f"the {len(ratios)} comparable rows of {len(rows)}"
     )
-    mean = change(math.exp(fmean(map(math.log, ratios))))
-    aside = f"not tested; printed as {change(printed)}" if printed else "not tested"
+    mean = percent_or_factor(math.exp(fmean(map(math.log, ratios))))
+    aside = f"not tested; printed as {percent_or_factor(printed)}" if printed else "not tested"
     return f"Geomean of {rows[0].variant} against {rows[0].base} over {over}{which}: {mean} ({aside})"
 
 

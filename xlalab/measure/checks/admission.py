@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from xlalab.errors import XlalabError, describe
+from xlalab.errors import XlalabError, one_line
 from xlalab.jit.decorated import is_compiled
 from xlalab.measure.checks import first_call, trial
 from xlalab.measure.experiment import Call, Case, Experiment
@@ -59,7 +59,7 @@ class Admission:
             try:
                 self._admit(name, inputs)
             except (Exception, SystemExit) as error:
-                self._note("raised", name, error=describe(error))
+                self._note("raised", name, error=one_line(error))
         if any(route.wait is jax_work.wait_for_all for route in self.routes.values()):
             for route in self.routes.values():
                 route.wait = jax_work.wait_for_all

@@ -121,7 +121,7 @@ def build(text: str, flags: Sequence[str], compiler: Compiler, directory: Path) 
         trial.unlink()
         (folder / "inputs").write_text("\n".join(inputs))
 
-    folder = shelf.kept("cpp", key, make, _MOST_BUILDS)
+    folder = shelf.folder_for("cpp", key, make, _MOST_BUILDS)
     inputs = [Path(name) for name in (folder / "inputs").read_text().splitlines()]
     stamps = [(file.stat().st_mtime_ns, file.stat().st_size) for file in inputs if file.exists()]
     own = tuple(file for file in inputs if ".so" in file.suffixes and not str(file).startswith(_SYSTEM))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
-from xlalab.errors import InputError, describe
+from xlalab.errors import InputError, one_line
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.guests.program import GuestSpec, Isolation, PickledCase
 from xlalab.measure.presets import Preset
@@ -65,7 +65,7 @@ def _pickled(value: Any, what: str, by_value: Sequence[ModuleType] = ()) -> byte
         with pickling.by_value(by_value):
             return pickling.dumps(value)
     except Exception as error:
-        raise InputError(f"{what} cannot be sent to another process: {describe(error)}") from None
+        raise InputError(f"{what} cannot be sent to another process: {one_line(error)}") from None
 
 
 def _visit(name: str, case: Case | None, *job: Any) -> Any:

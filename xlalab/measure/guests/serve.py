@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from xlalab import system
-from xlalab.errors import describe
+from xlalab.errors import one_line
 from xlalab.measure.guests.imports import OwnModules
 from xlalab.measure.guests.program import Isolation
 from xlalab.measure.timers.interface import VariantError
@@ -101,4 +101,4 @@ def _answer(server: _Server, request: bytes) -> bytes:
 
 
 def _words(error: BaseException) -> str:
-    return str(error.details["error"]) if isinstance(error, VariantError) else describe(error)
+    return str(error.details["error"]) if isinstance(error, VariantError) else one_line(error)

@@ -15,7 +15,7 @@ from xlalab.measure.guests.process import Guest
 from xlalab.measure.guests.program import Examination, PickledCase
 from xlalab.measure.presets import Preset
 from xlalab.measure.schedule import planning, rounds
-from xlalab.measure.schedule.core import Reading
+from xlalab.measure.schedule.core import CoreReading
 from xlalab.measure.schedule.host import this_host
 from xlalab.measure.timers.interface import Timing
 from xlalab.measure.worker.activity import Stage
@@ -39,7 +39,7 @@ class _GuestsHost:
     def __init__(self, guests: Sequence[Guest]) -> None:
         self._guests, self.quiet_level = guests, this_host().quiet_level
 
-    def read(self) -> Reading:
+    def read(self) -> CoreReading:
         return this_host().read()
 
     def change_cpu(self) -> None:

@@ -80,7 +80,7 @@ def _of_release(name: str, version: str, say: Say) -> Environment:
         say(f"installing {name} {version}")
         _install([f"{name}=={version}"], folder / "site", f"cannot install {name} {version}")
 
-    folder = shelf.kept("revisions", (canonicalize_name(name), version, _PYTHON), fetch, _MOST_KEPT)
+    folder = shelf.folder_for("revisions", (canonicalize_name(name), version, _PYTHON), fetch, _MOST_KEPT)
     return Environment(f"release {_version(folder / 'site')}", f"{name}=={version}", (folder / "site",))
 
 
@@ -101,7 +101,7 @@ def _of_commit(revision: str, inside: Path, say: Say) -> Environment:
 
     contents = [(str(file), file_hash(root / file)) for file in changed]
     key = commit, contents, str(project), _PYTHON, [os.environ.get(name) for name in _BUILD_SETTINGS]
-    folder = shelf.kept("revisions", key, build, _MOST_KEPT)
+    folder = shelf.folder_for("revisions", key, build, _MOST_KEPT)
     site, source = folder / "site", folder / "source"
     # What was not built is imported as Python would from the checkout.
     near = [] if site.exists() else [source / inside.resolve().relative_to(root)] * (inside == Path.cwd())
@@ -200,5 +200,5 @@ def _with_requirements(environment: Environment, say: Say) -> Environment:
             [pin for pin in chosen.read_text().splitlines() if pin not in pins], folder / "site", failure
         )
 
-    site = shelf.kept("revisions", (lacking, limits, pins, _PYTHON), fetch, _MOST_KEPT) / "site"
+    site = shelf.folder_for("revisions", (lacking, limits, pins, _PYTHON), fetch, _MOST_KEPT) / "site"
     return replace(environment, origin=f"{environment.origin}, with {_version(site)}", requirements=(site,))

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from xlalab.errors import XlalabError, describe
+from xlalab.errors import XlalabError, one_line
 from xlalab.jit.draw import Draw
 from xlalab.measure import redraw, seeding
 from xlalab.measure.checks import answers
@@ -132,7 +132,7 @@ class FunctionProgram:
             with seeding.seeded(seed):
                 inputs = [self.experiment.setup(**case.params) for _ in range(self.experiment.input_count)]
         except Exception as error:
-            raise XlalabError(f"its set-up raises {describe(error)}") from None
+            raise XlalabError(f"its set-up raises {one_line(error)}") from None
         return pickle.loads(shared) if shared else inputs
 
     def _other_inputs(self, inputs: list[Any], reference: _Reference) -> list[CaseNote]:
@@ -160,5 +160,5 @@ def _pickled(value: Any, needed_for: str | None) -> bytes | None:
         return pickling.dumps(value)
     except Exception as error:
         if needed_for:
-            raise XlalabError(f"cannot send {needed_for} ({describe(error)})") from None
+            raise XlalabError(f"cannot send {needed_for} ({one_line(error)})") from None
         return None

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from xlalab import system
-from xlalab.errors import XlalabError, describe
+from xlalab.errors import XlalabError, one_line
 from xlalab.measure.guests.program import CaseNote, Examination, PickledCase
 from xlalab.measure.revisions import asv_benchmarks as asv
 from xlalab.measure.timers.interface import MOST_ITERATIONS, Timing
@@ -70,7 +70,7 @@ class SuiteProgram:
             for name, b in self._found.items()
         ]
         errors = asv.import_errors(self.root.name)
-        return listed, [Unimported(name, describe(error), asv.is_skip(error)) for name, error in errors]
+        return listed, [Unimported(name, one_line(error), asv.is_skip(error)) for name, error in errors]
 
     def examine(self, case: PickledCase, reference: str | None) -> Examination:
         """The reference is the digest of the base's cache, once the base has run the case."""
@@ -90,7 +90,7 @@ class SuiteProgram:
                 self.close()
             if not entry.is_new:
                 raise
-            details = {"side": self.others, "error": describe(error)}
+            details = {"side": self.others, "error": one_line(error)}
             return Examination([CaseNote("one_side_raised", self.name, details)], admitted=False)
         if not self._uses_its_side():
             return Examination([CaseNote("nothing_of_it", self.name, {})], admitted=False)

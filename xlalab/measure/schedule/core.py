@@ -19,7 +19,7 @@ _UNDER_A_PEAK = 0.75
 _STRAY_SHARE, _STRAY_SHARE_OF_PEAK = 0.01, 0.1
 
 
-class Reading(NamedTuple):
+class CoreReading(NamedTuple):
     crowding: float
     tick: float  # seconds for the narrow loop, which follows the clock speed
 
@@ -27,7 +27,7 @@ class Reading(NamedTuple):
 class Host(Protocol):
     quiet_level: float  # infinite until a sharp value has been seen
 
-    def read(self) -> Reading: ...
+    def read(self) -> CoreReading: ...
 
     def change_cpu(self) -> None: ...
 
@@ -35,11 +35,11 @@ class Host(Protocol):
         """How long the process's threads have waited for a CPU, in all."""
 
 
-def is_quiet(reading: Reading, level: float) -> bool:
+def is_quiet(reading: CoreReading, level: float) -> bool:
     return abs(reading.crowding / level - 1) <= TOLERANCE
 
 
-def lowered(level: float, readings: Sequence[Reading]) -> float:
+def lowered(level: float, readings: Sequence[CoreReading]) -> float:
     """The quiet level after these readings: their peak, if they have a sharp one that is below `level`."""
     logs = np.sort(np.log([reading.crowding for reading in readings]))
     ends = np.searchsorted(logs, logs + _PEAK_WIDTH)
@@ -51,7 +51,7 @@ def lowered(level: float, readings: Sequence[Reading]) -> float:
     return peak if peak < level * (1 - TOLERANCE / 2) else level
 
 
-def is_undercut(level: float, readings: Sequence[Reading]) -> bool:
+def is_undercut(level: float, readings: Sequence[CoreReading]) -> bool:
     """Whether many readings lie below this level.
 
     It then comes from a steadily busy sibling thread, and not from a quiet core.

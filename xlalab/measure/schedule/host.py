@@ -14,7 +14,7 @@ import numpy as np
 
 from xlalab import native, paths, system
 from xlalab.measure.experiment import Call
-from xlalab.measure.schedule.core import Reading, is_quiet, is_undercut, lowered
+from xlalab.measure.schedule.core import CoreReading, is_quiet, is_undercut, lowered
 from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.results import machine
 
@@ -68,16 +68,16 @@ class ThisHost:
         identity = repr((processor, llvm.llvm_version_info, inspect.getsource(_wide)))
         self._file = paths.home() / "quiet-levels" / hashlib.sha256(identity.encode()).hexdigest()[:12]
         self._saved = math.inf
-        self._recent: collections.deque[Reading] = collections.deque(maxlen=_RECENT_READINGS)
+        self._recent: collections.deque[CoreReading] = collections.deque(maxlen=_RECENT_READINGS)
         self.quiet_level = self._remembered()
         if self.quiet_level == math.inf:
             self.survey(_SURVEY_SECONDS)
 
-    def read(self) -> Reading:
+    def read(self) -> CoreReading:
         # A kernel may have pushed the loops out of the caches.
         self._wide(1), self._narrow(1)
         wide, narrow = (max(loop(2)[0], 1e-9) for loop in (self._wide, self._narrow))
-        return Reading(wide / narrow, narrow)
+        return CoreReading(wide / narrow, narrow)
 
     def change_cpu(self) -> None:
         system.move_to_another_cpu(self._cpus)
@@ -89,11 +89,11 @@ class ThisHost:
         if system.current_cpu() not in self._cpus:
             self.change_cpu()
 
-    def learn(self, readings: Sequence[Reading]) -> None:
+    def learn(self, readings: Sequence[CoreReading]) -> None:
         self._recent += readings
         self._look_for_peak(readings)
 
-    def _look_for_peak(self, readings: Sequence[Reading]) -> None:
+    def _look_for_peak(self, readings: Sequence[CoreReading]) -> None:
         level = lowered(self.quiet_level, readings)
         if level < self.quiet_level and not is_undercut(level, self._recent):
             self.quiet_level = level
@@ -105,7 +105,7 @@ class ThisHost:
 
     def survey(self, seconds: float) -> float:
         """Watch the CPUs in turn, and give the share of the time for which they were quiet."""
-        seen: list[Reading] = []
+        seen: list[CoreReading] = []
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             self.change_cpu()

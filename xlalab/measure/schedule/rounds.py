@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from xlalab.measure.schedule.core import Host, Reading, is_quiet
+from xlalab.measure.schedule.core import CoreReading, Host, is_quiet
 from xlalab.measure.timers.interface import Timer, Timing
 from xlalab.results.records import Batch, Core
 
@@ -64,7 +64,7 @@ class Plan:
 @dataclass(frozen=True)
 class Round:
     timings: Mapping[str, Timing]  # by variant
-    readings: Sequence[Reading]  # of the sentinel, before and after
+    readings: Sequence[CoreReading]  # of the sentinel, before and after
 
     @property
     def threads_queued(self) -> bool:
@@ -179,7 +179,7 @@ def _warm_up(timers: Mapping[str, Timer], order: Order, plan: Plan, clock: Calla
         one_round(timers, order, plan.iterations)
 
 
-def _seek_quiet(host: Host) -> Reading:
+def _seek_quiet(host: Host) -> CoreReading:
     if is_quiet(reading := host.read(), host.quiet_level):
         return reading
     host.change_cpu()

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
-from xlalab.errors import describe
+from xlalab.errors import one_line
 
 Timing = Mapping[str, float]  # what one iteration cost, by metric: "time" and "cpu" are seconds
 # Runs a block of iterations, and returns its wall and CPU seconds. An optional second argument lists each
@@ -33,4 +33,4 @@ def blaming(variant: str | None) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise VariantError(variant, "raised", {"error": describe(error)}) from None
+        raise VariantError(variant, "raised", {"error": one_line(error)}) from None

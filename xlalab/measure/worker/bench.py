@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from xlalab.errors import describe
+from xlalab.errors import one_line
 from xlalab.jit.parts import UnsupportedNumbaError
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.schedule.passes import Watch
@@ -156,4 +156,4 @@ def _pickled(value: Any) -> bytes:
     except UnsupportedNumbaError:
         raise
     except Exception as error:
-        raise VariantError(None, "in_caller", {"error": describe(error)}) from None
+        raise VariantError(None, "in_caller", {"error": one_line(error)}) from None

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from xlalab import system
-from xlalab.errors import XlalabError, describe
+from xlalab.errors import XlalabError, one_line
 from xlalab.measure.shipping import pickling
 from xlalab.measure.shipping.stale import loaded_user_files
 from xlalab.measure.timers.interface import VariantError
@@ -37,7 +37,7 @@ def main() -> None:
         except (VariantError, messages.ChildDiedError) as failure:
             error = failure
         except (Exception, SystemExit) as failure:
-            error = XlalabError(describe(failure))
+            error = XlalabError(one_line(failure))
         activity.leave_if_stray()
         modules = set(map(id, list(sys.modules.values())))
         files, modules_seen = (None if modules == modules_seen else loaded_user_files()), modules

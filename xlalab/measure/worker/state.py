@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from xlalab import system
-from xlalab.errors import describe
+from xlalab.errors import one_line
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.timers.interface import VariantError
 
@@ -33,7 +33,7 @@ def _arrived(pickled: bytes) -> Any:
     try:
         return pickle.loads(pickled)
     except (Exception, SystemExit) as error:
-        raise VariantError(None, "in_caller", {"error": describe(error)}) from None
+        raise VariantError(None, "in_caller", {"error": one_line(error)}) from None
 
 
 def experiment_loaded() -> Experiment:

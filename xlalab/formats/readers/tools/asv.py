@@ -5,7 +5,7 @@ import re
 from xlalab.formats.readers.pasted import without_markup, without_pointers
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import allows, number
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import Reading
 from xlalab.formats.readers.tools import asv_cells, asv_log
 from xlalab.formats.readers.tools.asv_cells import VALUE
@@ -31,7 +31,7 @@ def _row(line: str) -> re.Match[str] | None:
     return match if match and _KIND.search(match[6]) else None
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     if not _KIND.search(source.text):
         return None
     rows = Rows()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from xlalab.errors import InputError
 from xlalab.formats.readers.pasted import last_name
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
 from xlalab.formats.readers.tools.benchstat_figures import contradicts, figure, unit_of
 from xlalab.formats.readers.tools.benchstat_sides import Entry, assign_sides
@@ -163,7 +163,7 @@ class _Tables:
         self.reading.warn(f"part of the text is left out: {reason}")
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     text = source.text
     if not any(sign in text for sign in ("±", "+-", "+/-", "delta", "speedup", "vs base", "│")):
         return None

@@ -5,7 +5,7 @@ import re
 from xlalab.formats.readers import changes
 from xlalab.formats.readers.pasted import without_markup
 from xlalab.formats.readers.quantities import Quantity
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import Name, Reading, seconds
 
 _HEADER = re.compile(r"\s*+name\s++(\S++) ns/iter\s++(\S++) ns/iter\s++diff ns/iter")
@@ -14,7 +14,7 @@ _CELL = r"(\d[\d,]{0,30}+)(?: \(\+/- (\d[\d,]{0,30}+)\))?(?: \([\d,]++ MB/s\))?"
 _ROW = re.compile(rf"\s*+(\S++)\s++{_CELL}\s++{_CELL}\s++-?[\d,]++\s++(-?\d{{1,30}}+\.\d++|NaN|inf)%")
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     if "diff ns/iter" not in source.text:
         return None
     reading = Reading()

@@ -12,7 +12,7 @@ from xlalab.formats.readers import changes
 from xlalab.formats.readers.boundaries import RunCounter
 from xlalab.formats.readers.pasted import lines_of, without_markup
 from xlalab.formats.readers.quantities import Quantity, last_place, ungrouped
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import CUT_OFF, KEPT_APART, Name, Reading
 from xlalab.results.published import NO_TEST
 from xlalab.results.records import CLOCKS, Geomean
@@ -43,7 +43,7 @@ class _Table(NamedTuple):
     tests: dict[str, _Test]
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     text = source.text
     if not re.search(r"[+-]\d+[.,]\d{4}\s", text):
         return None

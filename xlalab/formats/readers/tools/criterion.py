@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xlalab.formats.readers.pasted import without_markup
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import NUMBER, TIME, measured_time, number
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.stats.estimate import CONFIDENCE
 from xlalab.stats.unpaired import error_from_interval
@@ -25,7 +25,7 @@ class _Result(NamedTuple):
     change: Cell | None = None
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     if "time:" not in source.text:
         return None
     compared, alone = Rows(), Rows()

@@ -10,7 +10,7 @@ from xlalab.formats.readers import direction
 from xlalab.formats.readers.boundaries import RunCounter
 from xlalab.formats.readers.pasted import without_grouping, without_markup
 from xlalab.formats.readers.quantities import ungrouped
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, SampleKey
 
 _NAME = re.compile(r"Benchmark(\S*+)")
@@ -50,7 +50,7 @@ def base_unit(unit: str) -> tuple[str, float]:
     return "".join(words) + slash + denominator, factor
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     text = source.text
     if "Benchmark" not in text:
         return None

@@ -4,12 +4,12 @@ import json
 from collections import defaultdict
 
 from xlalab.errors import InputError
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import Reading
 from xlalab.formats.readers.tools import go
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     if '"Action"' not in source.text or '"Output"' not in source.text:
         return None
     # Packages run at once, and a result's name and numbers are separate events.
@@ -28,7 +28,7 @@ def read(source: Source) -> Reading | None:
     if not pieces:
         return None
     text = "\n".join("".join(output) for output in pieces.values())
-    reading = go.read(Source(text.encode(errors="replace").decode(), source.name))
+    reading = go.read(CleanText(text.encode(errors="replace").decode(), source.name))
     if reading is None:
         raise InputError("the output of `go test -json` holds no benchmark; run it with `-bench .`")
     if damaged:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from xlalab.formats.readers.boundaries import RunCounter
 from xlalab.formats.readers.pasted import lines_of, without_grouping, without_markup
 from xlalab.formats.readers.quantities import last_place, ungrouped
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import CUT_OFF, Reading, seconds
 from xlalab.formats.readers.tools.google import DRY_RUN, GoogleRun, add_runs, failed_or_skipped, mark_dry_run
 from xlalab.results.records import CLOCKS
@@ -37,7 +37,7 @@ _PREAMBLE = re.compile(r"\s*+(?:Run on|Running|CPU Caches|L\d |Load Average|\*\*
 _LARGE, _SMALL = "KMGTPE", "munpfa"
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     text = source.text
     if not (_HEADER.search(text) or _CELLS.search(text)):
         return None

@@ -3,7 +3,7 @@
 from xlalab.errors import InputError
 from xlalab.formats.readers import delimited
 from xlalab.formats.readers.boundaries import RunCounter
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import CUT_OFF, Reading, is_time_unit, seconds
 from xlalab.formats.readers.tools.google import (
     CLOCK_OF_FIELD,
@@ -18,7 +18,7 @@ _NEEDED = {"name", "iterations", "real_time", "cpu_time", "time_unit"}
 _NOT_COUNTERS = {*_NEEDED, "label", "error_occurred", "error_message", "time", "cpu", ""}
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     table = delimited.find(source.text, _NEEDED.issubset)
     if table is None:
         return None

@@ -4,7 +4,7 @@ from typing import Any
 
 from xlalab.errors import InputError
 from xlalab.formats.readers.json_text import as_number, as_string, mapping, objects, read_runs
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import Reading, seconds
 from xlalab.formats.readers.tools.google import (
     AGGREGATES,
@@ -25,7 +25,7 @@ _MEMORY_ITERATIONS = 16  # at most
 _CONTEXT = ("num_cpus", "library_version", "library_build_type")
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     return read_runs(source.documents, _recognises, _add_run)
 
 

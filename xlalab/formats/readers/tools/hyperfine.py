@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from xlalab.errors import InputError
 from xlalab.formats.readers.json_text import as_number, as_numbers, as_string, mapping, objects, read_runs
 from xlalab.formats.readers.names import parameter
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, SampleKey
 from xlalab.results.records import Benchmark
 
@@ -23,7 +23,7 @@ class _Command(NamedTuple):
     memory: float | None
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     return read_runs(source.documents, _recognises, _add_run)
 
 

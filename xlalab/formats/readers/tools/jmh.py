@@ -8,7 +8,7 @@ from xlalab.formats.readers.names import parameter
 from xlalab.formats.readers.pasted import without_markup, without_pointers
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import NUMBER, PLUS_MINUS, metric_and_factor, number
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.results.records import Benchmark
 from xlalab.stats.unpaired import error_from_interval
@@ -33,7 +33,7 @@ class _Row(NamedTuple):
     figures: re.Match[str]
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     if not _MODE.search(source.text):
         return None
     rows = Rows()

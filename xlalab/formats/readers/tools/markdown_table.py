@@ -7,7 +7,7 @@ from xlalab.formats.readers import pipe_tables, side_labels
 from xlalab.formats.readers.pipe_tables import PipeTable
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import allows, number
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.formats.readers.tools import asv, markdown_cells, pyperf_compare
 from xlalab.formats.readers.tools.markdown_columns import (
@@ -23,7 +23,7 @@ from xlalab.formats.readers.tools.markdown_columns import (
 _WIDEST = 100  # columns
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     rows, alone = Rows(), Rows()
     only_commands = True
     for table in pipe_tables.tables(source.text):

@@ -9,7 +9,7 @@ from xlalab.errors import InputError, unknown
 from xlalab.formats.readers import delimited, direction
 from xlalab.formats.readers.json_text import Documents, as_number, as_string
 from xlalab.formats.readers.names import benchmarks_named
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import CUT_OFF, Name, Reading
 from xlalab.formats.writers.csv_table import restore_text
 from xlalab.results.comparison import COLUMNS, Status
@@ -21,7 +21,7 @@ _LATER = ("status", "core")  # columns that the first release did not write
 _NUMBERS = ("base_value", "value", "ratio", "ratio_low", "ratio_high", "p", "margin")
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     return _read_csv(source.text) or _read_json(source.documents)
 
 

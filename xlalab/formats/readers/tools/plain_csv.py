@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xlalab.errors import InputError
 from xlalab.formats.readers import delimited
 from xlalab.formats.readers.boundaries import RunCounter
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import (
     CUT_OFF,
     ONLY_SIDE,
@@ -45,7 +45,7 @@ class _Sample(NamedTuple):
     unit: str
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     text = source.text
     if headless := _NO_HEADER.fullmatch(text):
         text = headless[1].join(("name", "variant", "time\n")) + text
@@ -82,7 +82,7 @@ def read(source: Source) -> Reading | None:
     return reading
 
 
-def _has_sides_in_columns(table: delimited.DelimitedTable, source: Source) -> bool:
+def _has_sides_in_columns(table: delimited.DelimitedTable, source: CleanText) -> bool:
     """`| Test | Time | Time (PR) |` is a Markdown comparison, not a list of samples."""
     if table.delimiter != "|" or not table.columns().keys().isdisjoint(SIDE_KEYS):
         return False

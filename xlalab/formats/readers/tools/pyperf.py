@@ -4,14 +4,14 @@ from typing import Any
 
 from xlalab.errors import InputError, unknown
 from xlalab.formats.readers.json_text import as_numbers, as_string, mapping, objects, read_runs
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import Name, Reading, SampleKey
 
 _METRICS = {"second": ("time", "s"), "byte": ("memory", "B"), "integer": ("count", "count")}
 _MACHINE = ("cpu_model_name", "cpu_count")
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     return read_runs(source.documents, _recognises, _add_run)
 
 

@@ -10,7 +10,7 @@ from xlalab.formats.readers import pipe_tables
 from xlalab.formats.readers.pasted import without_markup, without_pointers
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import NUMBER, PLUS_MINUS, allows, inverse, measured, number
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.results.records import Geomean
 
@@ -45,7 +45,7 @@ def owns(table: pipe_tables.PipeTable) -> bool:
     return is_pyperformance or any(_CELL.fullmatch(cell) for row in table.rows for cell in row[2:])
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     if not any(sign in source.text for sign in (*_SIGNS, "Benchmark hidden")):
         return None
     rows = Rows()

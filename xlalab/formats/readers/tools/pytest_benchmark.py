@@ -6,13 +6,13 @@ from typing import Any
 from xlalab.errors import InputError
 from xlalab.formats.readers.json_text import as_number, as_numbers, as_string, mapping, objects, read_runs
 from xlalab.formats.readers.names import parameter
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, SampleKey
 from xlalab.formats.readers.tools import pytest_sides
 from xlalab.results.records import Benchmark, Value
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     reading = read_runs(source.documents, _recognises, _add_run)
     return reading and pytest_sides.compared(reading)
 

@@ -8,7 +8,7 @@ from xlalab.formats.readers.names import parameter, unnamed_parameters
 from xlalab.formats.readers.pasted import without_markup, without_pointers
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import TIME_UNIT, Quantity, metric_and_factor, number
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.formats.readers.tools import pytest_sides
 from xlalab.results.records import Benchmark
@@ -22,7 +22,7 @@ _MEDIAN_ERROR = 1.2533  # times that of the mean, for normal samples
 _IQR = 1.349  # standard deviations
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     if "Name (time in" not in source.text:
         return None
     rows = Rows()

@@ -2,7 +2,7 @@
 
 import re
 
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, SampleKey
 from xlalab.results import Results, machine, runfile
 from xlalab.results.notes import sentence
@@ -12,7 +12,7 @@ from xlalab.results.records import Batch, Benchmark, GoOrigin, Metric, Note, Sam
 _HEADER = re.compile(rf'^[ \t]*+\{{[^\n]*?"format"\s*+:\s*+"{runfile.FORMAT}"', re.MULTILINE)
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     text = source.text
     if not (header := _HEADER.search(text, endpos=10_000)):
         return None

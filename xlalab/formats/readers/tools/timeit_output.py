@@ -10,7 +10,7 @@ from xlalab.formats.readers import side_labels
 from xlalab.formats.readers.pasted import without_markup
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import PLUS_MINUS, TIME, Quantity, measured_time
-from xlalab.formats.readers.reader import Reader, Source
+from xlalab.formats.readers.reader import CleanText, Reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
 from xlalab.stats.unpaired import error_from_deviation
 
@@ -38,7 +38,7 @@ class _Timing(NamedTuple):
     cell: Cell
 
 
-def read(source: Source) -> Reading | None:
+def read(source: CleanText) -> Reading | None:
     if "per loop" not in source.text:
         return None
     rows = Rows()
