@@ -207,7 +207,7 @@ def test_a_study_is_drawn_beside_its_releases(name):
     text = words(figure)
     assert all(f"new, {whose}" in text for whose in ("published", "XLA's releases", "our model (recorded)"))
     assert study.releases.label in text
-    assert "The releases were measured on Simulated CPU, 4 cores, and our model on" in text
+    assert "were measured with the quick preset on Simulated CPU, 4 cores, and our model on" in text
     assert flaws(figure) == []
     theirs = [spot.row.ratio for spot in spots_of(figure).points if spot.beside]
     assert theirs and theirs == pytest.approx([1.4] * len(theirs), rel=0.02)

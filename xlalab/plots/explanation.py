@@ -18,6 +18,7 @@ from xlalab.explanation.scaling import Scaling
 from xlalab.explanation.work import Work
 from xlalab.formats.writers.amounts import amount
 from xlalab.plots import scales
+from xlalab.plots.figures import metric_label
 from xlalab.plots.sheet import sheet, shortened
 from xlalab.plots.style import INK, MUTED, colours, plain, tidy
 from xlalab.results import Results
@@ -167,7 +168,7 @@ def cost(model: CostModel | Results) -> Figure:
     figure, rows = sheet(title, caption, _cost_legend(shown, palette), [(2.9, 3)] * len(shown))
     for scaling, (whole, each, saved) in zip(shown, rows, strict=True):
         name, element, size = (
-            scaling.metric.name,
+            metric_label(scaling.metric),
             scaling.element,
             "n" if scaling.curve.axis == "n" else f"n ({shortened(scaling.curve.axis, 30)})",
         )

@@ -144,8 +144,9 @@ def _of_releases(releases: Evidence, own: Header) -> str:
     if header.machine != own.machine or not own.machine:
         theirs, ours = machine_names([header, own])
         where = f"{theirs}, and our model on {ours}" if own.machine else theirs
+    preset = f" with the {header.preset} preset" if header.preset not in (None, "", own.preset) else ""
     unfinished = f" {releases.unfinished}." if releases.unfinished else ""
-    return f"{releases.about} The releases were {header.how_made} on {where}.{unfinished}"
+    return f"{releases.about} The releases were {header.how_made}{preset} on {where}.{unfinished}"
 
 
 def _charted(results: Results, rows: Sequence[Comparison]) -> list[Benchmark]:

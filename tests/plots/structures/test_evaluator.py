@@ -11,7 +11,12 @@ def texts(axes):
 
 def test_layers_show_where_the_op_is_compiled():
     assert texts(call_layers(["old"]).axes[0])[-4:] == ["converter", "widen, narrow", "op", "compute"]
-    assert texts(call_layers(["new"]).axes[0]) == ["populator", "store", "generator", "read to narrow"]
+    assert texts(call_layers(["new"]).axes[0]) == [
+        "populator",
+        "store",
+        "generator",
+        "read, widen, compute,\nnarrow",
+    ]
 
 
 def test_best_has_no_layers():

@@ -1,5 +1,6 @@
 """The calls that one element goes through, and where a layout puts it, read from the evaluator itself."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from xlalab.xla.evaluator.layers import DESIGNS, Layer, called_layers
 from xlalab.xla.evaluator.operations import Operation
 
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center", "color": style.INK}
+_STEPS_LINE = 24  # characters
 _ARROW = 0.22  # the gap before a layer, in units of one layer's width
 
 
@@ -47,7 +49,7 @@ def call_layers(variants: Sequence[str] = tuple(DESIGNS), calls: int | None = No
             axes.text(
                 middle, line - 0.17, layer.function.__name__, fontsize=9.5, fontweight="bold", **_CENTRED
             )
-            axes.text(middle, line + 0.17, _work_of(layer), fontsize=7, **_CENTRED)
+            axes.text(middle, line + 0.16, _work_of(layer), fontsize=7, **_CENTRED)
     axes.set_yticks(range(len(variants)), variants)
     axes.set(xticks=[], xlim=(0, max(map(len, chains), default=1) + 0.02), ylim=(len(chains) - 0.5, -0.5))
     axes.spines[:].set_visible(False)
@@ -56,7 +58,7 @@ def call_layers(variants: Sequence[str] = tuple(DESIGNS), calls: int | None = No
 
 
 def _work_of(layer: Layer) -> str:
-    return ", ".join(layer.steps).replace("read, widen, compute, narrow", "read to narrow")
+    return textwrap.fill(", ".join(layer.steps), _STEPS_LINE)
 
 
 def layouts(rows: int = 3, columns: int = 5, element: int | None = None) -> Figure:
