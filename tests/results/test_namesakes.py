@@ -71,6 +71,15 @@ def test_another_clock_speed_or_a_shared_core_is_no_regression(host):
     assert set(table.verdict) == {"inconclusive"}
 
 
+@pytest.mark.parametrize(("factor", "verdict"), [(3.7, "inconclusive"), (8, "worse")])
+def test_threaded_code_needs_a_larger_change_since_load_alone_has_moved_it_by_3_7_times(factor, verdict):
+    for name, seconds in (("a", 1e-5), ("b", factor * 1e-5)):
+        fake_run(lambda *_, s=seconds: s, threaded=frozenset({"new"}))[0].execute().save(name)
+    table = xlalab.read("b", base="a").table()
+    assert list(table.verdict) == ["worse", verdict]
+    assert "threads depend on the other cores" in table.note[1]
+
+
 def test_times_from_another_processor_get_no_verdict():
     compared = xlalab.read(saved("b", new=3, machine={"cpu": "Another"}), base=saved("a"))
     assert set(compared.table().verdict) == {"inconclusive"}

@@ -12,7 +12,7 @@ from xlalab.stats import paired
 from xlalab.stats.estimate import Estimate
 
 # How far a time moves between runs of the same code, as 95% bounds on its log. See docs/method.md.
-_ON_QUIET_CORES, _OTHERWISE = 0.25, 0.8
+_ON_QUIET_CORES, _WITH_THREADS, _OTHERWISE = 0.25, 1.5, 0.8
 
 
 def compare_runs(blank: Comparison, batches: Sequence[Batch], run: Conditions) -> Comparison:
@@ -31,9 +31,12 @@ def compare_runs(blank: Comparison, batches: Sequence[Batch], run: Conditions) -
     # and does not correct the ratio.
     ticks = run.ticks
     clock = abs(math.log(ticks[names[1]] / ticks[names[0]])) if set(names) <= set(ticks) else 0.0
-    threaded = any(name in (batch.threaded or ()) for batch in batches for name in names)
-    drift = _ON_QUIET_CORES if row.core == "quiet" and not threaded else _OTHERWISE
-    return _allowing(replace(row, estimate=paired.difference(base, time)), math.hypot(drift, clock))
+    row = replace(row, estimate=paired.difference(base, time))
+    if any(name in (batch.threaded or ()) for batch in batches for name in names):
+        return _allowing(row, math.hypot(_WITH_THREADS, clock), ", since threads depend on the other cores")
+    if row.core == "quiet":
+        return _allowing(row, math.hypot(_ON_QUIET_CORES, clock), "")
+    return _allowing(row, math.hypot(_OTHERWISE, clock))
 
 
 def allow_for_drift(row: Comparison, given_notes: tuple[str, ...]) -> Comparison:
@@ -46,9 +49,8 @@ def allow_for_drift(row: Comparison, given_notes: tuple[str, ...]) -> Comparison
     return _allowing(replace(row, notes=given_notes), _OTHERWISE)
 
 
-def _allowing(row: Comparison, bound: float) -> Comparison:
+def _allowing(row: Comparison, bound: float, why: str = ", since a core may have been shared") -> Comparison:
     assert row.estimate is not None
-    why = "" if row.core == "quiet" else ", since a core may have been shared"
     said = (
         f"separate runs: the interval allows for drift between them{why}; one run of both versions is sharper"
     )
