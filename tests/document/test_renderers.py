@@ -40,7 +40,7 @@ def pages(blocks):
 
 def check_stays_text(make, name):
     for page, harmless in zip(pages(make(name)), pages(make("NAME")), strict=True):
-        assert page.structure == harmless.structure
+        assert [tag for tag in page.structure if tag != "wbr"] == harmless.structure
         assert "".join(page.text.split()) == "".join(harmless.text.replace("NAME", printable(name)).split())
     assert text.render(make(name)).replace("\n", "").isprintable()
 

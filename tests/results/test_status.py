@@ -1,8 +1,6 @@
 """What a run says of its failures and of how far it came, in every output."""
 
 import json
-from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -12,15 +10,13 @@ from xlalab.formats.writers.benchstat_text import to_benchstat
 from xlalab.formats.writers.csv_table import to_csv
 from xlalab.formats.writers.json_table import to_json
 from xlalab.formats.writers.results_document import to_html, to_text
-from xlalab.plots.figures import origin
+from xlalab.plots.figures import frame_of
 from xlalab.results import Results
-from xlalab.results.changes import change_and_interval
-from xlalab.results.library import side_by_side
+from xlalab.results.amounts import change_and_interval
+from xlalab.results.compare_runs import side_by_side
 from xlalab.results.notes import note, sentence
 from xlalab.results.records import Benchmark, End, Finished, Note
 from xlalab.studies.scorecard import finding, scorecard
-
-VERSION_1 = Path(__file__).parents[1] / "fixtures" / "run-v1.jsonl"
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +64,7 @@ def test_every_output_says_how_much_was_measured(stopped, mixed):
     outputs = [write(stopped) for write in (Results.to_markdown, to_text, to_html, to_csv, to_json)]
     outputs += [
         to_benchstat(stopped),
-        origin(stopped, stopped.comparisons),
+        frame_of(stopped, stopped.comparisons, None).footer,
         side_by_side([stopped, mixed]).to_markdown(),
     ]
     assert all(words in output for output in outputs)
@@ -85,16 +81,8 @@ def test_the_scorecard_claims_nothing_for_a_run_that_was_cut_short():
         if not isinstance(r, End) and not (isinstance(r, Finished) and r.benchmark == last)
     ]
     cut_short = Results(whole.header, kept)
-    assert finding(study, cut_short).outcome == "not finished"
+    assert finding(study, cut_short).model.answer.startswith("Not finished")
     assert "Not finished: " in scorecard({study.name: cut_short}).to_markdown()
-
-
-def test_a_stopped_run_of_version_1_says_so():
-    whole = xlalab.read(VERSION_1)
-    assert whole.finished
-    assert Results(replace(whole.header, preset="thorough"), whole.records).warnings == [
-        "Not finished: 1 of 8 processes done, over 2 of 2 cases"
-    ]
 
 
 def test_a_note_of_an_unknown_kind_is_still_shown():
@@ -106,7 +94,7 @@ def test_a_note_of_an_unknown_kind_is_still_shown():
     ("ratio", "ends", "written"),
     [
         (0.75, (0.7, 0.8), ("-25.0%", "-30.0% to -20.0%")),
-        (7.056, (4, 12), ("7.06× higher", "4× higher to 12× higher")),
+        (7.056, (4, 12), ("7.06× higher", "4× to 12× higher")),
         (0.0001, None, ("10,000× lower", "")),
     ],
 )

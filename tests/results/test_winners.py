@@ -5,7 +5,7 @@ from tests.plots.legibility import flaws, words
 from tests.plots.simulated import benchmarks, simulated
 from tests.results.made import results, samples, steady
 from xlalab.errors import InputError
-from xlalab.results.library import side_by_side
+from xlalab.results.compare_runs import side_by_side
 from xlalab.results.notes import note
 from xlalab.results.records import Metric, Probe
 

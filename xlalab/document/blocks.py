@@ -1,7 +1,7 @@
 """A document is a series of blocks. They hold raw text: escaping it is each renderer's job."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -76,8 +76,8 @@ class Items:
 class Notes:
     """The small print under the tables."""
 
-    footnotes: Sequence[str]  # numbered from 1
-    remarks: Sequence[str]
+    footnotes: Sequence[Words]  # numbered from 1
+    remarks: Sequence[Words]
     command: str | None = None  # the command that repeats the run
 
 
@@ -87,6 +87,7 @@ class Column:
     cells: Sequence[Words]
     numeric: bool = False
     is_verdict: bool = False
+    minor: bool = False  # a narrow panel may hide it
 
 
 @dataclass(frozen=True)
@@ -169,13 +170,43 @@ class Diff:
             yield from (f"+ {row.right.text}".rstrip() for row in rows if row.right and kind == "changed")
 
 
+class AnnotatedLine(NamedTuple):
+    code: Line
+    number: int | None = None
+    figures: tuple[str, str, str] = ("", "", "")  # its time, its share, and that of all that it leads to
+    share: float = 0.0  # the length of its bar
+    marked: bool = False
+    notes: Sequence[str] = ()
+    quotes: Sequence[str] = ()  # under the notes, in another's words
+    details: Sequence[str] = ()  # shown when the line is selected
+
+
+@dataclass(frozen=True)
+class Annotated:
+    """Source code with figures for each line: one listing, or several side by side."""
+
+    sides: Mapping[str, Sequence[AnnotatedLine]]  # by title
+
+    def plain(self) -> Iterator[str]:
+        """One after the other, for where there is no room and nothing can be selected."""
+        for position, (title, rows) in enumerate(self.sides.items()):
+            yield from [""] * bool(position) + [title]
+            for row in rows:
+                time, share, whole = row.figures
+                margin = f"{'>' * row.marked:1}{time:>8} {share:>4} {whole:>4} {row.number or '':>4}  "
+                yield (margin + row.code.text).rstrip()
+                indent = " " * (len(margin) + len(row.code.text) - len(row.code.text.lstrip()))
+                yield from (f"{indent}^ {note}" for note in row.notes)
+                yield from (f'{indent}  "{quote}"' for quote in row.quotes)
+
+
 @dataclass(frozen=True)
 class Folded:
     title: str
     content: "Block"
 
 
-Block = Title | Heading | Paragraph | Caution | Items | Notes | Table | Listing | Diff | Folded
+Block = Title | Heading | Paragraph | Caution | Items | Notes | Table | Listing | Diff | Annotated | Folded
 
 
 def _shortened(rows: Sequence[LinePair]) -> list[LinePair]:

@@ -3,6 +3,7 @@
 import functools
 import html
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from typing import assert_never
 
@@ -10,6 +11,7 @@ from xlalab.document import blocks as b
 from xlalab.document.characters import printable, printable_code
 
 _UNSCROLLED_ROWS = 16
+_UNBROKEN = 36  # characters
 # The text's colour is inherited and the tints are translucent, so that light and dark pages both work.
 # JupyterLab drops this sheet from a notebook that is not yet trusted, so essential styles are inline.
 _STYLE = """<style>
@@ -17,7 +19,7 @@ _STYLE = """<style>
 .xlalab p, .xlalab ol, .xlalab ul { margin: .5em 0 }
 .xlalab table { border-collapse: collapse; margin: .8em 0; color: inherit; font-size: inherit }
 .xlalab th, .xlalab td { padding: .2em .7em; border-bottom: 1px solid #8884 }
-.xlalab th, .xlalab [data-row] td:first-child { overflow-wrap: anywhere; min-width: 4.5em }
+.xlalab th, .xlalab [data-row] td:first-child { overflow-wrap: break-word; max-width: 30em }
 .xlalab th { border-bottom-color: #888 }
 .xlalab .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 .xlalab .better { background: #009e7344; font-weight: 600 }
@@ -33,6 +35,10 @@ _STYLE = """<style>
 </style>"""
 _REMOVED, _ADDED, _NEUTRAL = "rgba(213,94,0,0.2)", "rgba(0,130,220,0.2)", "rgba(128,128,128,0.12)"
 _PRE = "margin:0;padding:0;font-size:12px;line-height:17px;white-space:pre;float:left;min-width:100%"
+_BAR = "rgba(230,159,0,0.5)"
+_WRAPPED = "white-space:pre-wrap;padding-left:26ch;text-indent:-26ch;min-height:16px"
+_UNDER = "margin:1px 0 4px 22ch;padding-left:.5em;border-left:2px solid #e69f00;font-family:sans-serif"
+_DETAILS = f"white-space:pre;overflow-x:auto;margin:2px 0 4px 2ch;background-color:{_NEUTRAL}"
 
 
 def render(blocks: Iterable[b.Block]) -> str:
@@ -73,6 +79,12 @@ def _block(block: b.Block) -> str:
             left = _code([(row.kind, row.left) for row in block.shown()], _REMOVED)
             right = _code([(row.kind, row.right) for row in block.shown()], _ADDED)
             return _halves([_inline(b.Strong(name)) for name in names]) + _scrolled(_halves([left, right]))
+        case b.Annotated(sides):
+            listings = [
+                _annotated(title, rows, (_REMOVED, _ADDED)[i % 2])
+                for i, (title, rows) in enumerate(sides.items())
+            ]
+            return _halves(listings) if len(listings) > 1 else "".join(listings)
         case b.Folded(title, content):
             summary = f'<summary style="cursor:pointer">{escape(title)}</summary>'
             return f"<details>{summary}{_block(content)}</details>"
@@ -124,6 +136,11 @@ def _cell(tag: str, column: b.Column, words: b.Words) -> str:
         attributes = f'class="{_attribute(b.text_of(words))}" style="text-align:left"'
     else:
         attributes = 'style="text-align:left"'
+    attributes += " data-minor" * column.minor
+    if isinstance(words, str) and len(words) > _UNBROKEN:
+        # A long name may wrap between its parts, and so never inside a number.
+        parts = re.split(r"(?<=[/_=(])", words)
+        return f"<{tag} {attributes}>{'<wbr>'.join(map(escape, parts))}</{tag}>"
     return f"<{tag} {attributes}>{_inline(words)}</{tag}>"
 
 
@@ -140,6 +157,33 @@ def _code(lines: Sequence[tuple[str, b.Line | None]], changed: str) -> str:
             f'<div style="background-color:{colour}">{text}</div>' if colour else f"<div>{text}</div>"
         )
     return f'<pre class="highlight" style="{_PRE}">{"".join(runs)}</pre>'
+
+
+def _annotated(title: str, rows: Sequence[b.AnnotatedLine], tint: str) -> str:
+    def one(row: b.AnnotatedLine) -> str:
+        time, share, whole = row.figures
+        figures = _escaped(printable_code(f"{time:>7} {share:>4} {whole:>4}"))
+        bar = f"background:linear-gradient(to right,{_BAR} {row.share:.0%},transparent 0)"
+        code = "".join(map(_token, row.code.tokens))
+        line = f'<span style="{bar}">{figures}</span><span class="c"> {row.number or "":>3} </span>{code}'
+        line = f"<strong>{line}</strong>" if row.marked else line
+        style = f"{_WRAPPED};background-color:{tint if row.marked else 'transparent'}"
+        under = [
+            *map(escape, row.notes),
+            *(f'<span class="c">{escape(quote)}</span>' for quote in row.quotes),
+        ]
+        notes = f'<div style="{_UNDER}">{"<br>".join(under)}</div>' if under else ""
+        if not row.details:
+            return f'<div style="{style}">{line}</div>{notes}'
+        clickable = f'title="Show its assembly" style="{style};cursor:pointer;display:block"'
+        summary = f"<summary {clickable}>{line}</summary>"
+        details = "\n".join(_escaped(printable_code(each)) for each in row.details)
+        return f'<details>{summary}<div style="{_DETAILS}">{details}</div></details>{notes}'
+
+    lines = (
+        f'<div style="font:11.5px/16px var(--jp-code-font-family,monospace)">{"".join(map(one, rows))}</div>'
+    )
+    return _inline(b.Strong(title)) + lines
 
 
 def _token(token: b.Token) -> str:

@@ -15,7 +15,7 @@ _MARKUP = re.compile(r"[\\`*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])")
 _SMALL_P = re.compile(r"&lt;(?=0\.\d+$)")  # a p-value opens no tag, and stays readable in the source
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#+-]+(?: |$)|--))")
 _HARMLESS = re.compile(r"[A-Za-z0-9/ ]*")  # many names, which need not be searched
-_PLAIN_NAME = re.compile(r"[\w.-](?:[\w .,-]*[\w.-])?")
+_PLAIN_NAME = re.compile(r"[\w.-](?:[\w .,:='()\[\]-]*[\w.)\]-])?")
 # GitHub and JupyterLab turn these into links or formulas even when escaped. A <span> around one stops that.
 _FOUND_LATER = re.compile(
     r"""
@@ -77,6 +77,8 @@ class _Writer:
                 return self._fenced((row.left.text for row in block.shown() if row.left), block.language)
             case b.Diff():
                 return self._fenced(block.unified(), "diff")
+            case b.Annotated():
+                return self._fenced(block.plain(), "text")
             case b.Folded(title, content):
                 summary = _split_up(html.escape(printable(title, self.ascii), quote=False))
                 return f"<details><summary>{summary}</summary>\n\n{self.block(content)}\n\n</details>"

@@ -18,7 +18,7 @@ def render(blocks: Iterable[b.Block], *, ascii: bool = False, width: int | None 
     previous = None
     for block in sorted(blocks, key=lambda block: isinstance(block, b.Caution)):
         if own := writer.lines(block):
-            if previous and not isinstance(previous, b.Title | b.Notes | b.Caution):
+            if previous and not isinstance(previous, b.Notes | b.Caution):
                 lines.append("")
             lines += own
             previous = block
@@ -43,7 +43,7 @@ class _Writer:
             case b.Items(items):
                 return self._prose(items)
             case b.Notes(footnotes, remarks, command):
-                numbered = [f"[{number}] {note}" for number, note in enumerate(footnotes, 1)]
+                numbered = [f"[{number}] {b.text_of(note)}" for number, note in enumerate(footnotes, 1)]
                 repeat = [self._shown(f"To repeat it: {command}")] if command else []
                 return self._prose([*numbered, *remarks]) + repeat
             case b.Table():
@@ -52,6 +52,8 @@ class _Writer:
                 return [printable_code(line.text, self.ascii) for line in lines]
             case b.Diff():
                 return [printable_code(line, self.ascii) for line in block.unified()]
+            case b.Annotated():
+                return [printable_code(line, self.ascii) for line in block.plain()]
             case b.Folded(title, content):
                 return [self._shown(f"{title}:"), *self.lines(content)]
         assert_never(block)

@@ -4,8 +4,10 @@ import zlib
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from xlalab.results.records import Benchmark, Core, Metric
+from xlalab.results.notes import sentence
+from xlalab.results.records import Benchmark, Core, Metric, Note
 from xlalab.stats.estimate import Estimate, Verdict, verdict
+from xlalab.stats.groups import Groups
 
 COLUMNS = (
     *("benchmark", "params", "metric", "unit", "source", "base", "variant", "base_value", "value"),
@@ -31,14 +33,18 @@ class Comparison:
     # For a row with no estimate: a printed summary, a single sample, or values that are not positive.
     bare_ratio: float | None = None
     bare_p: float | None = None
+    least_p: float = 0.0  # that its test could have given, however large the change
     bare_verdict: Verdict = "inconclusive"
     # 95% intervals of the two centres, for the bands of a curve.
     base_band: tuple[float, float] | None = None
     band: tuple[float, float] | None = None
-    notes: tuple[str, ...] = ()
+    findings: tuple[Note, ...] = ()
     doubted: bool = False
     status: Status = "ok"
     core: Core | None = None  # None where the core was not watched
+    passes: tuple[float, ...] = ()  # the ratio in each pass that counts, in order
+    groups: Groups | None = None
+    typical: float | None = None  # a typical call's ratio, where it is not the mean's
 
     @property
     def key(self) -> str:
@@ -64,7 +70,10 @@ class Comparison:
     @property
     def outcome(self) -> str:
         """What a table shows for a verdict: a row that failed or was skipped has none."""
-        return self.status if self.status in ("failed", "skipped") else self.verdict
+        if self.status not in ("failed", "skipped"):
+            return self.verdict
+        culprits = {note.culprit for note in self.findings if note.kind == self.status}
+        return f"base {self.status}" if self.variant is not None and culprits == {self.base} else self.status
 
     @property
     def moved_an_unknown_way(self) -> bool:
@@ -76,9 +85,18 @@ class Comparison:
             return self.bare_verdict
         return verdict(*self.estimate.interval(), self.margin, self.metric.higher_is_better)
 
-    def with_notes(self, *notes: str) -> "Comparison":
-        """The row with these notes added, each only once."""
-        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes)))) if notes else self
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.worded_notes(advice=True)
+
+    def worded_notes(self, advice: bool) -> tuple[str, ...]:
+        """The findings in words, each only once."""
+        return tuple(dict.fromkeys(filter(None, [sentence(note, advice) for note in self.findings])))
+
+    def with_notes(self, *notes: Note) -> "Comparison":
+        """The row with these findings added. A doubt among them withholds its verdict."""
+        doubted = self.doubted or any(note.kind == "doubt" for note in notes)
+        return replace(self, findings=(*self.findings, *notes), doubted=doubted) if notes else self
 
     def row(self) -> dict[str, Any]:
         low, high = self.interval or (None, None)

@@ -6,16 +6,13 @@ from collections.abc import Sequence
 from xlalab.results.notes import note
 from xlalab.results.records import Benchmark, End, Finished, Header, Note, Record, Value, Visit
 
-# A version 1 header gives only the name of its preset.
-_VERSION_1_PROCESSES = {"quick": 1, "thorough": 8}
-
 
 def shortfall(header: Header, records: Sequence[Record]) -> list[Note]:
     """For a run that did not finish: a note on the run, then the same on each case that was cut short."""
     if any(isinstance(record, End) for record in records):
         return []
     closed = Counter(record.benchmark for record in records if isinstance(record, Finished))
-    processes = header.processes or (closed and _VERSION_1_PROCESSES.get(header.preset or ""))
+    processes = header.processes
     if header.bases or not processes:
         return []
     cases = [record.name for record in records if isinstance(record, Benchmark)]

@@ -1,4 +1,4 @@
-"""Keeps the garbage collector out of timed blocks, and out of work on large tables."""
+"""Keeps the garbage collector out of work on large tables."""
 
 import contextlib
 import gc
@@ -9,8 +9,7 @@ from collections.abc import Iterator
 def without_collection() -> Iterator[None]:
     """Pause the collector.
 
-    In a timed block, a collection would be charged to whichever variant was running. A table has many small
-    objects with no cycles, which it would walk again and again.
+    A table has many small objects with no cycles, which it would walk again and again.
     """
     was_enabled = gc.isenabled()
     gc.disable()

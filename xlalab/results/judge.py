@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from xlalab.results.between_runs import allow_for_drift, compare_runs
+from xlalab.results.between_runs import allow_for_drift, compare_between_runs
 from xlalab.results.comparison import Comparison, Status
 from xlalab.results.extent import shortfall
 from xlalab.results.gc_pause import without_collection
-from xlalab.results.notes import ABOUT_TIMING, sentence
+from xlalab.results.notes import ABOUT_TIMING, note
+from xlalab.results.old_runs import compare_placements
 from xlalab.results.passes import Conditions, compare_passes
 from xlalab.results.probes import with_probes
 from xlalab.results.records import (
@@ -21,12 +23,13 @@ from xlalab.results.records import (
     Probe,
     Record,
     Sample,
+    Side,
     Summary,
 )
-from xlalab.results.unpaired import compare_unpaired
-from xlalab.results.version1 import compare_version_1
+from xlalab.results.samples import compare_samples
 
-_UNKNOWN_WAY = "it moved beyond the margin, but nothing says whether more or less of this metric is better"
+# The designs that time in batches, each with its judge. All else is judged from samples.
+_JUDGES = {"interleaved": compare_passes, "guests": compare_passes, "placements": compare_placements}
 
 
 @dataclass
@@ -35,6 +38,12 @@ class _Observed:
 
     batches: list[Batch] = field(default_factory=list)
     sides: defaultdict[str | None, list[Sample | Summary]] = field(default_factory=lambda: defaultdict(list))
+
+
+class _Pairing(NamedTuple):
+    base: str
+    variant: str | None
+    sides: tuple[Side, Side]
 
 
 @without_collection()
@@ -59,6 +68,7 @@ def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
             probes[record.benchmark].append(record)
 
     run = Conditions.of(header, [record for record in records if isinstance(record, Batch)])
+    pairings = _pairings(header)
     rows: list[Comparison] = []
     for name in dict.fromkeys([*benchmarks, *observed, *notes]):
         benchmark = benchmarks.get(name) or Benchmark(name, name)
@@ -67,8 +77,8 @@ def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
         for metric_name, seen in by_metric.items():
             metric = metrics.get(metric_name) or Metric(metric_name, metric_name)
             timed = metric_name in CLOCKS
-            own = [note for note in notes.get(name, []) if timed or note.code not in ABOUT_TIMING]
-            compared = _compare(header, benchmark, metric, seen, own, run)
+            own = [each for each in notes.get(name, []) if timed or each.code not in ABOUT_TIMING]
+            compared = _compare(pairings, header.margin, benchmark, metric, seen, own, run)
             rows += (
                 (with_probes(row, probes[name]) for row in compared) if timed and name in probes else compared
             )
@@ -78,41 +88,45 @@ def judge(header: Header, records: Sequence[Record]) -> list[Comparison]:
 
 
 def _compare(
-    header: Header,
+    pairings: Sequence[_Pairing],
+    margin: float,
     benchmark: Benchmark,
     metric: Metric,
     seen: _Observed,
     notes: Sequence[Note],
     run: Conditions,
 ) -> Iterator[Comparison]:
-    for base, variant in _pairings(header):
-        own = [note for note in notes if note.variant in (None, base, variant)]
-        own_batches = [batch for batch in seen.batches if base in batch.values or variant in batch.values]
+    for base, variant, sides in pairings:
+        own = tuple(each for each in notes if each.variant in (None, base, variant))
+        batches = [batch for batch in seen.batches if base in batch.values or variant in batch.values]
+        samples = seen.sides[base], seen.sides[variant]
+        if not (own or batches or any(samples)):
+            continue
+        is_measured = sides[0].design != "imported"
         blank = Comparison(
             benchmark,
             metric,
-            "measured" if header.preset or header.machine or seen.batches else "imported",
+            "measured" if is_measured else "imported",
             base,
             variant,
-            header.margin,
-            notes=tuple(dict.fromkeys(map(sentence, own))),
-            doubted=any(note.kind in ("doubt", "failed") for note in own),
+            margin,
+            findings=own,
+            doubted=any(each.kind in ("doubt", "failed") for each in own),
             status=_status(own),
         )
-        across_runs = variant is not None and header.split(base)[1] != header.split(variant)[1]
-        if seen.sides[base] or seen.sides[variant]:
-            row = compare_unpaired(blank, seen.sides[base], seen.sides[variant])
-            row = allow_for_drift(row, blank.notes) if across_runs else row
-            yield row.with_notes(_UNKNOWN_WAY) if row.moved_an_unknown_way else row
-        elif across_runs and own_batches:
-            yield compare_runs(blank, own_batches, run)
-        elif own or own_batches:
-            in_passes = any(batch.pass_number is not None for batch in own_batches)
-            yield (
-                compare_passes(blank, own_batches, run)
-                if in_passes
-                else compare_version_1(blank, own_batches)
+        one_run = sides[0].run == sides[1].run
+        statistics = {side.statistic for side in sides}
+        if one_run and metric.name in CLOCKS and sides[0].design in _JUDGES:
+            yield _JUDGES[sides[0].design](blank, batches, run)
+        elif not (one_run or any(samples)):
+            row = compare_between_runs(blank, batches, run)
+            yield row.with_notes(note("other_statistic")) if len(statistics) > 1 and row.ratio else row
+        else:
+            row = compare_samples(
+                blank, *samples, in_rounds=is_measured and one_run, trimmed="mean" not in statistics
             )
+            row = row if one_run else allow_for_drift(row, own)
+            yield row.with_notes(note("unknown_way")) if row.moved_an_unknown_way else row
 
 
 def _status(notes: Sequence[Note]) -> Status:
@@ -122,8 +136,8 @@ def _status(notes: Sequence[Note]) -> Status:
     return "partial" if any(note.code == "unfinished" for note in notes) else "ok"
 
 
-def _pairings(header: Header) -> list[tuple[str, str | None]]:
-    if header.bases:
-        return [(base, variant) for variant, base in header.bases.items()]
-    base, *others = header.variants
-    return [(base, other) for other in others] or [(base, None)]
+def _pairings(header: Header) -> list[_Pairing]:
+    first, *others = header.variants
+    pairs: list[tuple[str, str | None]] = [(base, variant) for variant, base in header.bases.items()]
+    pairs = pairs or [(first, other) for other in others] or [(first, None)]
+    return [_Pairing(base, other, (header.side(base), header.side(other or base))) for base, other in pairs]

@@ -1,7 +1,6 @@
 """What a run records about where it was measured. Never a host or user name."""
 
 import contextlib
-import hashlib
 import platform
 from collections.abc import Iterator, Sequence
 from importlib import metadata
@@ -21,8 +20,7 @@ def current() -> dict[str, Value]:
         "cores": psutil.cpu_count(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30),
         "system": f"{platform.system()} {platform.machine()}",
-        # Tells two machines of one model apart. It is too short to reveal the host's name.
-        "id": hashlib.sha256(f"xlalab {system.identity()}".encode()).hexdigest()[:4],
+        "id": system.short_identity(),
         **system.data_caches(),
     }
 
@@ -40,6 +38,17 @@ def label(header: Header) -> str:
     cores = header.machine.get("cores")
     parts = (header.machine.get("cpu"), cores and f"{cores} cores", header.machine.get("system"))
     return ", ".join(str(part) for part in parts if part)
+
+
+def told_apart(headers: Sequence[Header]) -> list[str]:
+    """Each run's machine. Two of one description are two machines only if their ids say so."""
+
+    def name(header: Header) -> str:
+        ids = {other.machine.get("id") for other in headers if label(other) == label(header)}
+        own_id = f" (machine {header.machine['id']})" if len(ids) > 1 and None not in ids else ""
+        return (label(header) or "an unnamed machine") + own_id
+
+    return list(map(name, headers))
 
 
 def differences(headers: Sequence[Header]) -> Iterator[Note]:

@@ -1,12 +1,10 @@
 """Withholds a verdict that fails for a caller in Python, on varied inputs, or without the cost of a call."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from statistics import median
 
-from xlalab import units
-from xlalab.results.changes import percent_or_factor
 from xlalab.results.comparison import Comparison
+from xlalab.results.notes import note
 from xlalab.results.records import Probe
 from xlalab.stats.estimate import verdict
 
@@ -37,9 +35,7 @@ def _without_the_call(row: Comparison, probes: Sequence[Probe]) -> Comparison:
     if _holds(row, value / base):
         return row
     ((name, seconds),) = called.items()
-    cost = f"{name} pays up to {units.duration(seconds)} for its call"
-    said = f"{cost}, while a numba kernel is inlined: try a larger input"
-    return replace(row, doubted=True).with_notes(said)
+    return row.with_notes(note("call_decides", None, name, seconds=seconds))
 
 
 def _from_python(row: Comparison, probes: Sequence[Probe]) -> Comparison:
@@ -50,34 +46,32 @@ def _from_python(row: Comparison, probes: Sequence[Probe]) -> Comparison:
             seconds.append(value + _value(own, name, 0.0))
             causes = [probe.cause for probe in own if probe.cause]
             if len(causes) > len(own) / 2:
-                took = f"takes {units.duration(seconds[-1])} from Python and {units.duration(value)} as timed"
-                said.append(f"{name} {took}, since {causes[0]}")
+                said.append(
+                    note("slow_from_python", None, name, total=seconds[-1], timed=value, cause=causes[0])
+                )
     if row.variant is not None and probes:
         ratio = seconds[1] / seconds[0]
         # Two kernels with ordinary dispatch are compared as a compiled caller would find them.
         mixed = len({probe.variant for probe in probes}) == 1
         if said or (mixed and not _holds(row, ratio)):
-            return _second_ratio(row.with_notes(*said), ratio, "for a caller in Python")
+            return _second_ratio(row.with_notes(*said), ratio, "python")
     return row.with_notes(*said)
 
 
 def _on_varied_inputs(row: Comparison, probes: Sequence[Probe]) -> Comparison:
-    advice = "pass inputs= to time many"
     base = _value(probes, row.base, 1.0)
     if row.variant is None or row.ratio is None:
-        change = percent_or_factor(base)
-        said = f"one input is replayed, and on varied inputs the time changes by {change}: {advice}"
-        return row.with_notes(said) if max(base, 1 / base) > _LARGE_FACTOR else row
+        is_large = max(base, 1 / base) > _LARGE_FACTOR
+        return row.with_notes(note("varied_time", factor=base)) if is_large else row
     factor = _value(probes, row.variant, 1.0) / base
     if max(factor, 1 / factor) < (_LARGE_FACTOR if _holds(row, row.ratio * factor) else CLEAR_FACTOR):
         return row
-    return _second_ratio(row, row.ratio * factor, "on varied inputs", f"on one replayed input: {advice}")
+    return _second_ratio(row, row.ratio * factor, "varied")
 
 
-def _second_ratio(row: Comparison, ratio: float, where: str, timed: str = "as timed") -> Comparison:
-    there, here = percent_or_factor(ratio), percent_or_factor(row.ratio or 1)
-    said = f"{where} the change is about {there}, against {here} {timed}"
-    return replace(row, doubted=row.doubted or not _holds(row, ratio)).with_notes(said)
+def _second_ratio(row: Comparison, ratio: float, probe: str) -> Comparison:
+    code = f"{probe}_ratio" if _holds(row, ratio) else f"{probe}_contradicts"
+    return row.with_notes(note(code, there=ratio, here=row.ratio or 1))
 
 
 def _holds(row: Comparison, ratio: float) -> bool:

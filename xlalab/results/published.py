@@ -4,16 +4,11 @@ import math
 from dataclasses import replace
 
 from xlalab.results.comparison import Comparison
+from xlalab.results.notes import note
 from xlalab.results.records import Summary
 from xlalab.stats.estimate import Verdict, verdict
-from xlalab.stats.unpaired import ALPHA, from_errors, recover
+from xlalab.stats.unpaired import ALPHA, from_errors, least_rank_p, recover
 
-NEGLIGIBLE = "significant but negligible: the change is inside the margin"
-NO_TEST = "no test was printed and there are no samples: the raw results would settle it"
-_DERIVED = (
-    "not interleaved: the interval follows from the printed spreads, and drift between the runs is not in it"
-)
-_TOOLS_TEST = "not interleaved: the test is the tool's own, and drift between the runs would pass it"
 _WIDEST_ERROR = 0.25  # beyond this share of a value, its error no longer carries over to its logarithm
 _FEWEST_FOR_RANK_TEST = 4
 _NOISY_SPREAD = 0.10
@@ -30,7 +25,7 @@ def compare_published(row: Comparison, base: Summary, other: Summary) -> Compari
         if not (printed.significant or printed.insignificant):
             return replace(with_interval, source="imported")  # our own CSV, which brings its notes along
         if printed.significant or with_interval.verdict not in ("better", "worse"):
-            return with_interval.with_notes(_TOOLS_TEST)
+            return with_interval.with_notes(note("tools_test"))
     if not has_delta(printed) and (derived := _from_spreads(row, base, other)):
         return derived
 
@@ -45,18 +40,21 @@ def compare_published(row: Comparison, base: Summary, other: Summary) -> Compari
     if ratio is None:
         ratio = ratio_of(row.base_value, row.value)
 
-    notes = [NEGLIGIBLE] if judged == "same" and p != 1 else []
+    notes = [note("negligible")] if judged == "same" and p != 1 else []
     if printed.significant:
-        notes.append(_TOOLS_TEST)
+        notes.append(note("tools_test"))
     # If no test was printed, the file's reader has often left a more exact note.
-    if judged == "inconclusive" and ((why := _why_not_judged(printed)) != NO_TEST or not row.notes):
-        notes.append(why)
+    if judged == "inconclusive" and ((why := _why_not_judged(printed)) != "no_test" or not row.findings):
+        notes.append(note(why))
     if min(base.n or math.inf, other.n or math.inf) < _FEWEST_FOR_RANK_TEST:
-        notes.append(f"short of samples: under {_FEWEST_FOR_RANK_TEST} a side")
+        notes.append(note("few_for_test", least=_FEWEST_FOR_RANK_TEST))
     if ratio is not None and max(base.spread or 0, other.spread or 0) >= max(_NOISY_SPREAD, abs(ratio - 1)):
-        how = "too noisy to mean anything" if judged == "inconclusive" else "noisy"
-        notes.append(f"{how}: the printed spread is {_NOISY_SPREAD:.0%} or more and exceeds the change")
-    return replace(row, bare_ratio=ratio, bare_p=p, bare_verdict=judged).with_notes(*notes)
+        code = "spread_hides_change" if judged == "inconclusive" else "wide_spread"
+        notes.append(note(code, spread=_NOISY_SPREAD))
+    # The tools that print a p use a rank test. Without its counts, nothing shows that p could be lower.
+    counts = base.n or other.n or 0, other.n or base.n or 0
+    least_p = min(p, least_rank_p(*counts)) if p and min(counts) > 0 else p or 0.0
+    return replace(row, bare_ratio=ratio, bare_p=p, least_p=least_p, bare_verdict=judged).with_notes(*notes)
 
 
 def _from_spreads(row: Comparison, base: Summary, other: Summary) -> Comparison | None:
@@ -64,18 +62,18 @@ def _from_spreads(row: Comparison, base: Summary, other: Summary) -> Comparison 
     if not (ratio and base.error and other.error) or min(base.error, other.error) < 0:
         return None
     if max(base.error, other.error) > _WIDEST_ERROR:
-        why = "too noisy for an interval: the printed spread is of the size of the value"
-        return replace(row, bare_ratio=ratio).with_notes(why)
+        return replace(row, bare_ratio=ratio).with_notes(note("spread_like_value"))
     estimate = from_errors(ratio, (base.error, base.n), (other.error, other.n))
-    return replace(row, estimate=estimate).with_notes(_DERIVED)
+    return replace(row, estimate=estimate).with_notes(note("from_spreads"))
 
 
 def _why_not_judged(printed: Summary) -> str:
+    """The code of the note that says so."""
     if printed.insignificant or (printed.p or 0) > ALPHA:
-        return "printed as not significant, which does not show that nothing changed"
+        return "not_significant"
     if printed.ratio is not None and printed.n and printed.p is None:
-        return "no p was printed (benchstat omits 0, and any for exact units): raw results would settle it"
-    return NO_TEST
+        return "no_p"
+    return "no_test"
 
 
 def ratio_of(base: float | None, other: float | None) -> float | None:

@@ -10,12 +10,48 @@ CLOCKS = ("time", "cpu")  # the metrics that are timed in rounds, in seconds per
 Value = str | int | float | bool | None
 NoteKind = Literal["remark", "doubt", "skipped", "failed"]
 Core = Literal["quiet", "shared"]
+# How the variants were measured, which decides how they are judged.
+Design = Literal[
+    "interleaved",  # in rounds within one process, over passes
+    "guests",  # the same, with a process for each variant
+    "duel",  # in rounds, each of which starts a process for each variant
+    "placements",  # in rounds within one process, with no passes and no watch on the core
+    "imported",  # by another tool
+]
+# What a row's figures are.
+Statistic = Literal[
+    "mean",  # of all calls
+    "trimmed",  # a typical call: the batches hold medians, and the highest and lowest fifth are left out
+]
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side of a comparison: a variant, in a run."""
+
+    variant: str
+    design: Design
+    threads: int | None = None  # where thread counts are compared
+    run: str | None = None  # the run's label, where several are shown together
+    pooled: bool = False  # it pools several runs, each as one process
+    statistic: Statistic = "mean"
+
+    @property
+    def name(self) -> str:
+        """What its own run calls it."""
+        if self.threads is None:
+            return self.variant
+        return f"{self.variant}, {self.threads} thread{'s' * (self.threads > 1)}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} @ {self.run}" if self.run else self.name
 
 
 @dataclass(frozen=True)
 class Header:
     name: str
-    variants: tuple[str, ...]  # the first is the base
+    variants: tuple[str, ...]  # the labels that the records use; the first is the base
     margin: float = DEFAULT_MARGIN
     preset: str | None = None
     created: str | None = None
@@ -27,25 +63,29 @@ class Header:
     run_name: str | None = None  # tells this run from others of the same experiment
     processes: int | None = None  # as planned
     passes: int | None = None  # as planned, in each process
-    guests: tuple[str, ...] | None = None  # the variants that ran in guest processes
-    pooled: tuple[str, ...] | None = None  # the variants that pool several runs, each as one process
-    threads: Mapping[str, int] | None = None  # each variant's count, where thread counts are compared
-    runs: tuple[str, ...] | None = None  # the labels of runs that lie side by side
+    design: Design = "imported"
+    statistic: Statistic = "mean"
+    # What a label stands for, unless it is just a variant with the run's `design` and `statistic`.
+    sides: Mapping[str, Side] = field(default_factory=dict)
 
     # For a user's own code: the names of its functions and parameters, which tell it from other experiments.
-    subject: Mapping[str, str] | None = None
+    identity: Mapping[str, str] | None = None
     recorded: bool | None = None  # it ships with xlalab, and so was not measured here
     origins: Mapping[str, str] | None = None  # a variant's commit, version or compiler, in words
     command: str | None = None  # the command that repeats the run
+    timeline: bool | None = None  # each variant is a later commit or release than the one before
 
     @property
     def how_made(self) -> str:
         return "recorded" if self.recorded else "measured"
 
-    def split(self, variant: str) -> tuple[str, str]:
-        """A variant's name in its own run, and that run's label. A name may itself hold ` @ `."""
-        run = max((run for run in self.runs or () if variant.endswith(f" @ {run}")), key=len, default="")
-        return (variant.removesuffix(f" @ {run}") if run else variant), run
+    @property
+    def runs(self) -> list[str]:
+        """The labels of the runs that are shown together. Empty for a single run."""
+        return list(dict.fromkeys(side.run for side in self.sides.values() if side.run))
+
+    def side(self, label: str) -> Side:
+        return self.sides.get(label) or Side(label, self.design, statistic=self.statistic)
 
 
 @dataclass(frozen=True)
@@ -79,31 +119,30 @@ class Batch:
     metric: str
     process: int
     placement: int | None  # None where the code was not moved
-    host: Literal["quiet", "shared", "fast", "slow"] | None  # version 1 has the last two
-    pairs: int  # the number of rounds. This field and `host` keep their names from version 1.
-    values: Mapping[str, float]  # each variant's median; the first is the base
-    log_ratios: Mapping[str, float]  # for each other variant, the median of the pairs' log ratios
-    resolution: float = 0.0  # the cost of reading the clock, as a share of the shortest block
-    pass_number: int | None = None  # version 1 has no passes
-    crowding: float | None = None  # the sentinel's wide loop over its narrow one
-    tick: float | None = None  # seconds for the narrow loop, which follows the clock speed
+    core_state: Core | None  # None where the core was not watched
+    rounds: int
+    values: Mapping[str, float]  # each variant's time for a call; the first is the base
+    log_ratios: Mapping[str, float]  # for each other variant, the log of its ratio to the first
+    resolution: float = 0.0  # the share of a block that reading the clock, or a collection, leaves open
+    pass_number: int | None = None  # None where the design has no passes
+    sentinel_ratio: float | None = None  # the sentinel's wide loop over its narrow one
+    reference_loop_seconds: float | None = None  # the narrow loop, which follows the clock speed
     threaded: tuple[str, ...] | None = None  # the variants that kept other threads at work
-
-    @property
-    def core(self) -> Core | None:
-        return self.host if self.host == "quiet" or self.host == "shared" else None
+    spell: Literal["fast", "slow"] | None = None  # the machine's speed, where the core was not watched
+    # A typical call of each variant: the first one's median, times the median of the rounds' ratios to it.
+    typical: Mapping[str, float] | None = None
+    uneven: tuple[str, ...] | None = None  # the variants in which the survey found pauses
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """One observation that has no partner on the other side."""
+    """One observation. In a run that we measured, those of one `process` are a round, and so partners."""
 
     benchmark: str
     variant: str
     metric: str
     value: float
     process: int = 0
-    source: Literal["imported", "measured"] = "imported"
     step: float = 0.0  # the place value of the last printed digit, where a tool rounds coarsely
 
 
@@ -152,18 +191,24 @@ class Geomean:
 class Note:
     """Without a benchmark it concerns the whole run; without a variant, all of them."""
 
-    text: str | None = None  # for a note that came as words, from another tool or from version 1
+    text: str | None = None  # for a note that came as words, as from another tool
     benchmark: str | None = None
     variant: str | None = None
     # `doubt` leaves the figures but forbids a verdict; `failed` makes the command exit with 3.
     kind: NoteKind = "remark"
     code: str | None = None
     details: Mapping[str, Value] | None = field(default=None, hash=False)
+    run: str | None = None  # for a note on one of several runs that are shown together
+
+    @property
+    def culprit(self) -> str | None:
+        """Its variant, unless it is about a whole case and names one only to say which run it is from."""
+        return self.variant if (self.details or {}).get("who", self.variant) else None
 
     @property
     def stops_variant(self) -> bool:
         """Whether the variant, or without one the whole case, is measured no further."""
-        return self.kind in ("failed", "skipped")
+        return self.kind in ("failed", "skipped") and not (self.details or {}).get("timed")
 
 
 @dataclass(frozen=True)
@@ -187,13 +232,15 @@ class Visit:
     pass_number: int
     process: int
     variants: tuple[str, ...]  # those that were timed
-    core: Core | None = None  # quiet if enough rounds were; None where the core is not watched
+    core_state: Core | None = None  # quiet if enough rounds were; None where the core is not watched
     seconds: float = 0.0  # what it took, without compiling and checking
     long_calls: bool = False
     forked: bool | None = None
     data: Literal["rebuilt", "moved", "kept"] | None = None
     turn_seconds: float | None = None  # after a slow set-up, how long this case is timed before the next
     compile_seconds: Mapping[str, float] | None = None  # on the first visit in a process
+    input_hash: str | None = None  # then too: of what a user's set-up gave with a fixed seed
+    checking_seconds: float | None = None  # besides `seconds`; on a first visit, all that prepared the case
 
 
 @dataclass(frozen=True)
@@ -202,7 +249,6 @@ class Finished:
 
     benchmark: str
     process: int
-    compile_seconds: Mapping[str, float] | None = None  # version 1 only
 
 
 @dataclass(frozen=True)

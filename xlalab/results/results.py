@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from xlalab.errors import InputError
-from xlalab.results import runfile, winners
+from xlalab.results import history, runfile, winners
 from xlalab.results.comparison import COLUMNS, Comparison
 from xlalab.results.extent import shortfall
 from xlalab.results.judge import judge
-from xlalab.results.notes import sentence
+from xlalab.results.notes import is_warning, sentence
 from xlalab.results.records import Batch, Header, Note, Record, Sample
+from xlalab.results.summary import summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +46,7 @@ class Results:
     @property
     def warnings(self) -> list[str]:
         """The notes that concern the whole run, not one row."""
-        return list(dict.fromkeys(sentence(note) for note in self.notes if note.benchmark is None))
+        return list(dict.fromkeys(sentence(note) for note in self.notes if is_warning(note)))
 
     @property
     def finished(self) -> bool:
@@ -58,6 +59,26 @@ class Results:
     def with_margin(self, margin: float) -> "Results":
         """The same records, judged against another margin in percent."""
         return Results(replace(self.header, margin=margin), self.records, self.path)
+
+    def summary(self) -> str:
+        """The answer, in a sentence or two."""
+        is_answered = any(note.benchmark is None and not is_warning(note) for note in self.notes)
+        if (
+            self.header.timeline
+            and self.finished
+            and self.comparisons
+            and not (self.header.bases or is_answered)
+        ):
+            of_first = self.comparisons[0].metric
+            whole, steps = (
+                [r for r in own.comparisons if r.metric == of_first] for own in (self, self.stepwise())
+            )
+            return history.summary(self.header, whole, steps)
+        return summary(self.comparisons, self.notes)
+
+    def stepwise(self) -> "Results":
+        """The same records, with each variant judged against the one before it."""
+        return Results(history.stepwise(self.header), self.records)
 
     def table(self) -> "pd.DataFrame":
         """One row for each benchmark, metric and variant other than the base."""
@@ -78,11 +99,11 @@ class Results:
 
     @property
     def samples(self) -> "pd.DataFrame":
-        """The tidy form. A measured sample is the median of one batch of rounds."""
+        """The tidy form. A measured sample is a variant's time in one batch of rounds."""
         import pandas as pd
 
         rows: list[tuple[Any, ...]] = [
-            (b.benchmark, variant, b.metric, b.process, b.placement, value, b.pass_number, b.core)
+            (b.benchmark, variant, b.metric, b.process, b.placement, value, b.pass_number, b.core_state)
             for b in self.of_kind(Batch)
             for variant, value in b.values.items()
         ]
@@ -94,7 +115,7 @@ class Results:
         return pd.DataFrame(rows, columns=columns).astype({"placement": "Int64", "pass": "Int64"})
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        with runfile.claim(Path(path)):
+        with runfile.locked(Path(path)):
             runfile.save(Path(path), self.header, self.records, overwrite=overwrite)
 
     def plot(self, **options: Any) -> "Figure":
@@ -103,12 +124,20 @@ class Results:
         return overview(self, **options)
 
     def to_markdown(self) -> str:
+        """For posting, and so without the advice on how to measure."""
         from xlalab.formats.writers.results_document import to_markdown
 
         return to_markdown(self)
 
     def _repr_markdown_(self) -> str:
-        return self.to_markdown()
+        from xlalab.formats.writers.results_document import to_markdown
+
+        return to_markdown(self, advice=True)
+
+    def __str__(self) -> str:
+        from xlalab.formats.writers.results_document import to_text
+
+        return to_text(self).removesuffix("\n")
 
     def __repr__(self) -> str:
         return f"<Results {self.header.name!r}: {len(self.comparisons)} comparisons>"

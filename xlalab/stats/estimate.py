@@ -1,7 +1,7 @@
 """A ratio with its uncertainty, and the verdict that follows from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import scipy  # scipy loads its submodules on first use, so a timing process pays little for this.
@@ -13,33 +13,48 @@ Verdict = Literal["better", "worse", "same", "inconclusive"]
 
 @dataclass(frozen=True)
 class Estimate:
-    """Variant over base. The error of the log ratio follows Student's t."""
+    """Variant over base. The scatter of the log ratio follows Student's t."""
 
     log_ratio: float
     standard_error: float
     degrees_of_freedom: float
+    # 95% bounds, below and above, on an error that the scatter does not show. They count as known, so having
+    # few units does not widen them.
+    allowance: tuple[float, float] = field(default=(0.0, 0.0), kw_only=True)
 
     @property
     def ratio(self) -> float:
         return math.exp(self.log_ratio)
 
     def interval(self, confidence: float = CONFIDENCE) -> tuple[float, float]:
-        half = self.half_width(confidence)
-        return _exp(self.log_ratio - half), _exp(self.log_ratio + half)
+        below, above = self.reach(confidence)
+        return _exp(self.log_ratio - below), _exp(self.log_ratio + above)
+
+    def reach(self, confidence: float = CONFIDENCE) -> tuple[float, float]:
+        """How far the interval goes below and above the log ratio."""
+        scatter = self._student(confidence) * self.standard_error
+        stretch = 1.0 if confidence == CONFIDENCE else _normal(confidence) / _normal(CONFIDENCE)
+        below, above = self.allowance
+        return math.hypot(scatter, stretch * below), math.hypot(scatter, stretch * above)
 
     def half_width(self, confidence: float = CONFIDENCE) -> float:
-        return (
-            float(scipy.special.stdtrit(self.degrees_of_freedom, (1 + confidence) / 2)) * self.standard_error
-        )
+        return sum(self.reach(confidence)) / 2
+
+    @property
+    def error(self) -> float:
+        """The standard error that would give the interval's end towards a ratio of 1, with no allowance."""
+        bound = self.allowance[self.log_ratio < 0]
+        return math.hypot(self.standard_error, bound and bound / self._student(CONFIDENCE))
 
     @property
     def p(self) -> float:
         """Two-sided, against a ratio of 1."""
-        if self.standard_error == 0:
+        if (error := self.error) == 0:
             return float(self.log_ratio == 0)
-        return 2 * float(
-            scipy.special.stdtr(self.degrees_of_freedom, -abs(self.log_ratio) / self.standard_error)
-        )
+        return 2 * float(scipy.special.stdtr(self.degrees_of_freedom, -abs(self.log_ratio) / error))
+
+    def _student(self, confidence: float) -> float:
+        return float(scipy.special.stdtrit(self.degrees_of_freedom, (1 + confidence) / 2))
 
 
 @dataclass(frozen=True)
@@ -69,6 +84,10 @@ def verdict(low: float, high: float, margin: float, higher_is_better: bool = Fal
     if low > above:
         return "better" if higher_is_better else "worse"
     return "same" if below <= low and high <= above else "inconclusive"
+
+
+def _normal(confidence: float) -> float:
+    return float(scipy.special.ndtri((1 + confidence) / 2))
 
 
 def _exp(x: float) -> float:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # It loads its submodules on first use, and a timing process uses none.
 from numpy.typing import ArrayLike, NDArray
-from scipy import optimize, special
 
 from xlalab.stats.estimate import CONFIDENCE
 
@@ -72,7 +72,7 @@ class Fit:
 
     @property
     def _t(self) -> float:
-        return float(special.stdtrit(self.degrees_of_freedom, (1 + CONFIDENCE) / 2))
+        return float(scipy.special.stdtrit(self.degrees_of_freedom, (1 + CONFIDENCE) / 2))
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def fit_law(law: str, sizes: ArrayLike, values: ArrayLike) -> Fit:
     relative = _design(law, sizes) / np.asarray(values, float)[:, None]
     scale = np.linalg.norm(relative, axis=0)  # n² and 1 can lie twenty decades apart
     scaled = relative / scale
-    solution, _ = optimize.nnls(scaled, np.ones(len(scaled)))
+    solution, _ = scipy.optimize.nnls(scaled, np.ones(len(scaled)))
     residuals = scaled @ solution - 1
     variance = residuals @ residuals / (len(scaled) - len(scale))
     inverse = np.linalg.pinv(scaled) / scale[:, None]
@@ -107,7 +107,7 @@ def fit_growth(sizes: Sequence[float], values: Sequence[float]) -> Growth:
     if closest.scatter > MAX_SCATTER:
         return Growth(None, closest, ())
     variance = max(closest.scatter, _NOISE_FLOOR) ** 2
-    allowance = variance * float(special.fdtri(1, closest.degrees_of_freedom, _REJECTION))
+    allowance = variance * float(scipy.special.fdtri(1, closest.degrees_of_freedom, _REJECTION))
     standing = [fit for fit in fits if fit.misfit - closest.misfit <= allowance]
     # Drop any law that only adds a term to another law that fits.
     simplest = [fit for fit in standing if not any(_extends(fit, other) for other in standing)]

@@ -1,11 +1,11 @@
 """Statistics of interleaved measurements. A unit is a process or a pass."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from xlalab.stats.estimate import Estimate
-from xlalab.stats.trimmed import trimmed_mean
+from xlalab.stats.location import log_mean, trimmed_mean
 
 
 def across(log_ratios: Iterable[float], trim: float = 0.0) -> Estimate | None:
@@ -20,18 +20,23 @@ def across(log_ratios: Iterable[float], trim: float = 0.0) -> Estimate | None:
     return Estimate(mean.centre, math.sqrt(mean.variance), mean.degrees_of_freedom)
 
 
-def with_bound(estimate: Estimate, bound: float) -> Estimate:
-    """Adds an error that no repetition removes to the half-width, in quadrature.
+def ratio_of_means(logs: Sequence[float], base_logs: Sequence[float] | None = None) -> Estimate | None:
+    """From the logarithms of independent units, or None for fewer than two. With no base, their mean."""
+    if len(logs) < 2:
+        return None
+    mean = log_mean(logs, base_logs)
+    return Estimate(mean.centre, math.sqrt(mean.variance), mean.degrees_of_freedom)
 
-    It is not estimated from the units, so having few of them does not widen it.
-    """
-    student = replace(estimate, standard_error=1.0).half_width()
-    return replace(estimate, standard_error=math.hypot(estimate.standard_error, bound / student))
+
+def with_bound(estimate: Estimate, bound: float) -> Estimate:
+    """Adds an error that no repetition removes to both ends of the interval, in quadrature."""
+    below, above = estimate.allowance
+    return replace(estimate, allowance=(math.hypot(below, bound), math.hypot(above, bound)))
 
 
 def difference(a: Estimate, b: Estimate) -> Estimate:
     """`b` over `a`, where the two are independent."""
-    error = math.hypot(a.standard_error, b.standard_error)
+    error = math.hypot(a.error, b.error)
     return Estimate(b.log_ratio - a.log_ratio, error, min(a.degrees_of_freedom, b.degrees_of_freedom))
 
 

@@ -1,5 +1,6 @@
 """How well several runs of one comparison agree."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
@@ -24,7 +25,8 @@ class Repeats:
     @property
     def covered(self) -> int:
         """The runs whose interval holds the mean."""
-        return sum(abs(each.log_ratio - self.mean) <= each.half_width() for each in self.estimates)
+        mean = math.exp(self.mean)
+        return sum(low <= mean <= high for low, high in (each.interval() for each in self.estimates))
 
     @property
     def contradicted(self) -> int:

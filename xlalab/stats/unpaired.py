@@ -1,7 +1,7 @@
-"""Two sets of samples that have no partners: Yuen's test, which is Welch's on trimmed means."""
+"""Two sets of samples that have no partners: Welch's test on their centres."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from statistics import median_low
@@ -9,29 +9,36 @@ from statistics import median_low
 import scipy
 
 from xlalab.stats.estimate import CONFIDENCE, Estimate, PrintedEstimate
-from xlalab.stats.trimmed import Location, trimmed_mean
+from xlalab.stats.location import Location, trimmed_mean
 
 ALPHA = 0.05
 TRIM_ONE_IN = 5  # from each end
-_BLOCKS = 20
+_BLOCKS, _BLOCKS_OF_MEAN = 20, 10
+_MOST_FOR_EXACT_RANKS = 8  # beyond this, a tool may use the normal approximation, whose p is larger
 _ASSUMED_DIGITS = 3  # Go and Google Benchmark print no fewer for a value of 1 or more
 _FREEDOM_RANGE = (0.0, 20.0)  # as logarithms
 
+Centre = Callable[[Sequence[float]], Location]
 
-def locate(values: Sequence[float]) -> Location:
-    """The trimmed mean of values in the order in which they were taken.
+
+def trimmed(values: Sequence[float]) -> Location:
+    """With this centre, Welch's test is Yuen's."""
+    return trimmed_mean(values, len(values) // TRIM_ONE_IN)
+
+
+def locate(values: Sequence[float], centre: Centre) -> Location:
+    """The centre of values in the order in which they were taken.
 
     Neighbours in a long series are alike, so it counts as a few blocks, not as many independent values.
     """
     if len(values) < TRIM_ONE_IN * _BLOCKS:
-        return _locate_independent(values)
-    edges = [len(values) * i // _BLOCKS for i in range(_BLOCKS + 1)]
-    blocks = [_locate_independent(values[start:end]).centre for start, end in pairwise(edges)]
-    return replace(_locate_independent(blocks), count=len(values))
-
-
-def _locate_independent(values: Sequence[float]) -> Location:
-    return trimmed_mean(values, len(values) // TRIM_ONE_IN)
+        return centre(values)
+    count = _BLOCKS if centre is trimmed else _BLOCKS_OF_MEAN
+    edges = [len(values) * i // count for i in range(count + 1)]
+    of_blocks = centre([centre(values[start:end]).centre for start, end in pairwise(edges)])
+    # The blocks differ in length, so the mean of their means is not quite the mean.
+    whole = of_blocks if centre is trimmed else centre(values)
+    return replace(of_blocks, centre=whole.centre, count=len(values))
 
 
 def rounding_variance(values: Sequence[float], step: float, logarithms: bool) -> float:
@@ -52,7 +59,7 @@ def rounding_variance(values: Sequence[float], step: float, logarithms: bool) ->
 def shared_step(base: Sequence[float], other: Sequence[float]) -> float:
     """The step of a coarse clock or a small count, where values on both sides show it; else 0.
 
-    Trimming 3,3,3,3,4 and 4,4,4,4,3 leaves two constants, which would otherwise differ beyond all doubt.
+    3,3,3,3,4 and 4,4,4,4,3 may be 3.49 and 3.51, and would otherwise clearly differ.
     """
     shared = set(base).intersection(other)
     if not shared or (len(shared) == 1 and median_low(base) == median_low(other)):
@@ -102,6 +109,14 @@ def samples_needed(base: Location, other: Location, distance: float) -> float:
     room = (distance / 2.8) ** 2 - base.rounding_variance - other.rounding_variance
     scatter = base.variance * base.count + other.variance * other.count
     return scatter / room if room > 0 else math.inf
+
+
+def least_rank_p(first: int, second: int) -> float:
+    """The least p that a rank test gives for two sides of these sizes, however far apart they lie."""
+    if min(first, second) <= _MOST_FOR_EXACT_RANKS:
+        return min(2 / math.comb(first + second, first), 1.0)
+    pairs = first * second
+    return math.erfc((pairs - 1) / 2 / math.sqrt(pairs * (first + second + 1) / 6))
 
 
 def error_from_deviation(deviation: float, count: int) -> float:

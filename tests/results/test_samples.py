@@ -59,9 +59,9 @@ def test_the_interval_covers_the_true_ratio(noise, n):
     assert covered >= 0.91 * TRIALS
 
 
-def in_processes(variant, centres, source="imported"):
+def in_processes(variant, centres):
     return [
-        Sample("BM", variant, "time", value, process, source)
+        Sample("BM", variant, "time", value, process)
         for process, centre in enumerate(centres)
         for value in steady(float(centre))[:3]
     ]
@@ -79,19 +79,34 @@ def test_the_interval_covers_what_differs_between_processes(n1, n2):
     assert "drift" not in notes(rows[0])
 
 
-def test_outliers_do_not_hide_a_change():
-    random = np.random.default_rng(0)
-    rows = [
-        row(*samples(old=with_outliers(random, 1, 20).tolist(), new=with_outliers(random, 1.1, 20).tolist()))
-        for _ in range(200)
-    ]
-    assert np.mean([row.verdict == "worse" for row in rows]) >= 0.85
+@pytest.mark.parametrize("count", [60, 203])
+def test_a_rare_pause_counts_and_the_row_gives_the_typical_call_too(count):
+    old, new = steady(10) * 6, [300 if i % 7 == 3 else 8 + i / 1e4 for i in range(count)]
+    judged = row(*samples(old=old, new=new))
+    assert (judged.base_value, judged.value) == pytest.approx((np.mean(old), np.mean(new)))
+    assert (judged.verdict, judged.ratio) == ("worse", pytest.approx(np.mean(new) / np.mean(old)))
+    assert "for a typical call the change is -" in notes(judged)
+    assert row(*samples(old=old, new=new), statistic="trimmed").verdict == "better"
+    assert "typical" not in notes(row(*samples(old=old, new=steady(30))))
+
+
+@pytest.mark.parametrize("stray", [1.5, 10, 1e6])
+def test_one_stray_sample_makes_no_verdict(stray):
+    assert row(*samples(old=steady(1), new=[*steady(1), stray])).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("design", ["imported", "duel"])
+def test_a_rate_agrees_with_its_time(design):
+    times = [*in_processes("old", [1, 1.1, 1.05, 1]), *in_processes("new", [0.5, 9, 0.6, 0.5])]
+    rates = [replace(sample, metric="rate", value=1 / sample.value) for sample in times]
+    rate = row(Metric("rate", "B/s", higher_is_better=True), *rates, design=design)
+    assert 1 / rate.ratio == pytest.approx(row(*times, design=design).ratio) == pytest.approx(10.6 / 4.15)
 
 
 def test_the_rounds_of_a_duel_cancel_drift():
     drift = np.array([1, 1.5, 1.2, 2, 1.1, 1.7])
     old, new = drift, drift * steady(1.1)[:6]
-    measured = row(*in_processes("old", old, "measured"), *in_processes("new", new, "measured"))
+    measured = row(*in_processes("old", old), *in_processes("new", new), design="duel")
     assert (measured.source, measured.verdict, measured.notes) == ("measured", "worse", ())
     assert measured.value / measured.base_value == pytest.approx(measured.ratio)
     assert row(*in_processes("old", old), *in_processes("new", new)).verdict == "inconclusive"
@@ -148,10 +163,10 @@ def test_rounding_alone_is_no_change():
         ([0] * 5, [0] * 5, "same", 1),
         ([0] * 5, [2] * 5, "worse", None),
         ([2] * 5, [0] * 5, "better", 0),
-        ([0, 0, 0, 0, 1], [1, 1, 1, 1, 0], "inconclusive", None),
-        ([3, 3, 3, 3, 4], [4, 4, 4, 4, 3], "inconclusive", 4 / 3),
+        ([0, 0, 0, 0, 1], [1, 1, 1, 1, 0], "inconclusive", 4),
+        ([3, 3, 3, 3, 4], [4, 4, 4, 4, 3], "inconclusive", 19 / 16),
         ([3] * 5, [4] * 5, "worse", 4 / 3),
-        ([100] * 9 + [1000], [100] * 10, "same", 1),
+        ([100] * 9 + [1000], [100] * 10, "inconclusive", 10 / 19),
         ([-10] * 5, [-5] * 5, "worse", None),
     ],
 )

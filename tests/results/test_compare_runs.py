@@ -10,12 +10,11 @@ import pytest
 import xlalab
 from tests.measure.fakes import FakeHost, fake_run
 from tests.plots.legibility import flaws
-from tests.results.made import results
+from tests.results.made import results, samples, steady
 from xlalab.cli import main
 from xlalab.errors import InputError
 from xlalab.results import Results
-from xlalab.results.library import side_by_side
-from xlalab.results.namesakes import against_base
+from xlalab.results.compare_runs import against_base, side_by_side
 from xlalab.results.records import Batch, Sample
 
 
@@ -108,13 +107,9 @@ def test_runs_without_a_common_variant_are_refused():
 
 def test_the_processes_of_two_duels_are_no_partners_and_memory_needs_no_allowance():
     for name, factor in (("a", 1), ("b", 1.2)):
-        timed = [
-            Sample("BM", v, "time", factor + p / 1000, p, "measured")
-            for v in ("old", "new")
-            for p in range(8)
-        ]
+        timed = [Sample("BM", v, "time", factor + p / 1000, p) for v in ("old", "new") for p in range(8)]
         held = [replace(sample, metric="memory", value=1000 * factor) for sample in timed]
-        results(*timed, *held, machine={"cpu": "one"}).save(name)
+        results(*timed, *held, machine={"cpu": "one"}, design="duel").save(name)
     assert list(xlalab.read("b", base="a").table().verdict) == ["inconclusive"] * 2 + ["worse"] * 2
 
 
@@ -126,27 +121,63 @@ def test_a_run_of_version_1_can_be_a_base():
     assert set(table.verdict) == {"inconclusive"}
 
 
-def with_a_stray_process(processes, **header):
+def with_a_stray_process(processes, design="interleaved", statistic="trimmed"):
     """Both variants take 1 s, except that `new` takes 2 s in the first process."""
     batches = [
         Batch("BM", "time", i, 0, "quiet", 9, {"old": 1.0, "new": new}, {"new": math.log(new)}, pass_number=i)
         for i, new in enumerate([2.0] + [1.0] * (processes - 1))
     ]
-    return results(*batches, **header)
+    return results(*batches, design=design, statistic=statistic)
 
 
 @pytest.mark.parametrize("processes", [5, 8, 12])
-@pytest.mark.parametrize("guests", [None, ("old", "new")])
-def test_a_stray_process_is_left_out_only_among_guests_however_the_run_is_shown(processes, guests):
-    run = with_a_stray_process(processes, guests=guests)
-    expected = pytest.approx(1.0 if guests else 2 ** (1 / processes))
+@pytest.mark.parametrize("design", ["interleaved", "guests"])
+def test_a_trimmed_run_leaves_a_stray_process_out_only_among_guests_however_it_is_shown(processes, design):
+    run = with_a_stray_process(processes, design)
+    expected = pytest.approx(1.0 if design == "guests" else 2 ** (1 / processes))
     assert run.comparisons[0].value == expected
     assert side_by_side([with_a_stray_process(8), run]).comparisons[1].value == expected
     row = against_base([run], [run], ["a", "b"], 2.0).comparisons[1]
     assert (row.base_value, row.value) == (expected, expected)
 
 
-def test_a_stray_run_is_left_out_of_a_pool():
-    stray, usual = with_a_stray_process(1), results(*with_a_stray_process(2).records[1:])
+@pytest.mark.parametrize("design", ["interleaved", "guests"])
+def test_a_mean_leaves_no_process_out_and_each_run_keeps_its_statistic(design):
+    runs = [with_a_stray_process(5, "guests"), with_a_stray_process(5, design, "mean")]
+    for order in (runs, runs[::-1]):
+        side_by_side(order).save("both", overwrite=True)
+        assert list(xlalab.read("both").table().ratio) == [run.comparisons[0].ratio for run in order]
+    assert [run.comparisons[0].ratio for run in runs] == pytest.approx([1.0, 1.2])
+
+
+def test_a_mean_is_neither_judged_against_a_typical_call_nor_pooled_with_it():
+    saved("typical", statistic="trimmed"), saved("mean", new=3.0)
+    row = xlalab.read("mean", base="typical").comparisons[1]
+    assert (row.verdict, row.ratio) == ("inconclusive", pytest.approx(3, rel=0.05))
+    assert "measure both again" in row.notes[-1]
+    with pytest.raises(InputError, match="cannot be pooled"):
+        xlalab.read(saved("third"), base=["typical", "mean"])
+
+
+def test_a_stray_run_is_left_out_of_a_trimmed_pool():
+    stray, usual = (
+        with_a_stray_process(1),
+        results(*with_a_stray_process(2).records[1:], design="interleaved", statistic="trimmed"),
+    )
     compared = against_base([usual] * 5, [stray, *[usual] * 4], ["a", "b"], 2.0)
     assert compared.comparisons[1].ratio == pytest.approx(1.0)
+
+
+def test_a_variant_named_like_a_label_stays_in_its_own_run():
+    records = [
+        replace(s, process=i % 10) for i, s in enumerate(samples(**{"f": steady(1), "f @ b": steady(1.1)}))
+    ]
+    duel = results(*records, variants=("f", "f @ b"), design="duel")
+    rows = side_by_side([duel, duel], ["a", "b @ c"]).comparisons
+    assert [(row.verdict, row.notes) for row in rows] == [("worse", ())] * 2
+
+
+def test_a_comparison_of_two_runs_can_lie_beside_another():
+    compared = xlalab.read(saved("b", new=3), base=saved("a"))
+    twice = side_by_side([compared, compared], ["x", "y"]).table()
+    assert list(twice[twice.variant == "new @ b @ y"].verdict) == ["worse"] * 2
