@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 
+from xlalab.results.notes import sentence
 from xlalab.results.records import Note, Sample, Summary
 
 OLD_TABLE = """\
@@ -163,7 +164,7 @@ def figures(results):
 
 def notes(results, kind=None):
     return {
-        note.benchmark: note.text
+        note.benchmark: sentence(note)
         for note in results.of_kind(Note)
         if note.benchmark and kind in (None, note.kind)
     }

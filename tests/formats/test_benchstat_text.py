@@ -5,8 +5,7 @@ import pytest
 
 from tests.results.made import printed, results, samples, steady
 from xlalab.formats import read, read_contents
-from xlalab.formats.writers.benchstat_cells import centre, row_format
-from xlalab.formats.writers.benchstat_text import to_benchstat
+from xlalab.formats.writers.benchstat_text import row_format, sample_centre, to_benchstat
 from xlalab.results.records import Batch
 
 CORPUS = os.environ.get("XLALAB_CORPUS")
@@ -89,9 +88,9 @@ def test_scales(value, unit, text):
 
 
 def test_spreads_that_have_no_percentage():
-    assert centre([-1, 1, 2, 3, 4, 5], exact=False).spread == "?"
-    assert centre([0] * 6, exact=False).spread == "0%"
-    assert centre([2, 1, 2, 1], exact=True).value == 1
+    assert sample_centre([-1, 1, 2, 3, 4, 5], exact=False).spread == "?"
+    assert sample_centre([0] * 6, exact=False).spread == "0%"
+    assert sample_centre([2, 1, 2, 1], exact=True).value == 1
 
 
 @needs_corpus

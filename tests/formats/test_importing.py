@@ -82,7 +82,7 @@ def test_comparisons_lie_side_by_side_and_are_never_pooled():
 
 def saved(path, time, machine):
     batches = [Batch("a", "time", process, 0, None, 9, {"f": time + process}, {}) for process in range(3)]
-    Results(Header("run", ("f",), 5.0, machine={"id": machine}), batches).save(path)
+    Results(Header("run", ("f",), 5.0, machine={"id": machine}, design="interleaved"), batches).save(path)
     return path
 
 
@@ -237,13 +237,14 @@ def test_a_comment_or_a_ci_log_reads_like_the_clean_text(text, prefix):
 
 
 @pytest.mark.parametrize("page", ["cp1252", "cp437", "cp850"])
-def test_signs_that_a_windows_console_garbled(page):
-    assert figures(read_text(OLD_TABLE.encode().decode(page))) == figures(read_text(OLD_TABLE))
+def test_a_refusal_shows_the_signs_that_a_console_garbled(page):
+    with pytest.raises(InputError, match="±".encode().decode(page)):
+        read_text(OLD_TABLE.encode().decode(page))
 
 
 def test_a_base_called_new_is_pointed_out():
     assert "new is the base" in read_contents([("new.txt", GO), ("old.txt", GO)]).warnings[0]
-    assert "after is the base" in read_text("name,variant,seconds\na,after,1\na,before,2\n").warnings[0]
+    assert "topic is the base" in read_contents([("topic.txt", GO), ("main.txt", GO)]).warnings[0]
     assert not read_contents([("old.txt", GO), ("new.txt", GO)]).warnings
 
 

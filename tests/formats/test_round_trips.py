@@ -152,3 +152,8 @@ def test_our_damaged_csv_is_refused_and_not_taken_for_samples(right, wrong):
 def test_a_saved_run_in_a_code_fence():
     saved = originals()["saved"]
     assert read_text(f"My run:\n```json\n{saved}\n```\n").records == read_text(saved).records
+
+
+def test_our_own_csv_needs_no_last_line_break():
+    text = to_csv(read_text("name,variant,time (ms)\na,old,2\na,new,1\n"))
+    assert read_text(text.rstrip()).comparisons == read_text(text).comparisons

@@ -12,11 +12,11 @@ from tests.results.made import printed, results, samples, steady
 from xlalab.document.blocks import Table
 from xlalab.document.characters import printable
 from xlalab.formats import read_text
-from xlalab.formats.writers.amounts import amount
 from xlalab.formats.writers.benchstat_text import to_benchstat
 from xlalab.formats.writers.csv_table import CSV_COLUMNS, restore_text, to_csv
 from xlalab.formats.writers.json_table import to_json
 from xlalab.formats.writers.results_document import document, to_html, to_markdown, to_text
+from xlalab.results.amounts import amount
 from xlalab.results.comparison import COLUMNS
 from xlalab.results.records import Benchmark, Geomean, Metric, Note, Sample
 
@@ -42,8 +42,7 @@ def named(name):
 
 def test_text():
     assert to_text(RUN).splitlines() == [
-        "run",
-        "Imported samples on Some CPU, 4 cores. At a margin of 2%: 1 better, 1 same, 1 inconclusive.",
+        "new is 2× faster in BM_A/64, with no change in BM_B and no verdict in BM_Extra.",
         "",
         "benchmark (time)   old      new  change      95% interval       p  verdict       notes",
         "----------------  ----  -------  ------  ----------------  ------  ------------  -----",
@@ -57,6 +56,7 @@ def test_text():
         "and drift between the two runs is not in it",
         "[2] significant but negligible: the change is inside the margin",
         "[3] only in new",
+        "run: imported samples on Some CPU, 4 cores. At a margin of 2%: 1 better, 1 same, 1 inconclusive.",
         "Warning: cut off",
     ]
 
@@ -64,7 +64,7 @@ def test_text():
 def test_markdown_and_html_hold_the_same_table():
     [table] = tables(RUN)
     cells = [column.heading for column in table.columns] + [cell for row in table.rows() for cell in row]
-    for page in rendered(to_markdown(RUN)), Page(to_html(RUN)):
+    for page in rendered(to_markdown(RUN, advice=True)), Page(to_html(RUN)):
         assert page.cells == cells
         assert all(part in page.text for part in ("cut off", "only in new", "Some CPU", "-28.9%"))
 
@@ -80,7 +80,7 @@ def test_a_table_for_each_metric_and_a_line_for_each_variant():
     ]
     assert speed.columns[0].heading == "benchmark (rate, higher is better)"
     notes = document(run)[-1]
-    assert (len(notes.remarks), notes.footnotes) == (1, [])
+    assert (len(notes.remarks), notes.footnotes) == (2, [])
 
 
 def test_a_doubted_row_stays_out_of_the_geomean():
@@ -96,7 +96,7 @@ def test_a_printed_geomean_stands_beside_ours():
 
 
 def test_both_ends_of_an_interval_are_written_alike():
-    assert "100× lower to 99.8× lower " in to_text(results(*samples(old=steady(100), new=steady(1))))
+    assert "99.9× to 100× lower " in to_text(results(*samples(old=steady(100.1), new=steady(1))))
 
 
 @pytest.mark.parametrize(
@@ -105,13 +105,13 @@ def test_both_ends_of_an_interval_are_written_alike():
 def test_a_large_change_is_a_factor_above_one(new, said):
     text = to_text(results(*samples(old=[1], new=[new])))
     assert said in text
-    assert text.splitlines()[-1].startswith("Note: one sample a side")
+    assert text.splitlines()[-2].startswith("Note: one sample a side")
 
 
 def test_one_side_and_no_rows():
-    assert "One side only" in to_text(results(*samples(old=steady(1)), variants=("old",)))
+    assert "no other side to compare" in to_text(results(*samples(old=steady(1)), variants=("old",)))
     assert "verdict" not in to_text(results(*samples(old=steady(1)), variants=("old",)))
-    assert "No results." in to_markdown(results())
+    assert "There are no results." in to_markdown(results())
     assert json.loads(to_json(results())) == []
 
 
@@ -171,7 +171,9 @@ def test_any_name_is_restored_from_its_cell(name):
 
 
 def test_json_is_strict():
-    run = results(Benchmark("BM", "BM", {"x": math.nan}), *samples(old=[1, 1e200], new=[1, 1e200]))
+    run = results(
+        Benchmark("BM", "BM", {"x": math.nan}), *samples(old=[1, 1e200], new=[1, 1e200]), statistic="trimmed"
+    )
     [row] = json.loads(to_json(run), parse_constant=pytest.fail)
     assert (*row,) == COLUMNS
     assert (row["params"], row["ratio"], row["ratio_high"]) == ({"x": None}, 1, None)
@@ -206,5 +208,5 @@ def test_csv_reads_back():
 
 
 def test_a_row_with_no_figure_is_not_called_imported():
-    run = results(Sample("a", "old", "time", 1.0, source="measured"), Note("crashed", "b", "new", "failed"))
-    assert to_text(run).splitlines()[1].startswith("Measured. ")
+    run = results(Sample("a", "old", "time", 1.0), Note("crashed", "b", "new", "failed"), design="duel")
+    assert to_text(run).splitlines()[-1].startswith("run: measured. ")

@@ -148,7 +148,7 @@ def test_one_name_in_two_packages_is_two_benchmarks():
 def test_tables_of_one_column_are_sides_with_a_warning():
     results = read_text("name cpu/op\nA 467µs ± 3%\n\nname cpu/op\nA 28.1µs ± 2%\n")
     assert values(results, "cpu", "table 2") == {"A": [28.1e-6]}
-    assert "do not say which side" in results.warnings[0]
+    assert "table 1 is taken as the base" in results.warnings[0]
 
 
 @pytest.mark.parametrize(

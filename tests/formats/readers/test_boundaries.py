@@ -9,8 +9,8 @@ from pytest import approx
 
 from tests.formats.reading import COMPARE_PY, OLD_TABLE, figures, google_json, google_row, notes, values
 from xlalab import read_text
-from xlalab.formats.readers import boundaries
-from xlalab.formats.readers.reading import Name, Reading
+from xlalab.formats import read_contents
+from xlalab.formats.readers.reading import Name, Reading, warn_of_pooled_summaries
 
 GOOGLE_COLUMNS = "name,iterations,real_time,cpu_time,time_unit\n"
 ROWS = {
@@ -128,8 +128,8 @@ def test_any_reader_that_repeats_a_summary_gets_the_warning():
     reading = Reading()
     for value in (1.0, 2.0):
         reading.add_summary(Name("a"), "time", "", value)
-    boundaries.warn_of_pooled_summaries(reading)
-    assert ["2 runs follow" in note.text for _, note in reading.notes] == [True]
+    warn_of_pooled_summaries(reading)
+    assert [(note.code, note.details) for _, note in reading.notes] == [("runs_pooled", {"count": 2})]
 
 
 def test_two_tables_of_compare_py_stay_apart():
@@ -171,8 +171,9 @@ def test_a_diff_gives_each_side_its_own_figures(format, pairs):
         for side in (0, 1)
     )
     results = read_text(as_diff(old, new))
-    assert values(results, variant="before") == values(read_text(old))
-    assert values(results, variant="after") == values(read_text(new))
+    files = read_contents([("before", old), ("after", new)])
+    for side in ("before", "after"):
+        assert values(results, variant=side) == values(files, variant=side) != {}
 
 
 def test_a_row_that_a_diff_leaves_alone_gets_no_verdict():

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.formats.reading import notes
 from xlalab import read_text
-from xlalab.formats.readers import changes
+from xlalab.formats.readers.printed_rows import check_changes
 from xlalab.formats.readers.reading import Name, Reading
 
 CARGO = "name  a ns/iter  b ns/iter  diff ns/iter  diff %  speedup\n"
@@ -32,7 +32,7 @@ def doubts(base, other, ratio):
     reading = Reading()
     reading.add_summary(Name("a"), "time", "old", base)
     reading.add_summary(Name("a"), "time", "new", other, ratio=ratio)
-    changes.check(reading)
+    check_changes(reading)
     return [note.kind for _, note in reading.notes]
 
 

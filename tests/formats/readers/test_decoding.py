@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.formats.reading import GO, NEW_TABLE, OLD_TABLE, figures
-from xlalab import read_text
+from tests.formats.reading import GO, OLD_TABLE
 from xlalab.errors import InputError
 from xlalab.formats.readers.decoding import clean_text
 
@@ -21,11 +20,6 @@ def test_a_few_signs_tell_the_encoding(text, encoding):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be"])
 def test_a_file_cut_inside_a_character(encoding):
     assert clean_text((OLD_TABLE + "µ").encode(encoding)[:-1]) == OLD_TABLE
-
-
-@pytest.mark.parametrize("table", [OLD_TABLE, NEW_TABLE, OLD_TABLE.replace("µ", "μ")])
-def test_a_stray_byte_does_not_spoil_the_signs(table):
-    assert figures(read_text(b"caf\xe9\n\n" + table.encode())) == figures(read_text(table))
 
 
 def test_gzip_joined_cut_off_followed_and_damaged():

@@ -2,7 +2,7 @@ import pytest
 
 from xlalab import read_text
 from xlalab.formats import read_contents
-from xlalab.formats.readers import direction
+from xlalab.formats.readers.names import metric_named
 from xlalab.formats.writers.csv_table import to_csv
 from xlalab.results.gate import gate
 
@@ -20,7 +20,7 @@ from xlalab.results.gate import gate
 )
 def test_direction_from_the_name(higher, names):
     for name in names:
-        metric = direction.metric(name, name)
+        metric = metric_named(name, name)
         assert (metric.higher_is_better if metric.direction_known else None) == higher, name
 
 
@@ -34,12 +34,13 @@ def compare(old, new, lead=""):
 @pytest.mark.parametrize("new", [40, 90])
 def test_a_counter_of_unknown_direction_that_moved_is_not_judged(new):
     results = compare(60, new)
-    for (row,) in (results.comparisons, read_text(to_csv(results)).comparisons):
+    for each in (results, read_text(to_csv(results))):
+        (row,) = each.comparisons
         assert (row.verdict, row.ratio) == ("inconclusive", pytest.approx(new / 60, rel=1e-3))
         assert any("more or less" in note for note in row.notes)
         assert not any("settle" in note for note in row.notes)
-        outcome = gate([row], 5)
-        assert (outcome.judged, outcome.regressions, outcome.suspects) == (0, [], [])
+        outcome = gate(each, 5)
+        assert (outcome.judged, outcome.regressions, outcome.unsettled) == (0, [], [])
 
 
 def test_it_may_still_be_the_same_and_one_file_may_give_its_direction():

@@ -74,8 +74,8 @@ def test_json_that_is_not_quite_valid():
     ("text", "cause"),
     [
         (google_json(), "filter"),
-        (google_json(google_row("A", 1, "h")), "time unit 'h'"),
-        (google_json(google_row("A", "fast")), "`real_time` must be a number"),
+        (google_json(google_row("A", 1, "ticks")), "time unit 'ticks'"),
+        (google_json(google_row("A", "fast")), r"Expected `float.*got `str`.*benchmarks\[0\]\.real_time"),
         (GOOGLE_JSON.replace('"real_time":', '"real_time"', 1), "line 7"),
         ('{"weather": 1}', "JSON, but not from a known tool"),
         ('{"a":' * 100_000, "nested too deeply"),

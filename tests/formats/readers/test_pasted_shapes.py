@@ -67,7 +67,7 @@ def test_a_setting_under_a_sides_caption_joins_the_name():
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        (table("case|numpy|reference-free", "a|12 ms|8 ms"), "though it does not come first"),
+        (table("case|numpy|reference-free", "a|12 ms|8 ms"), "reference-free is taken as the base"),
         (table("case|main|PR|faster algo", "a|12 ms|8 ms|4 ms"), "not read: faster algo"),
         (table("case|timeout|Before|After", "a|5 s|12 ms|8 ms"), "timeout names no side"),
         (table("case|Before|After", "a|12,000 us|1,5 ms"), "12,000 is taken for a decimal point"),
@@ -92,7 +92,7 @@ def test_what_is_guessed_or_left_out_is_said(text, said):
     [
         (f"Timings for this PR:\n{OLD}\n# main\n{NEW}\n# PR", "captions go above"),
         (f"{OLD} or {NEW}", "share a line"),
-        (table("case|Before (10^-3 s)|After (10^-3 s)", "a|12|8"), "no table found"),
+        (table("case|Before (10^-3 s)|After (10^-3 s)", "a|12|8"), "no unit of time"),
     ],
 )
 def test_what_would_be_misread_is_refused(text, message):

@@ -63,6 +63,7 @@ def test_asv_tables(name):
         ("-   1.20±0.01m   30.0±0.2s   0.42", (72, 30), "better"),
         ("-   100±1ms   1.00±0.01μs   0.00", (0.1, 1e-6), "better"),
         ("+   534ms   637ms   1.19", (0.534, 0.637), "inconclusive"),
+        ("+   534±2ms   637±0ms   1.19", (0.534, 0.637), "worse"),
         ("+   534±0ms   637±0ms   1.19", (0.534, 0.637), "inconclusive"),
         ("+   10.0±3ms   12.0±3ms   1.20", (0.01, 0.012), "inconclusive"),
         ("    10.0±0.1ms   10.5±0.1ms   1.05", (0.01, 0.0105), "inconclusive"),
@@ -98,7 +99,7 @@ def test_pyperf_layouts(path):
     for row in xlalab.read(path).comparisons:
         found.setdefault(row.benchmark.name, row)
     assert (pair(found["sum 1000"]), found["sum 1000"].verdict) == ((270e-6, 418e-6), "worse")
-    assert (found["same"].ratio, found["same"].verdict) == (0.8, "better")
+    assert (found["same"].ratio, found["same"].verdict) == (pytest.approx(0.8, abs=0.003), "better")
     assert "sum_100" not in found or found["sum_100"].verdict == "inconclusive"
 
 
@@ -121,9 +122,25 @@ def test_pyperf_change_that_disagrees():
     assert DISAGREES in row.notes
 
 
+@pytest.mark.parametrize(
+    ("text", "ratio"),
+    [
+        ("Slower (1):\n- a: 800 us +- 1 us -> 819 us +- 1 us: 1.02x slower", 819 / 800),
+        ("Faster (1):\n- a: 819 us +- 1 us -> 800 us +- 1 us: 1.02x faster", 800 / 819),
+        ("Slower (1):\n- a: 1.0 ms +- 1 us -> 1.1 ms +- 1 us: 1.06x slower", 1.06),
+        (table("Benchmark | x | y", "a | 800 us | 819 us: 1.02x slower"), 819 / 800),
+        ("| + | 800±1μs | 819±1μs | 1.02 | a.time_b |", 819 / 800),
+        ("| + | 1.0±0.01ms | 1.1±0.01ms | 1.1 | a.time_b |", 1.1),
+    ],
+)
+def test_the_ratio_is_the_more_exact_of_the_printed_one_and_that_of_the_values(text, ratio):
+    assert only(text).ratio == pytest.approx(ratio)
+    assert only(text).verdict == ("worse" if ratio > 1 else "better")
+
+
 def test_a_tools_test_fails_the_gate():
     results = xlalab.read_text("+  147±4ms  178±10ms  1.21  a.time_b\n+  147ms  178ms  1.21  a.time_c\n")
-    assert [row.benchmark.name for row in gate(results.comparisons, 5).regressions] == ["a.time_b"]
+    assert [row.benchmark.name for row in gate(results, 5).regressions] == ["a.time_b"]
 
 
 @pytest.mark.parametrize(
@@ -160,7 +177,7 @@ def test_timeit_interval_is_welchs():
         ("1min 3s ± 0 ns per loop (mean ± std. dev. of 1 run, 1 loop each)", f"9 s ± 1 ms {RUNS}", (63, 9)),
         ("100 loops, best of 3: 45 us per loop", "100 loops, best of 5: 20 usec per loop", (45e-6, 20e-6)),
         (f"2.61 μs ± 4.21 μs {RUNS}", f"100 ns ± 1 ns {RUNS}", (2.61e-6, 1e-7)),
-        (f"11 ms ± 1 ns {RUNS}", f"10 ms ± 1 ns {RUNS}", (0.011, 0.01)),
+        (f"102 ms ± 1 ns {RUNS}", f"100 ms ± 1 ns {RUNS}", (0.102, 0.1)),
     ],
     ids=["one run", "best only", "noise", "rounding"],
 )
@@ -240,10 +257,58 @@ def test_markdown_cut_off_cell_is_left_out():
     assert results.warnings
 
 
+def test_a_huge_exponent_is_no_number():
+    assert (
+        only(table("Command | Mean [s] | Min [s] | Relative", "a | 2 | 1 | 1.00", "b | 4 | 3 | 2e999")).ratio
+        == 2
+    )
+
+
 def test_hyperfine_export():
     (row,) = printed("hyperfine.md").comparisons
     assert (row.base, row.variant, pair(row)) == ("sleep 0.03", "sleep 0.01", (0.0394, 0.0122))
     assert row.verdict == "inconclusive"
+
+
+def command(position, name, milliseconds):
+    return (
+        f"Benchmark {position}: {name}\n"
+        f"  Time (mean ± σ):  {milliseconds}.0 ms ±  2.0 ms  [User: 1.0 ms, System: 0.2 ms]\n"
+        "  Range (min … max):  1.0 ms … 999.0 ms  10 runs\n\n"
+    )
+
+
+def test_hyperfine_console():
+    results = printed("hyperfine.txt")
+    (row,) = results.comparisons
+    assert (row.base, pair(row), row.verdict) == ("sleep 0.03", (0.0331, 0.0129), "better")
+    assert row.interval == pytest.approx((0.33, 0.46), abs=0.01)
+    assert "far slower" in " ".join(row.notes) and "taken as the base" in results.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        command(1, "new", 80) + command(2, "old", 120) + "Summary\n  new ran\n  1.50 ± 0.05 times faster",
+        command("#1", "./old", 120) + command("#1", "./new", 80),
+        " ".join((command(1, "./old a/b", 120) + command(2, "./new a/b", 80)).split()),
+        f"After:\n{command(1, 'make', 80)}Before:\n{command(1, 'make', 120)}",
+        f"Before:\n{command(1, 'x', 120)}After:\n{command(1, 'x', 80)}".replace("Benchmark 1: x\n", ""),
+    ],
+)
+def test_hyperfine_console_sides(text):
+    results = xlalab.read_text(text)
+    (row,) = results.comparisons
+    assert (pair(row), row.verdict, list(results.warnings)) == ((0.12, 0.08), "better", [])
+
+
+def test_hyperfine_console_runs_that_failed():
+    old = command(1, "old", 120)
+    assert only(old + command(2, "new", 8) + "  Warning: Ignoring non-zero exit code.").doubted
+    assert (
+        only(old + "Benchmark 2: new\nError: Command terminated with non-zero exit code").status == "failed"
+    )
+    assert only(old + "Benchmark 2: new\n  Time (mean ± σ):  8").value is None
 
 
 def test_pytest_saved_run_is_the_base_wherever_it_is_sorted():

@@ -25,7 +25,30 @@ LAYOUTS = {
     "pytest": "Name (time in {u})  Median  Rounds\n---\n{name}[new]  {b}  5\n{name}[old]  {a}  5\n",
     "criterion": "Before:\n{name}_ time: [{a} {u} {a} {u} {a} {u}]\n"
     "After:\n{name}_ time: [{b} {u} {b} {u} {b} {u}]\n",
+    "hyperfine": "Benchmark 1: ./new {name}\n Time (mean ± σ): {b} {u} ± 0.1 {u}\n"
+    "Benchmark 2: ./old {name}\n Time (mean ± σ): {a} {u} ± 0.1 {u}\n",
     "jmh": "Before:\nB.{name} avgt 5 {a} ± 0.1 {u}/op\nAfter:\nB.{name} avgt 5 {b} ± 0.1 {u}/op\n",
+}
+# Each format of samples, from a name and its times in seconds.
+FILES = {
+    "google-json": lambda name, times: json.dumps(
+        {"benchmarks": [{"name": name, "real_time": time, "time_unit": "s"} for time in times]}
+    ),
+    "google-csv": lambda name, times: (
+        "name,iterations,real_time,cpu_time,time_unit\n"
+        + "".join(f'"{name}",1000,{time},{time},s\n' for time in times)
+    ),
+    "google-console": lambda name, times: "".join(f"{name}  {time} s  {time} s  1000\n" for time in times),
+    "pytest-json": lambda name, times: json.dumps(
+        {"benchmarks": [{"fullname": name, "stats": {"data": times}}]}
+    ),
+    "pyperf-json": lambda name, times: json.dumps(
+        {"benchmarks": [{"metadata": {"name": name}, "runs": [{"values": times}]}], "version": "1.0"}
+    ),
+    "hyperfine-json": lambda name, times: json.dumps({"results": [{"command": name, "times": times}]}),
+    "csv": lambda name, times: (
+        "name;seconds\n" + "".join(f"{name};{time}\n".replace(".", ",") for time in times)
+    ),
 }
 REAL = [path.read_text(encoding="utf-8") for path in sorted((Path(__file__).parent / "printed").iterdir())]
 SAMPLES = REAL + [reader.example for reader in READERS if reader.name in ("timeit", "jmh", "markdown")]
@@ -45,6 +68,23 @@ def test_printed_values_come_back(layout, a, b, unit, name):
     assert row.ratio == pytest.approx(b / a, rel=0.011)
     assert not row.doubted
     assert row.verdict != ("better" if b > a else "worse")
+
+
+@pytest.mark.parametrize("format", FILES)
+@seeded
+@given(st.from_regex(r"f[a-z0-9é<>]{0,12}", fullmatch=True), st.lists(figures, min_size=1, max_size=5))
+def test_samples_come_back(format, name, times):
+    for forced in (None, format):
+        found = values(xlalab.read_text(FILES[format](name, times), format=forced))
+        assert (list(found), sorted(found[name])) == ([name], sorted(times))
+
+
+@seeded
+@given(figures, figures)
+def test_compare_py_gives_the_printed_change(a, b):
+    change = f"{b / a - 1:+.4f}"
+    row, _ = xlalab.read_text(f"BM_a  {change}  {change}  {a}  {b}  {a}  {b}\n").comparisons
+    assert (row.ratio, row.doubted) == (pytest.approx(b / a, abs=1e-4), False)
 
 
 @seeded

@@ -9,6 +9,7 @@ from tests.formats.reading import GO, OLD_TABLE, SAMPLES, figures, values
 from xlalab import read, read_text
 from xlalab.errors import InputError
 from xlalab.formats.readers.registry import EXAMPLE, READERS
+from xlalab.results.notes import sentence
 
 WITH_EXAMPLES = [reader for reader in READERS if reader.example]
 TEXTS = [*SAMPLES.values(), *(reader.example for reader in WITH_EXAMPLES)]
@@ -60,6 +61,10 @@ PIECES = [
     "\nAfter:\n",
     "\nother:\n",
     "|",
+    "\t",
+    "│",
+    "\n───┼───\n",
+    "\n%timeit g()\n",
     ",",
     "0",
     "-",
@@ -82,4 +87,5 @@ def test_an_edited_text_is_read_or_refused(text, copies, data):
     except InputError:
         return
     assert results.comparisons or results.warnings
+    assert all(note.code and not sentence(note).startswith(note.code) for note in results.notes)
     assert {figure.variant for figure in figures(results)} <= set(results.header.variants)

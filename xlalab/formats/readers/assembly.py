@@ -1,20 +1,20 @@
 """From the readings of files to one Results: which side is which variant, and what counts as a process."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import PurePath
 from typing import NamedTuple
 
-from xlalab.formats.readers import direction
-from xlalab.formats.readers.names import benchmarks_named
-from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, check_same_unit
-from xlalab.formats.readers.side_labels import AFTER, BEFORE
-from xlalab.results import Results
+from xlalab.formats.readers.names import benchmarks_named, metric_named
+from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, check_same_unit, in_several_groups
+from xlalab.formats.readers.side_labels import seem_swapped
+from xlalab.results import Results, notes
 from xlalab.results.records import Benchmark, GoOrigin, Header, Metric, Note, Record, Sample
 
-BASE_BY_ORDER = "base_by_order"  # a warning that no longer holds once a base is chosen
+_DIRECTION = attrgetter("direction_known", "higher_is_better")
 
 
 class Part(NamedTuple):
@@ -34,19 +34,14 @@ def assemble(parts: Sequence[Part], title: str, margin: float) -> Results:
             numbers = processes[benchmark, variant]
             process = numbers.setdefault((index, run), len(numbers))
             records += [Sample(benchmark, variant, metric, value, process, step=step) for value in values]
-        records += [
-            replace(summary, benchmark=names[name], variant=variants[summary.variant])
-            for name, summary in reading.summaries
-        ]
-        records += [
-            GoOrigin(names[name], variants[side], name.text, file, configuration)
-            for (name, side), configuration in reading.configurations.items()
-        ]
+        for name, summary in reading.summaries:
+            records.append(replace(summary, benchmark=names[name], variant=variants[summary.variant]))
+        for (name, side), configuration in reading.configurations.items():
+            records.append(GoOrigin(names[name], variants[side], name.text, file, configuration))
         records += [replace(geomean, variant=variants[geomean.variant]) for geomean in reading.geomeans]
-        records += [
-            replace(geomean, variant=variants[geomean.variant], benchmarks=tuple(names[name] for name in own))
-            for geomean, own in reading.partial_geomeans
-        ]
+        for mean, own in reading.partial_geomeans:
+            covered = tuple(names[name] for name in own)
+            records.append(replace(mean, variant=variants[mean.variant], benchmarks=covered))
         records += _notes(parts[index], names, alone=len(parts) == 1)
     order = tuple(dict.fromkeys(variant for part in parts for variant in part.variants.values()))
     records += _side_notes(parts, names, order)
@@ -82,13 +77,7 @@ def pooled_labels(base: Sequence[str], others: Sequence[str]) -> list[str]:
 
 
 def _full_names(parts: Sequence[Part]) -> dict[Name, str]:
-    """Adds the group to a name only if a file has it in several groups, so that a renamed package matches."""
-    shared = {
-        text
-        for part in parts
-        for text, groups in Counter(name.text for name in part.reading.names).items()
-        if groups > 1
-    }
+    shared = in_several_groups(part.reading for part in parts)
     return {
         name: f"{name.text} ({name.group})" if name.group and name.text in shared else name.text
         for part in parts
@@ -115,11 +104,7 @@ def _metrics(parts: Sequence[Part]) -> list[Metric]:
     for metric in (metric for part in parts for metric in part.reading.metrics.values()):
         first = metrics.setdefault(metric.name, metric)
         check_same_unit(first, metric.unit)
-        guess = direction.metric(metric.name, metric.name)
-        told = (metric.direction_known, metric.higher_is_better) != (
-            guess.direction_known,
-            guess.higher_is_better,
-        )
+        told = _DIRECTION(metric) != _DIRECTION(metric_named(metric.name, metric.name))
         metrics[metric.name] = replace(metric if told else first, exact=first.exact or metric.exact)
     return list(metrics.values())
 
@@ -128,27 +113,30 @@ def _machine_notes(parts: Sequence[Part]) -> Iterator[Note]:
     for key in dict.fromkeys(key for part in parts for key in part.reading.machine):
         values = dict.fromkeys(part.reading.machine[key] for part in parts if key in part.reading.machine)
         if len(values) > 1:
-            yield Note(f"the files differ in {key} ({' / '.join(values)}), which may explain a difference")
+            yield notes.note("files_differ", setting=key, values=" / ".join(values))
+
+
+def order_notes(files: Sequence[str]) -> Iterator[Note]:
+    if len(files) == 2 and seem_swapped(*files):  # a shell sorts `new` before `old`
+        yield notes.note("base_by_order", base=files[0], other=files[1])
 
 
 def _side_notes(parts: Sequence[Part], names: dict[Name, str], order: Sequence[str]) -> Iterator[Note]:
     """Warn if the files are swapped or share no benchmark."""
-    words = [PurePath(variant.lower()).stem for variant in order]
-    if len(order) == 2 and words[0] in AFTER and words[1] in BEFORE:  # a shell sorts `new` before `old`
-        text = f"{order[0]} is the base because it comes first, so each verdict is about {order[1]}"
-        yield Note(text, code=BASE_BY_ORDER)
+    yield from order_notes(order) if len(parts) > 1 else ()
     sides: dict[str, set[str]] = defaultdict(set)
     for part in parts if len(parts) > 1 else ():
         sides[part.variants[ONLY_SIDE]].update(names[name] for name in part.reading.names)
     for variant in order[1:]:
         if sides and sides[order[0]].isdisjoint(sides[variant]):
-            yield Note(f"{order[0]} and {variant} have no name in common, so nothing is compared")
+            yield notes.note("no_common_name", base=order[0], other=variant)
 
 
 def _notes(part: Part, names: dict[Name, str], alone: bool) -> Iterator[Note]:
-    for name, note in part.reading.notes:
+    said = ((name, note, tuple((note.details or {}).values())) for name, note in part.reading.notes)
+    for name, note, _ in dict.fromkeys(said):
         if name is None:
-            yield note if alone else replace(note, text=f"{part.file}: {note.text}")
+            yield note if alone else replace(note, details={**(note.details or {}), "in_file": part.file})
         else:
             side = ONLY_SIDE if note.variant is None else note.variant
             yield replace(note, benchmark=names[name], variant=part.variants.get(side))

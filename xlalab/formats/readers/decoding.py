@@ -15,10 +15,8 @@ _GZIP = b"\x1f\x8b"
 _OTHER_ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd")
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*+[A-Za-z]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")  # half of a pair, which no file or terminal takes
 _SPACES = {"\r\r\n": "\n", "\r\n": "\n", "\r": "\n", "\ufeff": "", "\u200b": "", "\u00a0": " ", "\u202f": " "}
-# A Windows console or editor that takes UTF-8 for its own code page leaves these for a table's signs.
-_GARBLED = {sign.encode().decode(page): sign for sign in "µμ±│∞−¹²³" for page in ("cp1252", "cp437", "cp850")}
 
 
 def load(path: Path) -> bytes:
@@ -38,15 +36,10 @@ def check_size(size: int) -> None:
 def clean_text(content: bytes | str) -> str:
     """Text with plain line ends and spaces, and without colour codes."""
     check_size(len(content))
-    text = without_surrogates(content) if isinstance(content, str) else _decode(_unpack(content))
-    for odd, plain in (_SPACES | _GARBLED).items():
+    text = _SURROGATE.sub("\ufffd", content) if isinstance(content, str) else _decode(_unpack(content))
+    for odd, plain in _SPACES.items():
         text = text.replace(odd, plain)
     return unicodedata.normalize("NFC", _COLOUR.sub("", text))
-
-
-def without_surrogates(text: str) -> str:
-    """Half of a surrogate pair cannot be written to a file or a terminal."""
-    return _SURROGATE.sub("\ufffd", text)
 
 
 def _unpack(data: bytes) -> bytes:

@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from xlalab.errors import InputError
-from xlalab.formats.readers.decoding import without_surrogates
-from xlalab.formats.readers.reading import CUT_OFF, Reading
+from xlalab.formats.readers.reading import Reading
 
 _START = re.compile(r'^[ \t]*+(?=(?:\[\s{0,200}+)?\{\s{0,200}+")', re.MULTILINE)
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
@@ -18,6 +19,9 @@ _INVALID = re.compile(
 )
 _ESCAPE = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
 _STRUCTURE = re.compile(rf'"(benchmarks|results|runs)"\s*+:\s*+\[|{_STRING}|([\[\]{{}}])')
+# Half of a surrogate pair cannot be written to a file or a terminal.
+_LONE_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+_T = TypeVar("_T")
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -31,15 +35,15 @@ def documents(text: str) -> Documents | None:
     """None if no line of the text opens a JSON object."""
     if not _START.search(text):
         return None
+    text = _LONE_SURROGATE.sub(lambda match: match[1] or "\ufffd", text)
     try:
         try:
             return _decode(text, salvage=False)
         except json.JSONDecodeError:
             return _decode(_INVALID.sub(_mend, text), salvage=True)
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"not valid JSON, or cut off before its first result: line {error.lineno}: {error.msg}"
-        ) from None
+        cause = f"line {error.lineno}: {error.msg}"
+        raise InputError(f"not valid JSON, or cut off before its first result: {cause}") from None
     except (RecursionError, ValueError):
         raise InputError("JSON that is nested too deeply, or holds a number of thousands of digits") from None
 
@@ -56,13 +60,11 @@ def read_runs(
     if not all(own):
         raise InputError("the results are followed by JSON of another kind; give each its own file")
     reading = Reading()
-    if runs.cut_off:
-        reading.warn(CUT_OFF)
     for process, run in enumerate(runs.found):
         add(run, process, reading)
     reading.warn_of_runs(len(runs.found))
-    if reading.as_one_side and runs.cut_off:
-        reading.as_one_side.warn(CUT_OFF)
+    for each in filter(None, (reading, reading.as_one_side)) if runs.cut_off else ():
+        each.warn("file_cut_off")
     return reading
 
 
@@ -97,11 +99,8 @@ def _complete_rows(text: str) -> str | None:
     for token in _STRUCTURE.finditer(text):
         rows, bracket = token.groups()
         if rows or bracket in ("[", "{"):
-            opened = (
-                "}" if bracket == "{" else "]",
-                bool(rows) or (opened is None and bracket == "["),
-                opened,
-            )
+            holds_rows = bool(rows) or (opened is None and bracket == "[")
+            opened = ("}" if bracket == "{" else "]", holds_rows, opened)
         elif bracket:
             opened = opened[2] if opened else None
             if opened is None:
@@ -115,31 +114,15 @@ def _complete_rows(text: str) -> str | None:
     return text[:end] + "".join(closers)
 
 
-def objects(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    found = parent.get(key)
-    if not isinstance(found, list) or not all(isinstance(item, dict) for item in found):
-        raise InputError(f"`{key}` must be a list of objects")
-    return found
+def checked(value: Any, kind: type[_T]) -> _T:
+    """Parsed JSON as this type, or an error that says which field is wrong."""
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from None
 
 
-def mapping(parent: dict[str, Any], key: str) -> dict[str, Any]:
-    found = parent.get(key)
-    return found if isinstance(found, dict) else {}
-
-
-def as_string(value: Any, what: str) -> str:
-    if not isinstance(value, str):
-        raise InputError(f"`{what}` must be text, not {value!r:.40}")
-    return value if value.isascii() else without_surrogates(value)
-
-
-def as_number(value: Any, what: str) -> float:
-    if type(value) is float or (type(value) is int and abs(value) < 10**300):
-        return float(value)
-    raise InputError(f"`{what}` must be a number, not {value!r:.40}")
-
-
-def as_numbers(values: Any, what: str) -> list[float]:
-    if not isinstance(values, list):
-        raise InputError(f"`{what}` must be a list of numbers, not {values!r:.40}")
-    return [as_number(value, what) for value in values]
+def first_row(document: dict[str, Any], key: str) -> dict[str, Any]:
+    """The first object in a list, whose fields tell one tool's file from another's."""
+    rows = document.get(key)
+    return rows[0] if isinstance(rows, list) and rows and isinstance(rows[0], dict) else {}

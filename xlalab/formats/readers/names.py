@@ -1,11 +1,12 @@
-"""Finds each benchmark's family and parameters in its name, from which curves are drawn."""
+"""What a name tells: a benchmark's family and parameters, and which way a metric is better."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from xlalab.results.records import Benchmark, Value
+from xlalab import units
+from xlalab.results.records import Benchmark, Metric, Value
 
 _NUMBER = r"\d{1,18}(?:\.\d{1,18})?(?:[eE][+-]?\d{1,2})?"
 _SIZE = re.compile(rf"(-?{_NUMBER})(?:([kKMGT])i?)?B?")
@@ -47,7 +48,7 @@ def parameter(text: str) -> Value:
         return text
     digits, prefix = match.groups()
     number = int(digits) if digits.lstrip("-").isdigit() else float(digits)
-    return number * 1024 ** ("KMGT".index(prefix.upper()) + 1) if prefix else number
+    return number * 1024 ** units.power_of(prefix) if prefix else number
 
 
 def unnamed_parameters(values: Sequence[Value]) -> dict[str, Value]:
@@ -55,6 +56,12 @@ def unnamed_parameters(values: Sequence[Value]) -> dict[str, Value]:
     if len(values) == 1:
         return {"arg": values[0]}
     return {f"arg{position}": value for position, value in enumerate(values, 1)}
+
+
+def told_apart(labels: Sequence[str]) -> list[str]:
+    """Adds its position to each label that is empty or comes twice."""
+    uses = Counter(labels)
+    return [label if uses[label] == 1 and label else f"{label} ({i})" for i, label in enumerate(labels, 1)]
 
 
 def _processor_counts(names: list[str]) -> dict[str, int]:
@@ -128,3 +135,33 @@ def _keep_settings_that_tell_apart(all_parts: Iterable[_Parts]) -> None:
         if has_settings and len({tuple(parts.params.items()) for parts in family}) < len(family):
             for parts in family:
                 parts.words += parts.settings
+
+
+# Few files say which way a metric is better, so it is told from the name and the unit, or left open
+
+_RATE = re.compile(r"(?:/s|/sec|_per_second|_per_sec|^speed|^ops|^rate|flops|throughput|bandwidth)$")
+_TIMES = {"time", "s", "sec", "secs", "seconds", "ms", "us", "ns", "latency", "duration", "cycle", "cycles"}
+_MISHAPS = {"miss", "misses", "faults", "stalls", "errors", "alloc", "allocs", "allocations"}
+_COSTS = {*_TIMES, *_MISHAPS, "b", "bytes", "mem", "memory", "heap", "rss", "instructions"}
+
+
+def metric_named(name: str, unit: str, higher_is_better: bool | None = None) -> Metric:
+    """`higher_is_better` is what the file says, if anything."""
+    if higher_is_better is None:
+        guesses = {_guess(name), _guess(unit)} - {None}
+        is_mishap_rate = True in guesses and not _MISHAPS.isdisjoint(_words(name))
+        higher_is_better = True in guesses if guesses and not is_mishap_rate else None
+    return Metric(name, unit, bool(higher_is_better), direction_known=higher_is_better is not None)
+
+
+def _guess(text: str) -> bool | None:
+    if _RATE.search(text.lower()):
+        return True
+    counted, *per = re.split(r"/|_per_", text, maxsplit=1)
+    # Cycles per byte are a cost; bytes per cycle are not.
+    is_cost = not _COSTS.isdisjoint(_words(counted)) and _TIMES.isdisjoint(_words("".join(per)))
+    return False if is_cost else None
+
+
+def _words(text: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", text)]

@@ -12,11 +12,29 @@ _EMOJI = r"[\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f300-\U0001faff]"
 # A bracket that closes after an arrow shows that the arrow is part of a name.
 _REMARK = r"(?<=\s)(?:<-|<=|←|# |// )(?![^(\[]{0,200}[)\]]).*"
 _POINTING = re.compile(rf"{_REMARK}|(?<![^\s|])\*\*|\*\*(?![^\s|])|{_EMOJI}")
+_UPRIGHT, _ACROSS = "│┃║┆┇┊┋╎╏╵╷", "─━═┄┅┈┉╌╍"
+_BOX = dict.fromkeys(range(0x2500, 0x2580), "+") | str.maketrans(
+    dict.fromkeys(_UPRIGHT, "|") | dict.fromkeys(_ACROSS, "-") | {"|": "\\|"}
+)
+_BOX_RULE = re.compile(f"[{_ACROSS}]{{3}}")
+# A data frame prints its columns' types under their names.
+_TYPES = re.compile(
+    r"^ *+│(?: *+(?:str|cat|varchar|double|float|(?:[fiu]|u?int)\d++) *+[│┆])++ *+\n", re.MULTILINE
+)
+_BOXED_LINE = re.compile(r"^[^\n\u2500-\u257f]*+[\u2500-\u257f].*", re.MULTILINE)
 _LONGEST_NAME = 50  # words
+
+
+def unboxed(text: str) -> str:
+    """Box characters as `|`, `-` and `+`. benchstat's `│` is no box: it has no line across."""
+    if not _BOX_RULE.search(text):
+        return text
+    return _BOXED_LINE.sub(lambda line: line[0].translate(_BOX), _TYPES.sub("", text))
 
 
 def without_markup(text: str) -> str:
     """Backticks and a quote's, comment's or CI log's prefix become spaces, so that columns stay in place."""
+    text = unboxed(text)
     if not any(sign in text for sign in ("`", ">", "//", "Z ")):
         return text
     return _MARKUP.sub(lambda match: " " * len(match[0]), text)

@@ -1,8 +1,9 @@
-"""The interface of a format: each format's module ends in one `READER`, which `registry` lists."""
+"""The interface of a format: a function under `@reader`, which `registry` lists."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from xlalab.errors import InputError
 from xlalab.formats.readers import json_text
@@ -37,7 +38,14 @@ class Reader:
 
     name: str  # forces the format, as in `--from go`
     title: str  # in messages and the docs
+    example: str  # about two lines that it reads, shown when it refuses
     read: Callable[[CleanText], Reading | None]
-    example: str = ""  # about two lines that it reads, shown when it refuses
     whole_file: bool = False  # JSON or CSV. These are tried first, and cannot be mixed with other formats
     reads_captions: bool = False  # whether it finds the sides under captions by itself
+
+    def __call__(self, source: CleanText) -> Reading | None:
+        return self.read(source)
+
+
+def reader(name: str, title: str, example: str = "", **traits: bool) -> Callable[[Any], Reader]:
+    return lambda read: Reader(name, title, example, read, **traits)

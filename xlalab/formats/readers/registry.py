@@ -9,52 +9,48 @@ from xlalab.formats.readers.tools import (
     compare_py,
     criterion,
     go,
-    go_json,
-    google_console,
-    google_csv,
-    google_json,
+    google,
     hyperfine,
     jmh,
-    markdown_table,
+    markdown,
     own_table,
     plain_csv,
     pyperf,
-    pyperf_compare,
     pytest_benchmark,
-    pytest_console,
     saved_run,
     timeit_output,
 )
 
 # Where two readers accept one text, the earlier wins.
 READERS: tuple[Reader, ...] = (
-    saved_run.READER,
-    go_json.READER,
-    hyperfine.READER,
-    pyperf.READER,
-    pytest_benchmark.READER,
-    google_json.READER,
-    own_table.READER,
-    google_csv.READER,
-    plain_csv.READER,
-    go.READER,
-    cargo_benchcmp.READER,
-    compare_py.READER,
-    google_console.READER,
-    benchstat.READER,
-    asv.READER,
-    pyperf_compare.READER,
-    pytest_console.READER,
-    criterion.READER,
-    jmh.READER,
-    timeit_output.READER,
-    markdown_table.READER,
+    saved_run.read,
+    go.read_events,
+    hyperfine.read_json,
+    pyperf.read_json,
+    pytest_benchmark.read_json,
+    google.read_json,
+    own_table.read,
+    google.read_csv,
+    plain_csv.read,
+    go.read_text,
+    cargo_benchcmp.read,
+    compare_py.read,
+    google.read_console,
+    benchstat.read,
+    asv.read,
+    pyperf.read_comparison,
+    pytest_benchmark.read_console,
+    criterion.read,
+    jmh.read,
+    hyperfine.read_console,
+    timeit_output.read,
+    markdown.read,
 )
-EXAMPLE = benchstat.READER.example  # for text that no reader knows
+EXAMPLE = benchstat.read.example  # for text that no reader knows
 
 
-def named(name: str) -> Reader:
-    for reader in READERS:
-        if reader.name == name:
-            return reader
-    raise unknown("format", str(name), (reader.name for reader in READERS))
+def named(name: str | None) -> Reader | None:
+    by_name = {reader.name: reader for reader in READERS}
+    if name is not None and str(name) not in by_name:
+        raise unknown("format", str(name), by_name)
+    return by_name.get(str(name))

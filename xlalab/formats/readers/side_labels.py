@@ -20,8 +20,16 @@ _STRONG = {"before": -1, "after": 1}  # `before this PR`, `main after the merge`
 _WEAK = ("with", "without")
 _LACKING = re.compile(r"[\W_]*+(?:pre[- ]|(?:no|not|w/o|without) |un(?:optimi[sz]|patch)ed)", re.IGNORECASE)
 _HAVING = re.compile(r"[\W_]*+(?:post[- ]|w/ )", re.IGNORECASE)
-_VERSION = re.compile(r"v?\d++\.\d|.*\brelease\b", re.IGNORECASE)
-_BRANCHES = ("main", "master", "trunk", "upstream")
+_RELEASE = re.compile(r"v?\d++\.\d|v\d|.*\brelease\b", re.IGNORECASE)
+_VERSION = re.compile(r"v?\d{1,9}(?:\.\d{1,9})++|v\d{1,9}")
+_BRANCHES = ("main", "master", "trunk", "upstream", "mainline")
+# How early a side is whose label is just this word. A label that only holds such a word ranks -1 or 1.
+_PLACES = {
+    **dict.fromkeys((*_EARLY, *_BRANCHES, "control"), -3),
+    **dict.fromkeys(("develop", "devel", "stable"), -2),
+    **dict.fromkeys((*_LATE, "feature", "topic", "candidate", "contender"), 3),
+}
+_FILLERS = {"origin", "refs", "heads", "on", "the", "branch", "txt", "json", "out", "log"}
 
 
 def rank(label: str) -> int:
@@ -46,9 +54,8 @@ def split(label: str) -> tuple[str, str]:
     match = _WORD.search(label)
     if not match:
         return "", label
-    return match[0], " ".join(
-        re.findall(r"[^\s()\[\]_:,-]+", label[: match.start()] + " " + label[match.end() :])
-    )
+    rest = f"{label[: match.start()]} {label[match.end() :]}"
+    return match[0], " ".join(re.findall(r"[^\s()\[\]_:,-]+", rest))
 
 
 def is_weak(label: str) -> bool:
@@ -56,28 +63,53 @@ def is_weak(label: str) -> bool:
     return all(found.lower() in _WEAK for found in _WORD.findall(label))
 
 
-def base_first(labels: Sequence[str]) -> list[str]:
-    return sorted(labels, key=_ranks(labels).__getitem__)
+def base_first(labels: Sequence[str]) -> tuple[list[str], bool]:
+    """The labels with the base first, and whether their names tell that it is the base."""
+    places = _places(labels)
+    base = min(labels, key=places.__getitem__)
+    others = [label for label in labels if label != base]
+    order = [base, *others]
+    if not others:
+        return order, True
+    next_place = min(map(places.__getitem__, others))
+    if places[base] == next_place:
+        return order, all(map(_VERSION.fullmatch, labels)) and base == min(labels, key=_version)
+    # A word inside one longer label, as in `reference-free`, is too little to overrule the printed order.
+    return order, base == labels[0] or places[base] < -1 or next_place - places[base] > 1
 
 
-def unsure_base(order: Sequence[str], printed: Sequence[str] = ()) -> str | None:
-    """A warning if the base was chosen only by its position, or by the label of only one side."""
-    ranks = _ranks(order)
-    if len(order) > 1 and ranks[order[0]] == ranks[order[1]]:
-        return f"{order[0]} is the base only because it comes first"
-    was_moved = len(order) > 1 and next((each for each in printed if each in order), order[0]) != order[0]
-    if was_moved and not (ranks[order[0]] and ranks[order[1]]):
-        return f"{order[0]} is taken as the base, though it does not come first"
-    return None
+def seem_swapped(base: str, other: str) -> bool:
+    """Whether the names tell that the other side is the base."""
+    return base_first([base, other]) == ([other, base], True)
 
 
-def _ranks(labels: Sequence[str]) -> dict[str, int]:
-    """Beside other labels, HEAD may be the base, and main is newer than a release."""
-    ranks = {label: rank(label) for label in labels}
-    for label in {label for label in labels if label.lower() in ("head", *_BRANCHES)}:
-        others = [other for other in labels if other != label]
-        if label.lower() == "head" and not any(rank(other) < 0 for other in others):
-            ranks[label] = 0
-        elif label.lower() in _BRANCHES and others and all(_VERSION.match(o) and not rank(o) for o in others):
-            ranks[label] = 1
-    return ranks
+def is_main(label: str) -> bool:
+    return " ".join(_words(label)) in _BRANCHES
+
+
+def _version(label: str) -> list[int]:
+    return [int(part) for part in label.lstrip("v").split(".")]
+
+
+def _words(label: str) -> list[str]:
+    """Without hashes and the like, so that `origin/main (1a2b3c4)` is `main`."""
+    return [word for word in re.findall(r"[^\W_]+", label.lower()) if word.isalpha() and word not in _FILLERS]
+
+
+def _places(labels: Sequence[str]) -> dict[str, int]:
+    """The lower, the earlier. Beside other labels, HEAD may be the base, and main is newer than a release."""
+    words = {label: _words(label) for label in labels}
+    common = set.intersection(*map(set, words.values()))
+    places: dict[str, int] = {}
+    for label, own in words.items():
+        telling = " ".join(word for word in own if word not in common)
+        is_parent = re.fullmatch(r"(?i)head[~^]\d*", label)
+        places[label] = -3 if is_parent else _PLACES.get(" ".join(own)) or _PLACES.get(telling) or rank(label)
+    has_early = min(places.values()) < 0
+    releases = sum(bool(_RELEASE.match(label)) and not places[label] for label in places)
+    for label in places:
+        if label.lower() == "head" and not has_early:
+            places[label] = 0
+        elif is_main(label) and 0 < releases == len(places) - 1:
+            places[label] = 3
+    return places

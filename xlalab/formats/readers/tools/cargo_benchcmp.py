@@ -2,18 +2,22 @@
 
 import re
 
-from xlalab.formats.readers import changes
 from xlalab.formats.readers.pasted import without_markup
-from xlalab.formats.readers.quantities import Quantity
-from xlalab.formats.readers.reader import CleanText, Reader
-from xlalab.formats.readers.reading import Name, Reading, seconds
+from xlalab.formats.readers.printed_rows import fits
+from xlalab.formats.readers.quantities import Quantity, seconds
+from xlalab.formats.readers.reader import CleanText, reader
+from xlalab.formats.readers.reading import Name, Reading
 
 _HEADER = re.compile(r"\s*+name\s++(\S++) ns/iter\s++(\S++) ns/iter\s++diff ns/iter")
 # --variance adds the first remark, and a benchmark that counts bytes the second.
 _CELL = r"(\d[\d,]{0,30}+)(?: \(\+/- (\d[\d,]{0,30}+)\))?(?: \([\d,]++ MB/s\))?"
 _ROW = re.compile(rf"\s*+(\S++)\s++{_CELL}\s++{_CELL}\s++-?[\d,]++\s++(-?\d{{1,30}}+\.\d++|NaN|inf)%")
+_EXAMPLE = """\
+name  old ns/iter  new ns/iter  diff ns/iter   diff %  speedup
+sort  2,400        1,800                -600  -25.00%   x 1.33"""
 
 
+@reader("cargo-benchcmp", "cargo benchcmp's table", _EXAMPLE)
 def read(source: CleanText) -> Reading | None:
     if "diff ns/iter" not in source.text:
         return None
@@ -25,7 +29,7 @@ def read(source: CleanText) -> Reading | None:
         if header := _HEADER.match(line):
             sides, table = sides or (header.groups() if header[1] != header[2] else ("old", "new")), table + 1
             if header[1] != header[2] and header.groups() != sides:
-                reading.warn(f"the tables' labels disagree; each first column is taken as `{sides[0]}`")
+                reading.warn("labels_disagree", base=sides[0])
         elif sides and (row := _ROW.match(line)):
             is_first = row[1] not in seen
             if is_first or seen[row[1]] != row.groups():
@@ -42,14 +46,5 @@ def _add(name: Name, sides: tuple[str, ...], row: re.Match[str], reading: Readin
     for side, value, spread, own in zip(sides, (old, new), row.group(3, 5), (None, ratio), strict=True):
         share = float(spread.replace(",", "")) / value if spread and value else None
         reading.add_summary(name, "time", side, seconds(value, "ns"), spread=share, ratio=own)
-    if ratio is not None and not changes.fits(Quantity(old, 1), Quantity(new, 1), ratio):
-        changes.doubt(name, "time", reading)
-
-
-READER = Reader(
-    "cargo-benchcmp",
-    "cargo benchcmp's table",
-    read,
-    example="name  old ns/iter  new ns/iter  diff ns/iter   diff %  speedup\n"
-    "sort  2,400        1,800                -600  -25.00%   x 1.33",
-)
+    if ratio is not None and not fits(Quantity(old, 1), Quantity(new, 1), ratio):
+        reading.note(name, "change_misfits", None, metric="time")

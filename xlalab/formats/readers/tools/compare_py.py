@@ -8,13 +8,11 @@ from collections import defaultdict
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from xlalab.formats.readers import changes
-from xlalab.formats.readers.boundaries import RunCounter
 from xlalab.formats.readers.pasted import lines_of, without_markup
-from xlalab.formats.readers.quantities import Quantity, last_place, ungrouped
-from xlalab.formats.readers.reader import CleanText, Reader
-from xlalab.formats.readers.reading import CUT_OFF, KEPT_APART, Name, Reading
-from xlalab.results.published import NO_TEST
+from xlalab.formats.readers.printed_rows import fits
+from xlalab.formats.readers.quantities import rounded, ungrouped
+from xlalab.formats.readers.reader import CleanText, reader
+from xlalab.formats.readers.reading import Name, Reading, RunCounter
 from xlalab.results.records import CLOCKS, Geomean
 from xlalab.stats.unpaired import ALPHA
 
@@ -26,6 +24,9 @@ _CELLS = re.compile(
     rf"|({_P})[ \t]++({_P})[ \t]++U Test, Repetitions: (\d{{1,9}})(?: vs (\d{{1,9}}))?)"
 )
 _PART_OF_A_ROW = re.compile(rf"\s(?:[+-]\d|{_P})")
+_EXAMPLE = """\
+Benchmark     Time      CPU  Time Old  Time New  CPU Old  CPU New
+BM_Sort    -0.2500  -0.2500       120        90      120       90"""
 
 
 class _Row(NamedTuple):
@@ -43,6 +44,7 @@ class _Table(NamedTuple):
     tests: dict[str, _Test]
 
 
+@reader("compare-py", "compare.py's table", _EXAMPLE)
 def read(source: CleanText) -> Reading | None:
     text = source.text
     if not re.search(r"[+-]\d+[.,]\d{4}\s", text):
@@ -62,19 +64,17 @@ def read(source: CleanText) -> Reading | None:
             p = (ungrouped(cells[4]), ungrouped(cells[5]))
             tests[name.removesuffix("_pvalue")] = _Test(p, (int(cells[6]), int(cells[7] or cells[6])))
     if _PART_OF_A_ROW.search(lines[-1]) and not _CELLS.search(lines[-1]):
-        reading.warn(CUT_OFF)
+        reading.warn("file_cut_off")
     distinct = list({repr(table): table for table in tables.values()}.values())
     if len(distinct) > 1:
-        reading.warn(KEPT_APART)
+        reading.warn("tables_numbered")
     for number, (rows, tests) in enumerate(distinct, 1):
         geomeans = rows.pop("OVERALL_GEOMEAN", [])
         for row in geomeans if len(geomeans) == len(distinct) == 1 else ():
-            reading.geomeans += [
-                Geomean("new", *pair) for pair in zip(CLOCKS, (None, None), row.ratios, strict=True)
-            ]
+            reading.geomeans += [Geomean("new", clock, None, row.ratios[i]) for i, clock in enumerate(CLOCKS)]
         for name, chosen in _benchmarks(rows, tests).items():
             _add(Name(name, f"table {number}" if number > 1 else ""), chosen, tests.get(name), reading)
-    reading.warn("compare.py prints its times without a unit, so only their ratios are shown")
+    reading.warn("only_ratios")
     return reading if reading.summaries else None
 
 
@@ -85,15 +85,12 @@ def _benchmarks(rows: dict[str, list[_Row]], tests: dict[str, _Test]) -> dict[st
     chosen = {}
     for name, own in rows.items():
         stem = name.rpartition("_")[0]
+        has_aggregates = name.endswith(("_mean", "_stddev", "_cv")) or f"{stem}_mean" in rows or stem in tests
         if name in repeated or stem not in repeated:
             chosen[name] = own
         elif name.endswith("_median") or (name.endswith("_mean") and f"{stem}_median" not in rows):
             chosen[stem] = own
-        elif (
-            not name.endswith(("_mean", "_stddev", "_cv"))
-            and f"{stem}_mean" not in rows
-            and stem not in tests
-        ):
+        elif not has_aggregates:
             chosen[name] = own
     return chosen
 
@@ -105,33 +102,20 @@ def _add(name: Name, rows: list[_Row], test: _Test | None, reading: Reading) -> 
         ratio = ratios[0] if len(ratios) == 1 else geometric_mean(ratios) if min(ratios) > 0 else None
         p = test.p[index] if test else None
         reading.add_summary(name, clock, "old", None, n=old_count)
-        reading.add_summary(
-            name, clock, "new", None, n=new_count, ratio=ratio, p=p, insignificant=(p or 0) > ALPHA
-        )
+        tested = {"p": p, "insignificant": (p or 0) > ALPHA}
+        reading.add_summary(name, clock, "new", None, n=new_count, ratio=ratio, **tested)
         for row in rows:
-            old, new = map(_rounded, row.printed[2 * index : 2 * index + 2])
-            if not changes.fits(old, new, row.ratios[index]):
-                changes.doubt(name, clock, reading)
+            old, new = map(rounded, row.printed[2 * index : 2 * index + 2])
+            if not fits(old, new, row.ratios[index]):
+                reading.note(name, "change_misfits", None, metric=clock)
     if test is None:
-        reading.note(name, NO_TEST, None)
+        reading.note(name, "no_test", None)
     if len(rows) == 1:
-        reading.note(name, "printed with no unit: time {} to {}, CPU {} to {}".format(*rows[0].printed), None)
+        times = dict(zip(("old", "new", "old_cpu", "new_cpu"), rows[0].printed, strict=True))
+        reading.note(name, "unitless_times", None, **times)
     else:
-        reading.note(name, f"the ratio is the geomean of {len(rows)} printed repetitions", None)
-
-
-def _rounded(text: str) -> Quantity:
-    return Quantity(ungrouped(text), last_place(text))
+        reading.note(name, "geomean_of_rows", None, count=len(rows))
 
 
 def _ratio(change: str) -> float:
     return max(round(1 + ungrouped(change), 12), 0.0)
-
-
-READER = Reader(
-    "compare-py",
-    "compare.py's table",
-    read,
-    example="Benchmark     Time      CPU  Time Old  Time New  CPU Old  CPU New\n"
-    "BM_Sort    -0.2500  -0.2500       120        90      120       90",
-)

@@ -1,17 +1,20 @@
-"""The text of `go test -bench`."""
+"""The output of `go test -bench`, as text and as the events of `-json`."""
 
+import copy
 import functools
 import re
 from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
-from xlalab.formats.readers import direction
-from xlalab.formats.readers.boundaries import RunCounter
+import msgspec
+
+from xlalab.errors import InputError
+from xlalab.formats.readers.names import metric_named
 from xlalab.formats.readers.pasted import without_grouping, without_markup
 from xlalab.formats.readers.quantities import ungrouped
-from xlalab.formats.readers.reader import CleanText, Reader
-from xlalab.formats.readers.reading import CUT_OFF, ONLY_SIDE, Name, Reading, SampleKey
+from xlalab.formats.readers.reader import CleanText, reader
+from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, RunCounter, SampleKey, stopped
 
 _NAME = re.compile(r"Benchmark(\S*+)")
 _VALUE = r"[+-]?(?:\d++(?:[.,]\d*+)?(?:[eE][+-]?\d++)?|NaN|Inf)"
@@ -28,6 +31,7 @@ _MACHINE = ("goos", "goarch", "cpu")
 _CUT_UNITS = {unit[:end] for unit in ("ns/op", "MB/s", "B/op", "allocs/op") for end in range(1, len(unit))}
 
 _Configuration = tuple[tuple[str, str], ...]
+_EVENTS_EXAMPLE = '{"Action":"output","Package":"sort","Output":"BenchmarkSort-8 1000 120 ns/op\\n"}'
 
 
 class _Result(NamedTuple):
@@ -50,7 +54,8 @@ def base_unit(unit: str) -> tuple[str, float]:
     return "".join(words) + slash + denominator, factor
 
 
-def read(source: CleanText) -> Reading | None:
+@reader("go", "Go's benchmark text", "BenchmarkSort-8   1000   120 ns/op\nBenchmarkSort-8   1000   122 ns/op")
+def read_text(source: CleanText) -> Reading | None:
     text = source.text
     if "Benchmark" not in text:
         return None
@@ -60,19 +65,12 @@ def read(source: CleanText) -> Reading | None:
         return None
     changing = _changing_keys(results)
     if changing:
-        reading.as_one_side = Reading(
-            names=dict(reading.names), notes=dict(reading.notes), machine=reading.machine, go_names=True
-        )
-        grouped = [
-            result._replace(
-                name=Name(
-                    result.name.text, f"{result.name.group} {_side(result.configuration, changing)}".strip()
-                )
-            )
-            for result in results
-        ]
+        reading.as_one_side = copy.deepcopy(reading)
+        groups = (f"{own.name.group} {_side(own.configuration, changing)}".strip() for own in results)
+        grouped = [own._replace(name=Name(own.name.text, g)) for own, g in zip(results, groups, strict=True)]
         _add(grouped, properties, [], reading.as_one_side)
     _add(results, properties, changing, reading)
+    reading.choose_base()
     return reading
 
 
@@ -107,7 +105,7 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
     waiting: Name | None = None  # a benchmark that prints has its numbers on a later line
     lines = _lines(without_grouping(without_markup(text)))
     if _is_cut(lines[-1].strip(), lines[:-1]):
-        reading.warn(CUT_OFF)
+        reading.warn("file_cut_off")
         lines.pop()
     # The whole text may be indented, so column 0 is where the benchmarks' names start.
     margin = next((_indent(line) for line in lines if _NAME.match(line.lstrip())), 0)
@@ -129,21 +127,18 @@ def _scan(text: str, reading: Reading) -> tuple[list[_Result], dict[str, set[str
             waiting = None
         elif outcome := _OUTCOME.match(line):
             name = Name(outcome[2], settings.get("pkg", ""))
-            if outcome[1] == "FAIL":
-                reading.note(name, f"failed{log}", kind="failed")
-            else:
-                reading.note(name, f"skipped{log}", kind="skipped")
+            reading.keep(name, stopped(outcome[1] == "FAIL", log))
             waiting, log = None, ""
         elif match:
             if waiting and line[:1].isdigit() and "/op" in line:
-                reading.warn(f"a line of {waiting.text[:80]!r} could not be read and is left out")
+                reading.warn("unread_row", name=waiting.text)
         elif _END_OF_RUN.match(line):
             if line.startswith("FAIL"):
                 _note_failed_run(waiting, reading)
             runs.end()
             waiting = None
         elif logged := _LOG.match(line):
-            log, in_log = f": {logged[1]}" if waiting else "", True
+            log, in_log = logged[1] if waiting else "", True
         elif line.startswith("--- BENCH:"):
             in_log = True
         elif line.startswith("Unit ") and len(words := line.split()) > 2:
@@ -179,17 +174,17 @@ def _result(line: str, named: bool) -> re.Match[str] | None:
 
 def _note_remark(name: Name, remark: str, reading: Reading) -> None:
     if _FIGURES.search(remark):
-        reading.warn(f"the end of a line of {name.text[:80]!r} is left out: {remark[:80]!r}")
+        reading.warn("unread_row_end", name=name.text, rest=remark)
     else:
-        reading.note(name, f"remark in the text: {remark[:80]}", None)
+        reading.note(name, "remark_beside_row", None, remark=remark[:80])
 
 
 def _note_failed_run(running: Name | None, reading: Reading) -> None:
     """A panic, a kill or a failed build prints no `--- FAIL` for a benchmark."""
     if running and running.text:
-        reading.note(running, "failed: the run ended here, and later benchmarks are missing", kind="failed")
+        reading.note(running, "ended_at_row")
     elif not any(note.kind == "failed" for _, note in reversed(reading.notes)):
-        reading.warn("the run ended in FAIL, so benchmarks may be missing", "failed")
+        reading.warn("ended_in_fail")
 
 
 def _lines(text: str) -> list[str]:
@@ -227,9 +222,7 @@ def _is_cut(last: str, earlier: list[str]) -> bool:
 def _changing_keys(results: list[_Result]) -> list[str]:
     """One file holds two sides if a benchmark runs under `note: before` and again under `note: after`."""
     first: dict[Name, _Configuration] = {}
-    changes = {
-        (first.setdefault(result.name, result.configuration), result.configuration) for result in results
-    }
+    changes = {(first.setdefault(own.name, own.configuration), own.configuration) for own in results}
     return sorted({key for before, after in changes for key, _ in set(before) ^ set(after)})
 
 
@@ -243,14 +236,43 @@ def _declare(printed: str, properties: dict[str, set[str]], reading: Reading) ->
     higher = True if "better=higher" in said else False if "better=lower" in said else None
     name = {"sec/op": "time", "time": "time (count)", "cpu": "cpu (count)"}.get(unit, unit)
     shown = "s" if name == "time" else unit
-    metric = direction.metric(name, shown, higher)
+    metric = metric_named(name, shown, higher)
     reading.metrics.setdefault(name, replace(metric, printed_unit=printed, exact="assume=exact" in said))
     return name, factor
 
 
-READER = Reader(
-    "go",
-    "Go's benchmark text",
-    read,
-    example="BenchmarkSort-8   1000   120 ns/op\nBenchmarkSort-8   1000   122 ns/op",
-)
+# The events hold the text in pieces
+
+
+class _Event(msgspec.Struct, rename="pascal"):
+    action: str = ""
+    package: str = ""
+    output: str = ""
+
+
+@reader("go-json", "the events of `go test -json`", _EVENTS_EXAMPLE, whole_file=True)
+def read_events(source: CleanText) -> Reading | None:
+    if '"Action"' not in source.text or '"Output"' not in source.text:
+        return None
+    # Packages run at once, and a result's name and numbers are separate events.
+    pieces: dict[str, list[str]] = defaultdict(list)
+    damaged = 0
+    for line in source.text.split("\n"):
+        if not line.lstrip().startswith("{"):
+            continue
+        try:
+            event = msgspec.json.decode(line, type=_Event)
+        except (msgspec.DecodeError, RecursionError):
+            damaged += 1
+            continue
+        if event.action == "output":
+            pieces[event.package].append(event.output)
+    if not pieces:
+        return None
+    text = "\n".join("".join(output) for output in pieces.values())
+    reading = read_text(CleanText(text, source.name))
+    if reading is None:
+        raise InputError("the output of `go test -json` holds no benchmark; run it with `-bench .`")
+    if damaged:
+        reading.warn("damaged_lines", count=damaged)
+    return reading

@@ -8,8 +8,9 @@ from xlalab.formats.readers.names import parameter
 from xlalab.formats.readers.pasted import without_markup, without_pointers
 from xlalab.formats.readers.printed_rows import Cell, Rows
 from xlalab.formats.readers.quantities import NUMBER, PLUS_MINUS, metric_and_factor, number
-from xlalab.formats.readers.reader import CleanText, Reader
+from xlalab.formats.readers.reader import CleanText, reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Reading
+from xlalab.results.notes import note
 from xlalab.results.records import Benchmark
 from xlalab.stats.unpaired import error_from_interval
 
@@ -24,6 +25,7 @@ _CONFIDENCE = 0.999  # of the column Error
 _OTHER_TIMES = {"sample": "sampled time", "ss": "single-shot time"}
 _ALLOCATED = "gc.alloc.rate.norm"
 _LONGEST_LINE = 2000
+_EXAMPLE = "Benchmark   Mode  Cnt   Score   Error  Units\nSort.quick  avgt   10  80.000 ± 1.200  ns/op"
 
 
 class _Row(NamedTuple):
@@ -33,6 +35,7 @@ class _Row(NamedTuple):
     figures: re.Match[str]
 
 
+@reader("jmh", "JMH's table", _EXAMPLE)
 def read(source: CleanText) -> Reading | None:
     if not _MODE.search(source.text):
         return None
@@ -43,19 +46,17 @@ def read(source: CleanText) -> Reading | None:
         counted, _, per = figures[4].partition("/")
         if secondary:
             if not secondary.endswith(_ALLOCATED):
-                rows.warn(f"of the secondary results, such as percentiles, only {_ALLOCATED} is read")
+                rows.warn("only_one_secondary", result=_ALLOCATED)
                 continue
             metric, factor = rows.metric("B/op", "B/op"), 1.0
-        elif not (unit := metric_and_factor((per if mode == "thrpt" else counted).replace("hr", "h"))):
-            rows.warn(f"the unit {figures[4][:20]!r} is not known, and its rows are left out")
+        elif not (unit := metric_and_factor(per if mode == "thrpt" else counted)):
+            rows.warn("unknown_unit", unit=figures[4])
             continue
         elif mode == "thrpt":
             metric, factor = rows.metric("throughput", "ops/s"), 1 / unit[1]
         else:
-            metric, factor = (
-                rows.metric("time" if has_one_clock else _OTHER_TIMES.get(mode, "time"), "s"),
-                unit[1],
-            )
+            clock = "time" if has_one_clock else _OTHER_TIMES.get(mode, "time")
+            metric, factor = rows.metric(clock, "s"), unit[1]
         rows.add(benchmark.name, metric, {ONLY_SIDE: _cell(figures, factor)}, benchmark)
     return rows.reading()
 
@@ -96,23 +97,11 @@ def _benchmark(family: str, left: str, columns: list[tuple[str, int]]) -> Benchm
 
 def _cell(figures: re.Match[str], factor: float) -> Cell:
     """JMH writes the decimal mark of its locale, and never groups digits."""
-    score, error = (number(text or "", decimal_comma=True) for text in figures.group(2, 3))
+    score, error = (number((text or "").replace(",", ".")) for text in figures.group(2, 3))
     if score is None:
-        return Cell(notes=[("JMH printed only the order of magnitude; a finer unit would show it", "remark")])
+        return Cell(notes=[note("only_magnitude")])
     cell, count = Cell(score.times(factor)), int(figures[1] or 0)
-    if error and count > 1 and score.value:
-        standard = error_from_interval(error.bounds[1], _CONFIDENCE, count)
-        cell.printed = {
-            "spread": error.value / score.value,
-            "n": count,
-            "error": score.relative_error(standard),
-        }
+    if error and count > 1:
+        cell.set_spread(error.times(factor))
+        cell.set_error(error_from_interval(error.bounds[1], _CONFIDENCE, count) * factor, count)
     return cell
-
-
-READER = Reader(
-    "jmh",
-    "JMH's table",
-    read,
-    example="Benchmark   Mode  Cnt   Score   Error  Units\nSort.quick  avgt   10  80.000 ± 1.200  ns/op",
-)

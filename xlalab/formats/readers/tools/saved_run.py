@@ -2,16 +2,16 @@
 
 import re
 
-from xlalab.formats.readers.reader import CleanText, Reader
+from xlalab.formats.readers.reader import CleanText, reader
 from xlalab.formats.readers.reading import ONLY_SIDE, Name, Reading, SampleKey
 from xlalab.results import Results, machine, runfile
-from xlalab.results.notes import sentence
 from xlalab.results.passes import reported
 from xlalab.results.records import Batch, Benchmark, GoOrigin, Metric, Note, Sample, Summary
 
 _HEADER = re.compile(rf'^[ \t]*+\{{[^\n]*?"format"\s*+:\s*+"{runfile.FORMAT}"', re.MULTILINE)
 
 
+@reader("xlalab-run", "xlalab's saved runs", whole_file=True)
 def read(source: CleanText) -> Reading | None:
     text = source.text
     if not (header := _HEADER.search(text, endpos=10_000)):
@@ -34,33 +34,18 @@ def as_reading(run: Results) -> Reading:
             case Metric():
                 reading.metrics[record.name] = record
             case Batch():
+                key = SampleKey(Name(record.benchmark), record.metric, process=record.process)
                 for value in record.values.values():
-                    reading.add_sample(
-                        SampleKey(Name(record.benchmark), record.metric, process=record.process), value
-                    )
+                    reading.add_sample(key, value)
             case Sample():
                 key = SampleKey(Name(record.benchmark), record.metric, ONLY_SIDE, record.process, record.step)
                 reading.add_sample(key, record.value)
             case Summary():
-                name = Name(record.benchmark)
-                reading.add_summary(
-                    name, record.metric, ONLY_SIDE, record.value, spread=record.spread, n=record.n
-                )
+                printed = {"spread": record.spread, "n": record.n}
+                reading.add_summary(Name(record.benchmark), record.metric, ONLY_SIDE, record.value, **printed)
             case GoOrigin():
                 reading.names.setdefault(Name(record.benchmark))
                 reading.configurations[Name(record.benchmark), ONLY_SIDE] = dict(record.config)
-            case Note(benchmark=None):
-                reading.warn(sentence(record), record.kind)
             case Note():
-                reading.note(
-                    Name(str(record.benchmark)), sentence(record), kind=record.kind, code=record.code
-                )
+                reading.keep(None if record.benchmark is None else Name(record.benchmark), record)
     return reading
-
-
-READER = Reader(
-    "xlalab-run",
-    "xlalab's saved runs",
-    read,
-    whole_file=True,
-)
