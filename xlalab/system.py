@@ -3,15 +3,19 @@
 import contextlib
 import ctypes
 import functools
+import hashlib
+import io
 import os
 import platform
 import random
 import re
 import signal
+import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from multiprocessing import connection
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +26,21 @@ CPU_CLOCK = getattr(time, "CLOCK_PROCESS_CPUTIME_ID", 2)
 _PR_SET_PDEATHSIG = 1
 _FLOAT_SETTINGS_BYTES = 256  # larger than any platform's fenv_t
 _ADDR_NO_RANDOMIZE, _ASK_PERSONALITY = 0x40000, 0xFFFFFFFF
+_CPU_FIELD = 36  # of a thread's `stat`, counted from its state
+_SPINNING_SECONDS = 200e-6  # An idle thread that still runs after this long is spinning.
 _OWN_MEMORY = "/proc/self/smaps_rollup"
 _LARGEST_KEPT_BLOCK = 31 << 20  # glibc's threshold goes no higher
+_READING_SECONDS = 10e-6  # the most that reading a thread's account should take
+_HELPERS_SHARE = 0.05  # of a time, from which other threads count as having worked in it
+_LONGEST_GAP = 0.25  # seconds between two readings of a stopwatch
 _SAME_KIND_OF_CORE = 0.9  # a core with this share of the highest frequency is no efficiency core
 # For cgroup v2 and v1: the mount, and the names of the limit, the usage and the reclaimable cache.
 _CGROUPS = (
     ("", "memory.max", "memory.current", "inactive_file"),
     ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 )
+
+_thread = threading.local()
 
 
 @functools.cache
@@ -91,6 +102,27 @@ def move_to_another_cpu(cpus: Sequence[int]) -> None:
         confine(0, allowed)
 
 
+@contextlib.contextmanager
+def threads_apart(pid: int) -> Iterator[None]:
+    """Inside the block, a process's spinning threads keep off its main thread's CPU, if they fit elsewhere.
+
+    Two threads that spin for each other on one CPU take a turn of the system's, some milliseconds, a call.
+    """
+    time.sleep(_SPINNING_SECONDS)
+    tasks = {int(task.name): _text(task / "stat") for task in Path(f"/proc/{pid}/task").glob("*")}
+    fields = {thread: text.rpartition(")")[2].split() for thread, text in tasks.items() if text}
+    main = fields.pop(pid, None)
+    running = [thread for thread, own in fields.items() if own[0] == "R"]
+    with contextlib.ExitStack() as afterwards:
+        with contextlib.suppress(OSError):
+            if main and running and len(running) < len(os.sched_getaffinity(pid)):
+                own = {int(main[_CPU_FIELD])}
+                for thread in (pid, *running):
+                    afterwards.callback(confine, thread, allowed := os.sched_getaffinity(thread))
+                    confine(thread, own if thread == pid else allowed - own)
+        yield
+
+
 def other_threads_seconds() -> float:
     """The CPU time of all this process's threads but the caller."""
     return time.process_time() - time.thread_time()
@@ -108,16 +140,66 @@ def allowed_cpus() -> set[int]:
     return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
 
 
-def queued_seconds(pid: int | str = "self") -> float:
+def queued_seconds(pid: int | str = "self", without: int | None = None) -> float:
     """How long a process's threads have been ready to run and had no CPU. Only Linux says."""
-    statistics = (_text(task / "schedstat").split() for task in Path(f"/proc/{pid}/task").glob("*"))
+    tasks = (task for task in Path(f"/proc/{pid}/task").glob("*") if task.name != str(without))
+    statistics = (_text(task / "schedstat").split() for task in tasks)
     return 1e-9 * sum(int(fields[1]) for fields in statistics if fields)
+
+
+def other_threads_queued() -> float:
+    return queued_seconds(without=threading.get_native_id())
+
+
+class OwnTime:
+    """Takes the machine's part off a time that this thread measures from now on.
+
+    The evidence is the system's account of the thread. Where it keeps none, a time stays as it is.
+    """
+
+    def __init__(self) -> None:
+        self._start = time.perf_counter()
+        self._before = _account() if _keeps_account() else None
+
+    def of(self, wall: float) -> float:
+        if not self._before:
+            return wall
+        queued, sleeps, own, total = (now - then for now, then in zip(_account(), self._before, strict=True))
+        if total - own > _HELPERS_SHARE * wall + _READING_SECONDS:
+            return wall  # Other threads went on while this one waited for a CPU.
+        # A thread that never slept was either running, or kept from it by the system or a hypervisor.
+        return min(wall, time.perf_counter() - self._start - queued if sleeps else own)
+
+
+def _account() -> tuple[float, int, float, float]:
+    """This thread's seconds in the queue, how often it slept, its CPU time, and that of the whole process."""
+    import resource
+
+    if getattr(_thread, "process", None) != os.getpid():
+        _thread.process, _thread.statistics = os.getpid(), io.FileIO("/proc/thread-self/schedstat")
+    queued = 1e-9 * int(os.pread(_thread.statistics.fileno(), 64, 0).split()[1])
+    return (
+        queued,
+        resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw,
+        time.thread_time(),
+        time.process_time(),
+    )
+
+
+@functools.cache
+def _keeps_account() -> bool:
+    """A sandbox may offer the same calls, and count no sleeps or only whole ticks."""
+    if not _text("/proc/thread-self/schedstat"):
+        return False
+    sleeps = _account()[1]
+    time.sleep(_READING_SECONDS * 50)
+    return _account()[1] > sleeps and clock_tick(time.thread_time) < _READING_SECONDS
 
 
 def settle_allocator() -> None:
     """Free one large block, after which glibc keeps freed memory for reuse.
 
-    Otherwise a call may pay a page fault for every 4 KiB, or none, by what the process did before.
+    This is for a model of a long-running program. A plain loop may pay a page fault for every 4 KiB.
     """
     bytes(_LARGEST_KEPT_BLOCK)
 
@@ -164,14 +246,41 @@ def touched_memory() -> int:
 
 
 def loaded_libraries(pid: int) -> dict[Path, bool]:
-    """The files whose code a process has mapped, and whether each was deleted since. Only Linux says."""
+    """The files whose code a process has mapped, and whether each was deleted since.
+
+    Empty where the system does not say.
+    """
     mapped = re.findall(r"^\S+ r-xp \S+ \S+ \S+ +(/.*?)( \(deleted\))?$", _text(f"/proc/{pid}/maps"), re.M)
     return {Path(name): bool(deleted) for name, deleted in mapped}
 
 
+def shared_for_writing() -> list[Path]:
+    """The files and segments that this process has mapped so that a fork's writes would reach them.
+
+    Semaphores hold no data, and numba and progress bars make them unasked.
+    """
+    mapped = map(Path, re.findall(r"^\S+ .w.s \S+ \S+ \S+ *(.*)$", _text("/proc/self/maps"), re.M))
+    return [file for file in mapped if not file.match("/dev/shm/sem.*")]
+
+
+def writable_memory() -> list[range]:
+    """This process's addresses. Empty where the system does not say."""
+    spans = re.findall(r"^(\w+)-(\w+) .w", _text("/proc/self/maps"), re.M)
+    return [range(int(low, 16), int(high, 16)) for low, high in spans]
+
+
+def thread_name(thread: int) -> str:
+    return _text(f"/proc/self/task/{thread}/comm")
+
+
 def free_memory() -> int:
-    """Bytes that a new allocation could take, within the limits of any container."""
-    return min([psutil.virtual_memory().available, *container_room(Path("/"))])
+    """Bytes that a new allocation could take, within the limits of this process and of any container."""
+    return min([psutil.virtual_memory().available, *container_room(Path("/")), *_address_room()])
+
+
+def _address_room() -> Iterator[int]:
+    if limit := re.search(r"^Max address space +(\d+)", _text("/proc/self/limits"), re.M):
+        yield int(limit[1]) - psutil.Process().memory_info().vms
 
 
 def container_room(root: Path) -> Iterator[int]:
@@ -188,6 +297,37 @@ def container_room(root: Path) -> Iterator[int]:
                     stats = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
                     used = int((folder / usage).read_text()) - int(stats.get(cache, 0))
                     yield max(0, int((folder / limit).read_text()) - used)
+
+
+def passing_on(handle: int) -> dict[str, Any]:
+    """The options of `Popen` with which a child inherits one end of a connection."""
+    if sys.platform == "win32":
+        os.set_handle_inheritable(handle, True)
+        return {"startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]})}
+    return {"pass_fds": [handle]}
+
+
+def passed_connection(handle: int) -> Any:
+    """The child's side of `passing_on`."""
+    if sys.platform == "win32":
+        return connection.PipeConnection(handle)
+    os.set_inheritable(handle, False)
+    return connection.Connection(handle)
+
+
+class Stopwatch:
+    """Counts the time for which this process was awake, if it is read several times a second.
+
+    A longer gap means that the machine slept or that we were stopped, and what we wait for with us.
+    """
+
+    def __init__(self) -> None:
+        self._seconds, self._read_at = 0.0, time.monotonic()
+
+    def seconds(self) -> float:
+        before, self._read_at = self._read_at, time.monotonic()
+        self._seconds += min(self._read_at - before, _LONGEST_GAP)
+        return self._seconds
 
 
 def die_with_parent(parent: int) -> None:
@@ -252,11 +392,22 @@ def cause_of_death(exit_code: int) -> str:
 
 def cpu_name() -> str:
     model = re.search(r"^model name\s*: (.+)$", _text("/proc/cpuinfo"), re.MULTILINE)
-    return re.sub(r"\((R|TM)\)", "", model[1]) if model else platform.processor() or "unknown CPU"
+    if model:
+        return re.sub(r"\((R|TM)\)", "", model[1])
+    import llvmlite.binding as llvm
+
+    # A chip that LLVM does not know must not pass for another that it does not know.
+    name = str(llvm.get_host_cpu_name())
+    return f"unknown {platform.machine()} processor {short_identity()}" if name in ("", "generic") else name
 
 
 def identity() -> str:
     return _text("/etc/machine-id").strip() or platform.node()
+
+
+def short_identity() -> str:
+    """Tells two machines of one model apart. It is too short to reveal the host's name."""
+    return hashlib.sha256(f"xlalab {identity()}".encode()).hexdigest()[:4]
 
 
 def data_caches() -> dict[str, int]:

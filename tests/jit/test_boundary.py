@@ -28,7 +28,7 @@ PRIVATE_NAMES = {
     *("target_context", "targetoptions", "typeof_pyval", "typing_key", "typingctx"),
     *("CPUDispatcher", "JitClassType", "StencilFunc"),
 }
-NAMESAKES = {"self._inline", "settings.overloads", "decorated.overloads", "library"}
+NAMESAKES = {"self._inline", "decorated.overloads", "library"}
 
 
 def imported(node):

@@ -12,7 +12,6 @@ from numba import njit
 import xlalab
 from xlalab import native
 from xlalab.jit.cache import keys
-from xlalab.jit.cache.files import Files
 from xlalab.xla import shapes
 from xlalab.xla.broadcast import visiting
 from xlalab.xla.core.element_types import ELEMENT_TYPES
@@ -134,46 +133,3 @@ def test_nothing_has_a_key_once_the_package_is_edited(monkeypatch):
     monkeypatch.setattr(keys, "_IMPORTED", 0)
     with pytest.raises(keys.NoKeyError, match="changed"):
         keys.key_of(1)
-
-
-@pytest.mark.parametrize(
-    "damage", [lambda b: b"", lambda b: b[:-1], lambda b: b[:-1] + b"?", lambda b: b"\n" + b]
-)
-def test_a_damaged_entry_is_missing_and_can_be_written_again(tmp_path, damage):
-    files = Files(tmp_path)
-    files.write("a", b"code")
-    (entry,) = tmp_path.iterdir()
-    entry.write_bytes(damage(entry.read_bytes()))
-    assert files.read("a") is None
-    files.write("a", b"code")
-    assert files.read("a") == b"code"
-
-
-def test_an_entry_under_another_key_or_open_to_others_is_missing(tmp_path, monkeypatch):
-    files = Files(tmp_path)
-    files.write("a", b"code")
-    (entry,) = tmp_path.iterdir()
-    shutil.copy(entry, entry.with_stem("b"))
-    assert (files.read("a"), files.read("b")) == (b"code", None)
-    entry.chmod(0o666)
-    assert files.read("a") is None
-    entry.chmod(0o600)
-    monkeypatch.setattr(os, "getuid", lambda: entry.stat().st_uid + 1)
-    assert files.read("a") is None
-
-
-def test_the_entry_that_was_used_longest_ago_makes_room(tmp_path):
-    files, content = Files(tmp_path, most_bytes=2500), np.random.default_rng(0).bytes(1000)
-    for age, key in enumerate("ab"):
-        files.write(key, content)
-        os.utime(next(tmp_path.glob(f"{key}.*")), (age, age))
-    files.read("a")
-    files.write("c", content)
-    assert [files.read(key) for key in "abc"] == [content, None, content]
-
-
-def test_a_folder_that_cannot_be_made_is_no_error(tmp_path):
-    (tmp_path / "taken").write_text("")
-    files = Files(tmp_path / "taken" / "compiled")
-    files.write("a", b"code")
-    assert files.read("a") is None

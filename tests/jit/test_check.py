@@ -38,7 +38,7 @@ def test_the_installed_numba_passes_without_compiling():
 @pytest.mark.parametrize(
     ("module", "name"),
     [
-        ("numba.np.ufunc.parallel", "_is_initialized"),
+        ("numba.cpython.unicode", "_empty_string"),
         ("numba._helperlib", "rnd_seed"),
         ("llvmlite.binding", "create_pass_builder"),
     ],
@@ -72,11 +72,12 @@ def test_every_way_in_is_refused_without_a_call_to_check():
     script = """
 import numba
 from xlalab.errors import XlalabError
-from xlalab.measure.shipping import fingerprint, pickling, settings
-del numba.np.ufunc.parallel._is_initialized
+from xlalab.measure.shipping import fingerprint, pickling
+import numba.cpython.unicode
+del numba.cpython.unicode._empty_string
 kernel = numba.njit(lambda: 0)
 for use in (
-    "import xlalab.native", "import xlalab.jit.program", "settings.current()",
+    "import xlalab.native", "import xlalab.jit.program",
     "fingerprint.Fingerprint(kernel)", "pickling.dumps(kernel)",
 ):
     try:
@@ -85,14 +86,14 @@ for use in (
         print(error)
 pickling.dumps(XlalabError("the worker can still reply"))
 """
-    assert printed_by(script).count("parallel._is_initialized is missing") == 5
+    assert printed_by(script).count("unicode._empty_string is missing") == 4
 
 
 def test_plain_functions_are_shipped_without_importing_numba():
     script = """
 import sys, xlalab.measure.sweep
 from xlalab.measure.shipping import pickling
-pickling.dumps(pickling.Surrounded(lambda x: x + 1))
+pickling.dumps(lambda x: x + 1)
 print("numba" in sys.modules, "llvmlite" in sys.modules)
 """
     assert printed_by(script) == "False False\n"

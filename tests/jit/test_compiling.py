@@ -10,7 +10,7 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from xlalab import native, system
-from xlalab.explanation.heap import BYTES_ALLOCATED, CountingHeap
+from xlalab.explanation.counts import counting_compiled_code
 from xlalab.jit import dispatchers, driver, lowering, primitives, runtime, symbols, templates
 from xlalab.jit.c_functions import CFunction
 from xlalab.jit.decorated import is_compiled
@@ -198,6 +198,6 @@ def test_seeding_gives_compiled_code_the_numbers_of_python_and_numpy():
 def test_the_runtime_takes_up_another_allocator():
     allocate = njit(lambda: np.empty(1000))
     allocate()
-    with CountingHeap().counting() as counts:
+    with counting_compiled_code() as counts:
         allocate()
-    assert 8000 <= counts[BYTES_ALLOCATED] < 8500
+    assert 8000 <= counts["bytes allocated"] < 8500

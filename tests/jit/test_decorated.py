@@ -70,8 +70,3 @@ def test_an_overload_is_found_with_its_options():
     assert found is implementation
     assert found_options["jit_options"]["fastmath"] is True
     assert (found_options["strict"], found_options["inline"]) == (False, "always")
-
-
-def test_threads_are_seen_once_started():
-    numba.get_num_threads()
-    assert decorated.threads_started()

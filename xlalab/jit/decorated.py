@@ -13,6 +13,8 @@ Overload = tuple[Callable[..., Any], dict[str, Any]]  # what `@overload` decorat
 
 @functools.cache
 def _internals() -> Any:
+    import numba  # noqa: F401  (A guest's hook on this import needs `internals` too, and so must come first.)
+
     from xlalab.jit import internals
 
     return internals
@@ -105,6 +107,17 @@ def overloads(function: Any) -> list[Overload]:
     ]
 
 
-def threads_started() -> bool:
-    """Whether the threads for `parallel=True` run. Asking numba for their number would start them."""
-    return bool(sys.modules.get("numba") and _internals().parallel._is_initialized)
+def is_typed(value: Any) -> bool:
+    """Whether it is numba's List or Dict. Looking those up by name would import them at every call."""
+    return type(value).__module__ in ("numba.typed.typedlist", "numba.typed.typeddict")
+
+
+def extensions() -> list[tuple[Any, Callable[..., Any]]]:
+    """What numba has been taught: each function, attribute's name or class, with the function for it."""
+    if not sys.modules.get("numba"):
+        return []
+    registry = _internals().builtin_registry
+    templates = [(f, t) for f, numba_type in registry.globals for t in getattr(numba_type, "templates", ())]
+    templates += [(getattr(t, "_attr", None), t) for t in registry.attributes]
+    found = [(taught, t._overload_func) for taught, t in templates if hasattr(t, "_overload_func")]
+    return [*found, *_internals().typeof_impl.registry.items()]

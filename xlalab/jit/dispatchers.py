@@ -1,14 +1,18 @@
 """Functions decorated with `njit`: their options, what they compile to, and calls to them from IR."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from llvmlite import ir
 from numba import njit, typeof, types
+from numba.extending import is_jitted
 
 from xlalab.jit import lowering, symbols
 from xlalab.jit.cache.kernels import SAVED_IR
+
+_INHERITED = ("fastmath", "error_model")  # the options that a callee takes from its caller
 
 
 def for_any_types(function: Any) -> Any:
@@ -17,6 +21,68 @@ def for_any_types(function: Any) -> Any:
         return function
     options = {name: value for name, value in function.targetoptions.items() if name != "nopython"}
     return njit(function.py_func, locals=function.locals, **options)
+
+
+def with_bounds_checks(function: Any) -> Any:
+    """A copy of the function, and of those that it names, that checks its indices.
+
+    It runs on one thread, since numba drops an exception that is raised in a parallel loop.
+    """
+    checking = {"boundscheck": True, "parallel": False}
+    return _copied(function, checking, [], checking, {})
+
+
+def with_options(function: Any, options: Mapping[str, Any], signatures: Sequence[Any]) -> Any:
+    """A copy with these options added. Its callees are copied too, since they inherit a caller's options."""
+    return _copied(function, options, signatures, {}, {})
+
+
+def _copied(
+    function: Any,
+    options: Mapping[str, Any],
+    signatures: Sequence[Any],
+    for_callees: Mapping[str, Any],
+    copies: dict[Any, Any],
+) -> Any:
+    if function in copies:
+        return copies[function]
+    source, own = function.py_func, {**function.targetoptions, **options}
+    own.pop("nopython", None)
+
+    def copied(value: Any) -> Any:
+        if not is_jitted(value):
+            return value
+        if not value._can_compile:  # It converts its arguments to the types that it declares.
+            return _copied(value, for_callees, value.nopython_signatures, for_callees, copies)
+        # Set here, since two callees that differ in nothing would be one in a worker.
+        inherited = {
+            name: own[name] for name in _INHERITED if name in own and name not in value.targetoptions
+        }
+        return _copied(value, {**inherited, **for_callees}, [], for_callees, copies)
+
+    scope, cells = (
+        dict(source.__globals__),
+        tuple(CellType(c.cell_contents) for c in source.__closure__ or ()),
+    )
+    copy = FunctionType(source.__code__, scope, None, source.__defaults__, cells)
+    copy.__kwdefaults__ = source.__kwdefaults__
+    made = copies[function] = njit(locals=function.locals, **own)(copy)  # first, for a recursive call
+    scope |= {name: copied(scope[name]) for name in scope.keys() & _names(source.__code__)}
+    for cell in cells:
+        cell.cell_contents = copied(cell.cell_contents)
+    for signature in signatures:
+        made.compile(signature)
+    made.disable_compile(bool(signatures))
+    return made
+
+
+def is_cached(function: Any) -> bool:
+    """Whether it was given `cache=True`."""
+    return function.stats.cache_path is not None
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
 
 
 def is_always_inlined(function: Any) -> bool:

@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba import types
 
 from xlalab import system
+from xlalab.jit import line_tables
 from xlalab.jit.dispatchers import optimised_ir
 from xlalab.jit.lowering import ADDRESS, WORD, emit_escape, is_null, unpack_tuple
 from xlalab.jit.placement import target_machine
@@ -44,7 +45,7 @@ PROTOTYPE = ctypes.CFUNCTYPE(
 def build(compiled: Any) -> str:
     """The module of the loop and all that it calls, from numba's result for one signature."""
     module = llvm.parse_assembly(optimised_ir(compiled))
-    module.link_in(llvm.parse_assembly(str(_loop_module(compiled))))
+    module.link_in(llvm.parse_assembly(str(line_tables.completed(_loop_module(compiled)))))
     for value in (*module.functions, *module.global_variables):
         if not (
             value.is_declaration or value.name == NAME or value.name.startswith(("llvm.", ENVIRONMENT_PREFIX))

@@ -24,6 +24,7 @@ IN_MODULES: dict[str, tuple[str, ...]] = {
         "rnd_seed",
         "rnd_set_state",
     ),
+    "numba.core.base": ("BaseContext.DIBuilder", "BaseContext.enable_debuginfo"),
     "numba.core.bytecode": ("FunctionIdentity._unique_ids",),
     "numba.core.caching": (
         "NullCache.load_overload(self, signature, context)",
@@ -57,6 +58,9 @@ IN_MODULES: dict[str, tuple[str, ...]] = {
     ),
     "numba.core.codegen": (
         "JITCodeLibrary._finalize_final_module(self)",
+        "JITCodeLibrary._object_compiled_hook(module, content)",
+        "JITCodeLibrary._object_getbuffer_hook(module)",
+        "JITCodeLibrary._optimize_final_module(self)",
         "JITCodeLibrary.add_ir_module(self, module)",
         "JITCodeLibrary.add_linking_library(self, library)",
         "JITCodeLibrary.create_ir_module(self, name)",
@@ -95,10 +99,23 @@ IN_MODULES: dict[str, tuple[str, ...]] = {
         "CPUContext.refresh(self)",
         "CPUContext.subtarget(self, enable_nrt=)",
     ),
+    "numba.core.debuginfo": (
+        "DIBuilder(module, file, context, directives_only)",
+        "DIBuilder._di_subroutine_type",
+        "DIBuilder.finalize(self)",
+        "DIBuilder.mark_location(self, builder, line)",
+        "DIBuilder.mark_subprogram(self, function, name, arguments, types, line)",
+        "DIBuilder.mark_variable",
+    ),
     # The callback writes the compile time into a result's metadata.
-    "numba.core.dispatcher": ("Dispatcher", "Dispatcher._callback_add_compiler_timer"),
+    "numba.core.dispatcher": (
+        "Dispatcher",
+        "Dispatcher._callback_add_compiler_timer",
+        "Dispatcher.enable_caching(self)",
+    ),
     "numba.core.extending": ("_Intrinsic",),
     "numba.core.funcdesc": ("FunctionDescriptor.llvm_func_name",),
+    "numba.core.lowering": ("BaseLower._compute_def_location(self)", "BaseLower.notify_loc(self, place)"),
     "numba.core.pythonapi": (
         "PythonAPI.alloca_buffer(self)",
         "PythonAPI.alloca_obj(self)",
@@ -134,15 +151,17 @@ IN_MODULES: dict[str, tuple[str, ...]] = {
     "numba.core.typing.templates": (
         "AbstractTemplate",
         "AttributeTemplate.generic_resolve",
+        "builtin_registry.attributes",
         "builtin_registry.globals",
         "infer_global(function)",
     ),
+    "numba.core.typing.typeof": ("typeof_impl.registry",),
     "numba.cpython.unicode": ("_codepoint_to_kind", "_empty_string", "_set_code_point"),
     "numba.cpython.unsafe.numbers": ("trailing_zeros",),
     "numba.experimental.jitclass._box": ("Box",),
     "numba.experimental.jitclass.base": ("JitClassType", "imp_dtor(context, module, type)"),
     "numba.np.arrayobj": ("populate_array(array, data=, shape=, strides=, itemsize=, meminfo=)",),
-    "numba.np.ufunc.parallel": ("_is_initialized",),
+    "numba.parfors.parfor_lowering": ("_create_gufunc_for_parfor_body",),
     "numba.stencils.stencil": ("StencilFunc",),
     # Documented, but llvmlite changes these along with LLVM.
     "llvmlite.binding": (
@@ -227,6 +246,7 @@ ON_INSTANCES: dict[Callable[[], Any], tuple[str, ...]] = {
         "_engine.get_function_address(name)",
         "_engine.get_global_value_address(name)",
         "_engine.is_symbol_defined(name)",
+        "_engine.set_object_cache",
         "_library_class",
         "_tm.emit_assembly(module)",
         "create_library(name)",
@@ -265,6 +285,10 @@ def check() -> None:
         try:
             _verify(find_owner(), part)
         except Exception as error:
+            if getattr(sys.modules.get("numba.core.config"), "DISABLE_JIT", False):
+                raise XlalabError(
+                    "NUMBA_DISABLE_JIT is set, and xlalab needs numba's compiler: unset it and start again"
+                ) from None
             raise UnsupportedNumbaError(_message(name, error)) from None
 
 

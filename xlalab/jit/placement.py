@@ -12,6 +12,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from xlalab.jit import line_tables
 from xlalab.jit.draw import offset
 from xlalab.jit.internals import RuntimeLinker, config, cpu_target
 from xlalab.jit.linking import require_symbols
@@ -45,6 +46,8 @@ class Placement:
         self._engine = llvm.create_mcjit_compiler(
             module, target_machine(), use_lmm=config.USE_LLVMLITE_MEMORY_MANAGER
         )
+        if line_tables.are_on():
+            line_tables.keep_objects(self._engine)
         self._slots: list[ctypes.c_void_p] = []
         numba_engine = cpu_target.target_context.codegen()._engine
         for value in (*module.functions, *module.global_variables):

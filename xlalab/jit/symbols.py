@@ -1,6 +1,8 @@
 """Names in the IR that numba generates. `check` compiles nothing, so it cannot verify them."""
 
+ARRAY_EXPRESSION = "__numba_array_expr"
 ENVIRONMENT_PREFIX = "_ZN08NumbaEnv"
+FUNCTION_PREFIX = "_ZN"
 PARALLEL_LOOP = "__gufunc__"
 RAISE = "numba_do_raise"
 REFERENCE_COUNTING = ("NRT_incref", "NRT_decref")

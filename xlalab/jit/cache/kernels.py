@@ -1,7 +1,6 @@
 """Saves and loads compiled code. It replaces numba's cache, which does not notice an edited callee."""
 
 import contextlib
-import functools
 import io
 import itertools
 import os
@@ -13,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from xlalab.jit.cache.files import Files
+from xlalab.build_cache import Files
 from xlalab.jit.cache.keys import NoKeyError, key_of
 from xlalab.jit.internals import FunctionIdentity, NullCache, compiler, cpu_target
 
@@ -41,9 +40,9 @@ def serial_number() -> int:
     return int(next(FunctionIdentity._unique_ids))
 
 
-def kept(dispatcher: Any) -> Any:
+def kept(dispatcher: Any, key: Callable[..., str] = key_of) -> Any:
     """Make the dispatcher use the cache, in any process that has called `keep_in`."""
-    dispatcher._cache = _Cache(dispatcher)
+    dispatcher._cache = _Cache(dispatcher, key)
     return dispatcher
 
 
@@ -61,21 +60,19 @@ def kept_function(parts: Any, compile_it: Callable[[], Any], symbol: str) -> tup
 
 
 class _Cache(NullCache):
-    def __init__(self, dispatcher: Any) -> None:
-        self._dispatcher = dispatcher
+    def __init__(self, dispatcher: Any, key: Callable[..., str]) -> None:
+        self._dispatcher, self._key_of = dispatcher, key
         self._missed: dict[Any, tuple[str, float]] = {}  # argument types to key and start of compiling
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         arguments = _arguments(sig)
-        if not (_files and (key := _key(self._dispatcher, arguments))):
+        if not (_files and (key := _key(self._dispatcher, arguments, of=self._key_of))):
             return None
         if not (content := _files.read(key)):
             self._missed[arguments] = key, time.perf_counter()
             return None
         target_context.refresh()
-        unpickler = pickle.Unpickler(io.BytesIO(content))
-        unpickler.persistent_load = functools.partial(_type_at, arguments)  # type: ignore[method-assign]
-        state, metadata = unpickler.load()
+        state, metadata = _Unpickler(io.BytesIO(content), arguments).load()
         context = target_context.subtarget(enable_nrt=True)  # as compiling would have left it
         return compiler.CompileResult._rebuild(context, *state)._replace(metadata=metadata)
 
@@ -101,23 +98,28 @@ class _Pickler(pickle.Pickler):
         return self._positions.get(id(obj))
 
 
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, arguments: tuple[Any, ...]) -> None:
+        super().__init__(file)
+        self._types = list(_types_in(arguments))
+
+    def persistent_load(self, position: int) -> Any:
+        return self._types[position]
+
+
 def _types_in(arguments: Sequence[Any]) -> Iterator[Any]:
     for kind in arguments:
         yield kind
         yield from _types_in(getattr(kind, "types", ()))
 
 
-def _type_at(arguments: tuple[Any, ...], position: int) -> Any:
-    return list(_types_in(arguments))[position]
-
-
 def _arguments(signature: Any) -> tuple[Any, ...]:
     return tuple(getattr(signature, "args", signature))
 
 
-def _key(*parts: Any) -> str | None:
+def _key(*parts: Any, of: Callable[..., str] = key_of) -> str | None:
     with contextlib.suppress(NoKeyError, OSError):
-        return key_of(*parts)
+        return of(*parts)
     return None
 
 

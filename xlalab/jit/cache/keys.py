@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from xlalab.jit import line_tables
 from xlalab.jit.decorated import overloads
 from xlalab.jit.internals import Dispatcher, Intrinsic, config, cpu_target
 
@@ -51,6 +52,7 @@ def _surroundings() -> str:
     source = hashlib.sha256(b"\0".join(file.read_bytes() for file in _sources())).hexdigest()
     settings = {name: str(value) for name, value in vars(config).items() if name.isupper()}
     del settings["CACHE_DIR"]  # Each worker has its own.
+    settings["line tables"] = str(line_tables.are_on())
     processor = cpu_target.target_context.codegen().magic_tuple()
     versions = [metadata.version(library) for library in _LIBRARIES]
     return repr((source, sorted(settings.items()), processor, sys.version, sys.flags.optimize, versions))
