@@ -1,3 +1,5 @@
+import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -5,10 +7,13 @@ from pathlib import Path
 import pytest
 
 from tests.matrix import slow
-from tests.measure.revisions.projects import Repository
+from tests.measure.revisions.projects import BACKEND, Repository, pyproject, release
 from tests.measure.sweeps import BRIEF
 from xlalab.errors import XlalabError
-from xlalab.measure.revisions.suite import suite_experiment
+from xlalab.measure.revisions import packages
+from xlalab.measure.revisions.asv_modules import modules_for
+from xlalab.measure.revisions.environments import python_required
+from xlalab.measure.revisions.suite import Suite
 from xlalab.measure.run import Run
 from xlalab.results.facets import facets
 from xlalab.results.records import Benchmark
@@ -40,8 +45,8 @@ SUITE = """
         def setup_cache(self):
             note("cache")
             with open("made.txt", "w") as file:
-                file.write("200")
-            return {"n": 200}
+                file.write("20000")
+            return {"n": 20000}
 
         def setup(self, cache):
             assert open("made.txt").read() == str(cache["n"])
@@ -74,7 +79,7 @@ SUITE = """
 
 
 def run(path="benchmarks", pattern=None, **options):
-    results = Run(suite_experiment(Path(path), "main", pattern), BRIEF, **options).execute()
+    results = Run(Suite(Path(path), pattern).against("main"), BRIEF, **options).execute()
     return results.table().set_index("benchmark"), results
 
 
@@ -270,3 +275,169 @@ def test_odd_benchmarks_are_run_as_named_or_listed(repository):
     assert list(table.status[["a.timeraw_import", "b", "a.Gone.time_x"]]) == ["skipped", "skipped", "failed"]
     assert "seed it" in table.note["a.Unseeded.time_x"] and "seed it" not in table.note["a.Seeded.time_x"]
     assert "cannot be imported at main: ImportError" in table.note["c.time_x"]
+
+
+def test_each_side_and_each_cache_has_its_own_files_beside_the_suite(repository):
+    suite = """
+        import pathlib, pkg
+        STORE = pathlib.Path(__file__).resolve().parent / "store"
+        assert (STORE.parents[1] / "data.txt").read_text() == "shared"
+
+        class _Fitted:
+            def _fill(self):
+                STORE.mkdir(exist_ok=True)
+                for old in STORE.iterdir():
+                    old.unlink()
+                (STORE / type(self).__name__).write_text(str(pkg.SIZE))
+            def setup(self):
+                self.size = int((STORE / type(self).__name__).read_text())
+            def time_x(self):
+                sum(range(self.size))
+
+        class A(_Fitted):
+            def setup_cache(self):
+                self._fill()
+
+        class B(_Fitted):
+            def setup_cache(self):
+                self._fill()
+    """
+    repository.commit({"pkg.py": "SIZE = 2000", "benchmarks/b.py": suite, "data.txt": "shared"})
+    repository.write({"pkg.py": "SIZE = 20000"})
+    assert [ratio > 3 for ratio in run()[0].ratio] == [True, True]
+    assert not (repository.root / "benchmarks/store").exists()
+
+
+def test_an_object_is_matched_by_position_and_a_number_by_value(repository):
+    suite = """
+        import functools, pkg
+        def time_options(options):
+            pkg.work(300)
+        time_options.params = [pkg.OPTIONS]
+        def time_partial(f):
+            f()
+        time_partial.params = [functools.partial(pkg.work, 300), functools.partial(pkg.work, 300)]
+        def time_sizes(n):
+            pkg.work(n)
+        time_sizes.params = pkg.SIZES
+    """
+    repository.commit(
+        {"pkg.py": PACKAGE.format(1) + "OPTIONS, SIZES = {'a': 1}, [10, 400]", "benchmarks/b.py": suite}
+    )
+    repository.write({"pkg.py": PACKAGE.format(8) + "OPTIONS, SIZES = {'a': 1, 'b': 2}, [400, 900]"})
+    table, results = run()
+    assert sorted(table.index[table.ratio.isna()]) == ["b.time_sizes(10)", "b.time_sizes(900)"]
+    assert [ratio > 2 for ratio in table.ratio.dropna()] == [True] * 4 and not results.failed
+
+
+def test_the_settings_give_the_matrix_the_variables_and_the_timeout(repository, index):
+    release(index, "extra", "1.5", "")
+    suite = """
+        import os, pathlib, extra, pkg
+        def time_x():
+            assert (pathlib.Path(os.environ["ASV_CONF_DIR"]) / "asv.conf.json").exists()
+            assert (os.environ["ASV_PROJECT"], os.environ["MODE"]) == ("pkg", "a")
+            assert len(os.environ["ASV_COMMIT"]) == 40
+    """
+    matrix = {
+        "req": {"extra": ["1.5", "2"], "numpy": [], "unwanted": [None]},
+        "env_nobuild": {"MODE": ["a", "b"]},
+    }
+    settings = json.dumps({"project": "pkg", "matrix": matrix, "default_benchmark_timeout": 7})
+    _slower(repository, {"benchmarks/b.py": suite, "asv.conf.json": settings})
+    assert Suite(Path()).against("main").timeout == 7
+    table, results = run(".")
+    assert list(table.status) == ["ok"] and results.header.origins["main"].endswith("with extra 1.5")
+
+
+@slow
+def test_a_build_command_makes_the_wheel(repository, index):
+    for tool in ("pip", "wheel", "build", "setuptools"):
+        release(index, tool, "1", "")
+    script = "import backend, os, sys\nopen('src/pkg/how.py', 'w').write(f'HOW = {os.environ[\"HOW\"]}')\n"
+    command = "HOW=7 in-dir={build_dir} python make.py {build_cache_dir}"
+    files = {
+        "pyproject.toml": pyproject(),
+        "backend.py": BACKEND,
+        "make.py": script + "backend.build_wheel(sys.argv[1])",
+        "asv.conf.json": json.dumps({"project": "pkg", "build_command": ["return-code=any false", command]}),
+        "benchmarks/b.py": "from pkg.how import HOW\ndef time_x():\n    assert HOW == 7",
+    }
+    _slower(repository, files, "src/pkg/__init__.py")
+    assert list(run(".")[0].status) == ["ok"]
+
+
+def test_a_project_that_excludes_the_users_python_gets_one_that_it_admits(repository):
+    for asked, needed in ((">=3.0", None), (">=4", ">=4"), ("three", None)):
+        repository.commit({"pyproject.toml": f'[project]\nname = "pkg"\nrequires-python = "{asked}"'})
+        assert python_required(Path()) == needed
+
+
+def test_another_python_is_found_by_its_path():
+    found = packages.python_of(str(Path(sys.base_prefix, "bin/python3")))
+    assert found.version == sys.version.split()[0] and Path(found.executable).is_file()
+
+
+def test_a_project_that_starts_threads_when_it_is_imported_is_not_forked(repository):
+    pool = "from concurrent import futures\nPOOL = futures.ThreadPoolExecutor(1)\nPOOL.submit(int).result()\n"
+    suite = "import pkg\n" + "".join(
+        f"def time_{n}():\n    pkg.POOL.submit(pkg.work, 9000).result(5)\n" for n in "xy"
+    )
+    repository.commit({"pkg.py": pool + PACKAGE.format(1), "benchmarks/b.py": suite})
+    assert list(run()[0].status) == ["ok", "ok"]
+
+
+def test_only_the_modules_that_the_filter_needs_are_imported_and_list_runs_nothing(repository, tmp_path):
+    unwanted = f"open({str(tmp_path / 'imported')!r}, 'w')\nimport absent\ndef time_other():\n    pass"
+    _slower(repository, {"benchmarks/wanted.py": plain("x", "y"), "benchmarks/unwanted.py": unwanted})
+    assert list(run(pattern="time_x")[0].index) == ["wanted.time_x"]
+    words = ["run", "benchmarks", "--against", "main", "--filter", r"^wanted\.", "--list"]
+    done = subprocess.run([sys.executable, "-m", "xlalab", *words], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "wanted.time_x\nwanted.time_y\n")
+    assert "2 benchmarks: about" in done.stderr and not (tmp_path / "imported").exists()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "modules"),
+    [
+        ("time_own", ["a", "sub.b"]),
+        (r"Child\.time_own\(1", ["sub.b"]),
+        (r"^a\.|time_plain", ["a", "c"]),
+        ("plain", ["a", "c"]),
+        (r"Child.*\((1|2)\)|time_plain", ["c", "sub.b"]),
+        (r"(?i)child[.|]|TIME_PLAIN", ["c", "sub.b"]),
+        (r"(Child.*\(1|time_plain)", None),
+        ("time_own|17", None),
+        ("", None),
+    ],
+)
+def test_a_filters_modules_include_inherited_benchmarks_and_parameters(tmp_path, pattern, modules):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "a.py").write_text("class Base:\n    params = ['plain']\n    def time_own(self, kind): ...")
+    (tmp_path / "sub/b.py").write_text("from .. import a\nclass Child(a.Base): ...")
+    (tmp_path / "c.py").write_text("def time_plain(): ...")
+    assert modules_for(tmp_path, re.compile(pattern)) == modules
+
+
+@slow
+def test_a_numba_kernel_is_compiled_once_for_each_revision_and_each_set_of_options(repository, tmp_path):
+    kernel = f"""
+        import numba
+        from numba.core import event
+
+        class Log(event.Listener):
+            def on_start(self, started):
+                if started.data["dispatcher"].py_func.__name__ == "invert":
+                    print("compiled", file=open({str(tmp_path / "log")!r}, "a"))
+            def on_end(self, ended):
+                pass
+
+        event.register("numba:compile", Log())
+        def invert(x):
+            return 1 / x
+        strict, lax = numba.njit(invert), numba.njit(invert, error_model="numpy")
+    """
+    suite = "import pkg\ndef time_x():\n    pkg.strict(1.0), pkg.lax(0.0)"
+    repository.commit({"pkg.py": kernel, "benchmarks/a.py": suite})
+    assert list(run()[0].status) == ["ok"]
+    assert len((tmp_path / "log").read_text().split()) == 4

@@ -14,6 +14,7 @@ from tests.measure.revisions.projects import BACKEND, Repository, pyproject, rel
 from tests.measure.sweeps import BRIEF, codes, notebook, sweep
 from xlalab import paths
 from xlalab.errors import XlalabError
+from xlalab.measure.seeding import new_generator, seeded
 from xlalab.results.records import Batch, Probe
 
 SLOW = "def f(x):\n    return [sum(x) for _ in range(8)][0]\n"
@@ -43,7 +44,7 @@ def test_the_working_tree_is_timed_against_a_commit_and_nothing_of_the_users_is_
     row, results = compared(setup=lambda n: (list(range(n)),))
     assert repository.state() == before
     assert (row.base, row.name[1], row.status, row.ratio < 0.4) == ("main", "working tree", "ok", True)
-    assert results.header.guests == ("main", "working tree")
+    assert (results.header.design, results.header.variants) == ("guests", ("main", "working tree"))
     assert {batch.process for batch in results.of_kind(Batch)} == {0, 1}
     text = xlalab.read(results.path).to_markdown()
     assert f"- main: commit {commit[:10]}\n- working tree: commit {commit[:10]} with 2 changed files" in text
@@ -51,7 +52,7 @@ def test_the_working_tree_is_timed_against_a_commit_and_nothing_of_the_users_is_
     call += "setup=lambda n: (list(range(n)),), grid={'n': [300]}"
     assert f"```text\nxlalab.sweep({call})\n```" in text
     commands = [child.as_dict(["cmdline"], ad_value=[]) for child in psutil.Process().children(True)]
-    assert "guests.serve" not in str(commands)
+    assert "XLALAB_PADDING" not in str(commands)  # which only a guest has
 
 
 def test_an_edit_after_the_variants_were_made_is_what_is_timed(repository):
@@ -60,6 +61,16 @@ def test_an_edit_after_the_variants_were_made_is_what_is_timed(repository):
     repository.write({"pkg.py": "def f(x):\n    return -1\n"})
     _, results = sweep(variants, numbers)
     assert "main and working tree give different answers in n=50: 1225 against -1" in results.table().note[0]
+
+
+def test_revisions_are_compared_on_the_inputs_that_the_passes_draw(repository):
+    repository.commit({"pkg.py": "def f(x):\n    return x\n"})
+    with seeded(0):
+        first = new_generator().random()
+    repository.write({"pkg.py": f"def f(x):\n    return {first!r}\n"})
+    row, _ = compared(setup=lambda n, rng: rng.random())
+    assert (row.status, row.ratio > 0) == ("failed", True)
+    assert f"against {first!r}" in row.note
 
 
 def test_a_saved_notebook_or_run_is_no_edit_and_an_edit_stops_a_resume(repository):
@@ -150,15 +161,19 @@ def test_a_submodule_and_a_shallow_clone_are_checked_out(repository, tmp_path, m
     assert xlalab.revisions("pkg:f", "origin/main")["origin/main"]() == 3
 
 
-def test_numba_kernels_are_timed_in_compiled_code_and_a_python_one_is_said_to_be_mixed(repository):
-    repository.commit({"pkg.py": "def f(x):\n    return x[0] + x[1]\n"})
-    repository.write({"pkg.py": "import numba\n@numba.njit\ndef f(x):\n    return x[0] + x[1]\n"})
-    row, results = compared(setup=lambda n: (np.ones(n),))
+def test_a_kernel_is_timed_in_compiled_code_only_if_every_revision_has_one(repository):
+    plain = "def f(x):\n    return x[0] + x[1]\n"
+    repository.commit({"pkg.py": plain})
+    repository.write({"pkg.py": f"import numba\n@numba.njit\n{plain}"})
+    results = compared(setup=lambda n: (np.ones(n),))[1]
+    assert {batch.placement for batch in results.of_kind(Batch)} == {None}
+    assert [note.variant for note in results.notes if note.code == "compiled_time"] == ["working tree"]
+    assert "python" not in {probe.kind for probe in results.of_kind(Probe)}
+    repository.commit({"pkg.py": f"import numba\n@numba.njit(fastmath=True)\n{plain}"})
+    results = compared(setup=lambda n: (np.ones(n),))[1]
     assert [batch.placement for batch in results.of_kind(Batch)] == [
         b.process for b in results.of_kind(Batch)
     ]
-    assert "mixed timing: main pays" in row.note and row.value < row.base_value / 5
-    assert [probe.variant for probe in results.of_kind(Probe) if probe.kind == "python"] == ["working tree"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A sweep with revisions, or with C++ that brings shared libraries. Every variant is then a guest."""
+"""A sweep with revisions, environments, or C++ that brings shared libraries. Every variant is a guest."""
 
 import ast
 import contextlib
@@ -17,7 +17,7 @@ from xlalab.measure.cpp.function import CppFunction
 from xlalab.measure.experiment import DEFAULT_TIMEOUT, Experiment
 from xlalab.measure.guests.program import GuestSpec
 from xlalab.measure.own import function_of
-from xlalab.measure.revisions.variants import Revision
+from xlalab.measure.revisions.variants import Elsewhere, InEnvironment, Revision
 from xlalab.measure.shipping import settings
 from xlalab.measure.shipping.origins import user_file
 
@@ -28,31 +28,41 @@ def guests_of(experiment: Experiment) -> dict[str, GuestSpec]:
     Two revisions cannot, and nor can two builds of one shared library.
     """
     revisions, functions = _revisions(experiment), (experiment.functions or {}).values()
-    if not (revisions or any(isinstance(f, CppFunction) and f.build.own_libraries for f in functions)):
+    if not any(
+        isinstance(f, Elsewhere) or (isinstance(f, CppFunction) and f.build.own_libraries) for f in functions
+    ):
         return {}
     if "compile" in experiment.metrics:
         raise InputError(
-            "compile time is not measured across revisions or shared libraries: leave it out of metrics"
+            "compile time is not measured across revisions, environments or shared libraries: "
+            "leave it out of metrics"
         )
     from xlalab.measure.revisions.function_program import FunctionProgram
 
     owned = {module for revision in revisions for module in revision.environment.modules}
     measured = {revision.target.module.partition(".")[0] for revision in revisions}
-    guests = {}
+    guests, own_settings = {}, settings.current()
     for name, prepare in experiment.variants.items():
         function = function_of(prepare)
         # The other variants stay as names, since the watchdog identifies a variant by its position.
         variants: Any = dict.fromkeys(experiment.variants)
         own = replace(experiment, cases=(), variants=variants, functions={})
-        given = function.target if isinstance(function, Revision) else function
-        program = FunctionProgram(own, name, given, settings.current(), os.urandom(8).hex())
-        spec = (
-            function.environment.guest(program, owned)
-            if isinstance(function, Revision)
-            else GuestSpec(program)
+        given = function.target if isinstance(function, Elsewhere) else function
+        program = FunctionProgram(
+            own, name, given, own_settings.libraries, own_settings.objects, os.urandom(8).hex()
         )
+        spec = GuestSpec(program)
+        if isinstance(function, Elsewhere):
+            spec = function.guest(program, owned if isinstance(function, Revision) else ())
         guests[name] = replace(spec, by_value=_setup_modules(experiment, measured))
     return guests
+
+
+def is_timeline(experiment: Experiment) -> bool:
+    """Whether its variants are three or more commits or releases, each of which follows the one before."""
+    functions = (experiment.functions or {}).values()
+    is_version = (isinstance(f, Revision) or (isinstance(f, InEnvironment) and f.given[0]) for f in functions)
+    return experiment.timeline or (len(functions) > 2 and all(is_version) and not experiment.threads)
 
 
 def _revisions(experiment: Experiment) -> list[Revision]:
