@@ -20,3 +20,10 @@ settings.load_profile("xlalab")
 def private_home(tmp_path_factory):
     """Keeps the tests' runs out of the user's data folder."""
     os.environ["XLALAB_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call():
+    """A variable that differs for each test would start a new worker for each."""
+    os.environ["PYTEST_CURRENT_TEST"] = "xlalab"
+    return (yield)

@@ -1,16 +1,18 @@
 """A machine, timers and a bench that take no real time, and whose truth is known."""
 
+import contextlib
 import math
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from xlalab.measure.experiment import Case
 from xlalab.measure.journal import Destination, Journal, new_header
 from xlalab.measure.presets import PRESETS
-from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.core import CoreReading
 from xlalab.measure.schedule.passes import Scheduler
-from xlalab.results.records import Batch, Benchmark, Visit
+from xlalab.measure.schedule.planning import Calibration
+from xlalab.measure.schedule.visit import Site, surveyed, timed
+from xlalab.results.records import Benchmark, Visit
 
 
 @dataclass
@@ -21,6 +23,7 @@ class FakeHost:
     now: float = 0.0
     cpu: int = 0
     queued: float = 0.0
+    parted: int = 0
 
     @property
     def is_shared(self):
@@ -32,6 +35,16 @@ class FakeHost:
 
     def change_cpu(self):
         self.cpu = 1 - self.cpu
+
+    def threads_apart(self):
+        self.parted += 1
+        return contextlib.nullcontext()
+
+    def start_on_a_fast_cpu(self):
+        pass
+
+    def learn(self, readings):
+        pass
 
     def queued_seconds(self):
         return self.queued
@@ -45,16 +58,22 @@ class FakeBench:
     layout_error: float = 0.01  # of a variant's time, drawn anew for each pass
     follows_clock: bool = True
     threaded: frozenset = frozenset()
+    pauses: dict = field(default_factory=dict)  # by variant: after how many calls, and for how many seconds
+    preset: object = None
     visited: list = field(default_factory=list)
+    found: dict = field(default_factory=dict)
 
     def timer(self, n, variant):
-        layout = math.exp(self.rng.gauss(0, self.layout_error))
+        layout, calls = math.exp(self.rng.gauss(0, self.layout_error)), 0  # as in a fork, from the start
+        every, pause = self.pauses.get(variant, (1, 0))
 
-        def time(iterations):
+        def time(iterations, warming=0):
+            nonlocal calls
+            calls += warming + iterations
             seconds = self.cost(n, variant, self.host.is_shared) * layout * math.exp(self.rng.gauss(0, 0.01))
+            seconds += pause * (calls // every - (calls - iterations) // every) / iterations
             seconds *= self.host.slowness(self.host.now) if self.follows_clock else 1
-            seconds *= 20 if self.rng.random() < 0.01 and seconds < 1e-3 else 1  # an interruption
-            self.host.now += seconds * iterations
+            self.host.now += seconds * (iterations + warming)
             return {"time": seconds}
 
         return time
@@ -62,19 +81,21 @@ class FakeBench:
     def visit(self, case, variants, pass_number, process, watch):
         start, n = self.host.now, case.params["n"]
         self.host.now += 0.015  # the fork
+        ready = self.host.now
         self.visited.append((pass_number, case.name))
         calls = {name: self.cost(n, name, False) for name in variants}
-        plan = rounds.Plan(calls, rounds.iterations_for([*calls.values()]), 0.01, threaded=self.threaded)
-        timers = {name: self.timer(n, name) for name in variants}
-        round_orders = rounds.orders(variants, case.name, pass_number)
-        taken = rounds.take_rounds(timers, plan, round_orders, self.host, lambda: self.host.now)
+        found = self.found.setdefault(
+            n, Calibration(1, seconds=calls, threaded={*self.threaded}, touching="none")
+        )
+        draws = lambda names: iter([{name: self.timer(n, name) for name in names}])  # noqa: E731
+        site = Site(self.host, lambda: self.host.now, {"time": 0.0}, "", draws, placement=pass_number)
+        notes = surveyed(case.name, found, self.preset, site)
+        start += self.host.now - ready
+        records, visit = timed(
+            Visit(case.name, pass_number, process, tuple(variants)), found, self.preset, site
+        )
         watch(None)
-        blank = Batch(case.name, "", process, pass_number, None, 0, {}, {}, pass_number=pass_number)
-        batches = rounds.batches(blank, taken, plan, self.host.quiet_level, {"time": 0.0})
-        core = "quiet" if any(batch.core == "quiet" for batch in batches) else "shared"
-        long_calls = max(calls.values()) > rounds.LONG_CALL
-        seconds = self.host.now - start
-        return [*batches, Visit(case.name, pass_number, process, tuple(variants), core, seconds, long_calls)]
+        return [*notes, *records, replace(visit, seconds=self.host.now - start)]
 
     def end_process(self):
         pass
@@ -100,5 +121,5 @@ def fake_run(cost, host=None, sizes=(10,), seed=0, preset="quick", out=None, res
     header = new_header("fake", ("old", "new"), 2.0, preset, "")
     benchmarks = [Benchmark(case.name, "fake", case.params, case.elements) for case in cases]
     journal = Journal(header, benchmarks, out and Destination(out, resume))
-    bench = FakeBench(host, cost, rng, **options)
+    bench = FakeBench(host, cost, rng, preset=preset, **options)
     return Scheduler(cases, bench, journal, preset, rng, lambda: host.now), bench

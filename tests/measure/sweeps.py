@@ -13,9 +13,11 @@ from traitlets.config import Config
 
 import xlalab
 from xlalab.measure.presets import Preset
-from xlalab.measure.shipping.names import watch_notebook
 
 BRIEF = Preset("quick", passes=2, least_passes=2, seconds=0.02, long_seconds=0.02)
+
+
+NOT_SENT = {"in_fork", "on_copies"}
 
 
 def sweep(variants, setup=lambda n: (np.arange(n, 0.0, -1),), grid=None, **options):
@@ -43,7 +45,6 @@ def notebook():
         return result.result
 
     try:
-        watch_notebook()
         shell.user_ns["BRIEF"] = BRIEF
         run("import numpy as np, xlalab\nfrom numba import njit")
         yield run

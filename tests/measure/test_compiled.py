@@ -10,9 +10,9 @@ import pytest
 from xlalab import native
 from xlalab.jit import driver, placement
 from xlalab.measure.checks.dead_code import KernelCode
+from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.experiment import Call
-from xlalab.measure.schedule import rounds
-from xlalab.measure.timers.compiled import CompiledLoop
+from xlalab.measure.schedule.planning import Calibration
 
 
 @numba.njit
@@ -138,10 +138,11 @@ def test_removed_work_is_seen_in_the_code(function, does_nothing, has_no_loop):
 
 @pytest.mark.parametrize(
     ("call_seconds", "iterations"),
-    [([10e-9, 20e-9], 5000), ([1e-6, 50e-6], 20), ([1e-9, 1e-4], 20), ([0.01, 0.02], 1)],
+    [([15e-9, 20e-9], [5000, 5000]), ([1e-6, 50e-6], [100, 2]), ([1e-9, 0.01], [500_000, 1])],
 )
-def test_both_sides_get_one_iteration_count(call_seconds, iterations):
-    assert rounds.iterations_for(call_seconds) == iterations
+def test_alike_sides_get_one_iteration_count_and_others_fill_their_own_block(call_seconds, iterations):
+    found = Calibration(1, seconds=dict(zip("ab", call_seconds, strict=True)))
+    assert [*found.iterations(["a", "b"]).values()] == iterations
 
 
 def test_the_garbage_collector_may_free_a_placement():

@@ -174,8 +174,8 @@ def test_the_cost_of_its_call_does_not_decide_a_verdict_against_numba(nanosecond
     ratios = {"new": np.log(nanoseconds / 2)}
     batches = [Batch("BM", "time", 0, i, "quiet", 9, values, ratios, pass_number=i) for i in range(8)]
     probes = [Probe("BM", "old", "python", 3e-7), Probe("BM", "new", "python", 3e-7)]
-    assert row(*batches, *probes).verdict == "worse"
-    assert row(*batches, *probes, Probe("BM", "new", "call", 2.5e-9)).verdict == verdict
+    assert row(*batches, *probes, design="interleaved").verdict == "worse"
+    assert row(*batches, *probes, Probe("BM", "new", "call", 2.5e-9), design="interleaved").verdict == verdict
 
 
 def _library(folder, value, shared):

@@ -16,6 +16,7 @@ from tests.matrix import WHOLE
 from xlalab.errors import InputError
 from xlalab.formats import read
 from xlalab.measure.duel import Duel, Settings
+from xlalab.measure.timers.executable import Executable
 from xlalab.results.records import Sample
 
 XLALAB = [sys.executable, "-c", "from xlalab.cli import main; main()"]
@@ -261,3 +262,22 @@ def test_a_duel_runs_from_python(built):
     assert results.finished and {sample.variant for sample in results.of_kind(Sample)} == {"old", "new"}
     with pytest.raises(InputError, match="absent is not found"):
         xlalab.duel(built[0], "absent")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this setting")
+def test_an_executable_cannot_start_itself_again_and_still_finds_bazels_data(tmp_path):
+    """Google Benchmark does that to turn address randomisation off."""
+    (source := tmp_path / "main.cc").write_text("""
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        int main(int, char** argv) {
+          if (!getenv("AGAIN") && !setenv("AGAIN", "1", 1) && execv(argv[0], argv))
+            puts(getenv("RUNFILES_DIR"));
+          else puts("started again");
+        }""")
+    if not shutil.which("c++"):
+        pytest.skip("needs a C++ compiler")
+    subprocess.run(["c++", source, "-o", tmp_path / "main"], check=True)
+    (tmp_path / "main.runfiles").mkdir()
+    assert Executable(tmp_path / "main", 20).benchmarks(".") == [str(tmp_path / "main.runfiles")]

@@ -11,19 +11,23 @@ import numpy as np
 import pytest
 
 import xlalab
-from tests.measure.sweeps import codes, import_jax, notebook, sweep
+from tests.measure.sweeps import NOT_SENT, codes, import_jax, notebook, sweep
 from xlalab.errors import InputError
 
 BINDINGS = {
     "def": "def new(x): return x + {}",
     "decorated": "@njit\ndef new(x): return x + {}",
-    "lambda": "new = lambda x: x + {}",
-    "assigned": "new = njit(lambda x: x + {})",
     "wrapped": "def f(x): return x + {}\nnew = njit(fastmath=True)(f)",
     "rebound": "def new(x): return x + {}\nnew = njit(new)",
+    "jax": "import jax\n@jax.jit\ndef new(x): return x + {}",
+    "callee": "@njit\ndef inner(x): return x + {}\nif 'new' not in globals(): new = njit(lambda x: inner(x))",
+    "constant": "K = {}\nif 'new' not in globals(): new = njit(lambda x: x + K)",
+}
+NAMELESS = {
+    "lambda": "new = lambda x: x + {}",
     "partial": "import functools, operator\nnew = functools.partial(operator.add, {})",
-    "object": "class Add:\n    def __call__(self, x): return x + {}\nnew = Add()",
-    "jax": "import jax\nnew = jax.jit(lambda x: x + {})",
+    "object": "class Add(int):\n    def __call__(self, x): return x + int(self)\nnew = Add({})",
+    "another function": "def add{0}(x): return x + {0}\nnew = add{0}",
 }
 PANEL = "panel = xlalab.panel({}, grid={{'n': [100]}}, preset=BRIEF)"
 RUN = "panel.run(); panel.wait()"
@@ -50,11 +54,21 @@ def test_a_panel_follows_an_edit_however_the_function_was_bound(cell, binding):
     assert "100 against 102" in note(cell(RUN))
 
 
-def test_a_panel_follows_its_set_up_and_a_dictionary_that_was_made_again(cell):
-    cell("setup = lambda n: n\nvariants = {'old': old, 'new': lambda x: x + 1}")
+@pytest.mark.parametrize("binding", NAMELESS)
+def test_a_panel_keeps_what_has_no_name_of_its_own(cell, binding):
+    cell(NAMELESS[binding].format(1))
+    cell(PANEL.format("{'old': old, 'mine': new}"))
+    cell(NAMELESS[binding].format(2))
+    results = cell(RUN)
+    assert "100 against 101" in note(results)
+    assert ("left_behind" in codes(results)) == (binding != "another function")
+
+
+def test_a_panel_follows_its_set_up_and_not_a_dictionary_of_other_functions(cell):
+    cell("def setup(n): return n\ndef new(x): return x + 1\nvariants = {'old': old, 'new': new}")
     cell(PANEL.format("variants, setup"))
-    cell("setup = lambda n: 2 * n\nvariants = {'old': old, 'new': lambda x: x + 2}")
-    assert "200 against 202" in note(cell(RUN))
+    cell("def setup(n): return 2 * n\ndef other(x): return x + 2\nvariants = {'old': old, 'new': other}")
+    assert "200 against 201" in note(cell(RUN))
 
 
 def test_a_dictionary_of_an_earlier_cell_is_followed_by_a_panel_and_refused_by_a_sweep(cell):
@@ -68,29 +82,12 @@ def test_a_dictionary_of_an_earlier_cell_is_followed_by_a_panel_and_refused_by_a
             cell(asked)
 
 
-@pytest.mark.parametrize(
-    ("source", "given"),
-    [
-        ("class Q:\n    @staticmethod\n    def run(x): return x + {}", "Q.run"),
-        ("kernels = {{'a': lambda x: x + {}}}", "kernels['a']"),
-    ],
-)
-def test_a_panel_follows_a_function_within_a_class_or_a_dictionary(cell, source, given):
+def test_a_panel_follows_a_function_within_a_class(cell):
+    source = "class Q:\n    @staticmethod\n    def run(x): return x + {}"
     cell(source.format(1))
-    cell(PANEL.format(f"{{'old': old, 'new': {given}}}"))
+    cell(PANEL.format("{'old': old, 'new': Q.run}"))
     cell(source.format(2))
     assert "100 against 102" in note(cell(RUN))
-
-
-def test_what_an_edited_factory_made_is_refused_unless_its_successor_is_beside_it(cell):
-    source = "def make():\n    added = {}\n    return njit(lambda x: x + added)"
-    cell(source.format(1))
-    cell("variants = {'new': make()}")
-    cell(source.format(2))
-    with pytest.raises(InputError, match="make has been edited, and new still holds"):
-        cell("xlalab.sweep(variants, grid={'n': [100]})")
-    cell("variants['newer'] = make()")
-    assert "101 against 102" in note(cell("xlalab.sweep(variants, grid={'n': [100]}, preset=BRIEF)"))
 
 
 def test_an_alias_keeps_the_earlier_version(cell):
@@ -189,7 +186,7 @@ def test_a_callee_that_was_edited_is_compiled_again_in_the_callers_process(cell)
         cell(f"inner = njit(lambda x: x + {added})")
         results = cell("xlalab.sweep({'old': old, 'new': outer}, grid={'n': [100]}, preset=BRIEF)")
         assert f"100 against {100 + added}" in note(results)
-        assert "in_caller" in codes(results)
+        assert NOT_SENT & codes(results)
 
 
 @pytest.mark.parametrize("slots", [None, 3, "name"])
@@ -197,7 +194,7 @@ def test_an_object_with_odd_slots_can_be_reached(slots):
     odd = type("Odd", (), {})
     odd.__slots__ = slots
     held = odd()
-    assert not sweep({"old": np.sum, "new": lambda x: held and x.sum()})[1].failed
+    assert not sweep({"old": np.sum, "new": lambda x: held and x.sum()}, isolate=False)[1].failed
 
 
 def test_an_object_that_raises_for_unknown_attributes_can_be_reached():

@@ -69,3 +69,8 @@ def test_an_expression_that_changes_a_variable_is_noticed_and_changes_only_a_cop
 def test_a_bad_cell_is_named(cell, source, message):
     with pytest.raises(InputError, match=message):
         cell(source)
+
+
+def test_an_assignment_that_nothing_reads_is_pointed_out(cell):
+    results = cell("%%compare preset=BRIEF\ny = x * 2\ny[0] = 1\nz = np.sort(y)\nsorted(y)")
+    assert [warning.partition(" is set-up")[0] for warning in results.warnings] == ["`z = np.sort(y)`"]

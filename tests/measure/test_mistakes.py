@@ -47,11 +47,11 @@ def test_later_passes_get_other_placements_whatever_the_state_of_the_core():
     assert set(results.samples.placement) >= {0, 1}
 
 
-def test_different_answers_are_not_timed():
+def test_different_answers_fail_unless_the_check_allows_them():
     variants = {"old": np.sum, "wrong": lambda x: x[1:].sum(), "right": lambda x: x[::-1].sum()}
     table, results = sweep(variants)
     assert "old and wrong give different answers in n=50: 1275.0 against 1225.0" in table.note.iloc[0]
-    assert list(table.ratio.isna()) == [True, False]
+    assert list(table.status) == ["failed", "ok"]
     assert results.failed
     for check in (0.1, np.float32(0.1), False, lambda a, b: a >= b):
         assert not sweep(variants, check=check)[1].failed
@@ -64,7 +64,7 @@ def test_a_kernel_that_changes_its_input_gets_no_verdict_until_its_input_is_fres
     assert row.verdict == "inconclusive"
     row = sweep(variants, fresh_input=True)[0].iloc[0]
     assert "changes its input" not in row.note
-    assert "mixed timing: old pays for a call from Python" in row.note
+    assert "new is called from Python like the others" in row.note
 
 
 def test_fresh_input_reaches_every_call():
@@ -126,7 +126,7 @@ def test_each_kind_of_failure_names_its_variant_and_case_and_the_rest_is_kept():
     assert "segfault crashed in n=2: segmentation fault" in notes["segfault"]
     assert "endless failed in n=2: no answer within 3 s" in notes["endless"]
     assert "later failed in n=2: StopIteration" in notes["later"]
-    assert "returns a generator" in notes["lazy"]
+    assert "returns an unevaluated generator" in notes["lazy"]
     timed = table.ratio.dropna()
     assert list(timed["n=2"].index) == ["noisy"]
     assert list(timed["n=3"].index) == ["raises", "segfault", "later", "noisy"]

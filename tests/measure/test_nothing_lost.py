@@ -17,12 +17,13 @@ import pytest
 from tests.matrix import slow
 from xlalab import system
 from xlalab.errors import InputError
+from xlalab.measure.child import activity
+from xlalab.measure.child.process import Child, StoppedError
 from xlalab.measure.own import own_experiment
 from xlalab.measure.presets import Preset
 from xlalab.measure.run import Run
-from xlalab.measure.worker import activity, warm
-from xlalab.measure.worker.lock import measurement_lock
-from xlalab.measure.worker.process import StoppedError, Worker
+from xlalab.measure.schedule.lock import measurement_lock
+from xlalab.measure.worker import warm
 from xlalab.results import load, machine
 
 BRIEF = Preset("quick", passes=2, least_passes=2, seconds=0.02, long_seconds=0.02)
@@ -173,10 +174,10 @@ def test_stop_ends_a_worker_in_the_middle_of_a_call(tmp_path):
     thread = threading.Thread(target=run.execute)
     thread.start()
     wait_until(started.exists)
-    busy = warm.warm_worker()
+    busy = warm._warm.worker
     run.stop()
     thread.join()
-    assert not busy.usable
+    assert not busy.alive
     assert not run.results.failed
 
 
@@ -190,11 +191,11 @@ def test_stop_keeps_a_worker_that_is_between_short_calls(tmp_path):
         if worker.activity.stage == activity.Stage.RUNNING:
             raise StoppedError
 
-    with Worker() as worker:
+    with Child.spawned() as worker:
         with pytest.raises(StoppedError):
             worker.call(short_calls, watch=stop_once_running)
         (tmp_path / "done").touch()
-        assert worker.usable
+        assert worker.alive
 
 
 def has_ended(process):

@@ -6,7 +6,6 @@ Where a check looks at a time, the planted effect is a hundredfold or more.
 import dataclasses
 import functools
 import random
-import threading
 import time
 
 import numba
@@ -14,10 +13,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.measure.sweeps import codes, import_jax, notebook, sweep
+from tests.measure.sweeps import NOT_SENT, codes, import_jax, notebook, sweep
 from xlalab.results.records import Probe
 
-ALARMS = {"first_call", "memoized", "jax_fenced", "converted", "narrowed", "donated", "in_caller"}
+ALARMS = {"first_call", "memoized", "jax_fenced", "converted", "narrowed", "donated", *NOT_SENT}
 
 
 def plain_total(values):
@@ -35,11 +34,10 @@ def probes(results, kind):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_list_that_numba_converts_at_every_call_gives_both_figures_and_no_verdict():
+def test_a_list_that_numba_converts_at_every_call_is_named_and_both_figures_are_given():
     row = sweep({"python": plain_total, "numba": total}, lambda n: list(range(n)), {"n": [2000]})[0].iloc[0]
-    assert "as timed, since numba converts all of the Python list in argument 1" in row.note
-    assert "for a caller in Python the change is about" in row.note
-    assert row.verdict == "inconclusive"
+    assert "since numba converts all of the Python list in argument 1" in row.note
+    assert "in compiled code it takes" in row.note
 
 
 def test_a_default_that_is_left_out_is_named():
@@ -199,17 +197,17 @@ def test_rng_is_left_to_the_grid_or_to_its_default():
     [
         "cube = numba.cfunc('float64(float64)')(lambda x: x**3)\nnew = njit(lambda x: cube(x[0]))",
         "cube = numba.vectorize(['f8(f8)'], target='parallel')(lambda x: x**3)\nnew = lambda x: cube(x)[0]",
-        "import threading\nlock = threading.Lock()\nnew = lambda x: lock and x[0] ** 3",
+        "import ctypes\nc_abs = ctypes.CDLL(None).abs\nnew = lambda x: c_abs(1) and x[0] ** 3",
     ],
 )
-def test_what_cannot_reach_the_worker_is_timed_in_the_caller(source):
+def test_what_cannot_reach_the_worker_is_still_timed(source):
     with notebook() as cell:
         cell(f"import numba\n{source}")
         results = cell(
             "xlalab.sweep({'old': lambda x: x[0]**3, 'new': new}, lambda: np.ones(4), preset=BRIEF)"
         )
     assert results.comparisons[0].ratio > 0
-    assert "timed in your own process" in results.table().note[0]
+    assert NOT_SENT & codes(results)
 
 
 @pytest.mark.parametrize(
@@ -218,6 +216,10 @@ def test_what_cannot_reach_the_worker_is_timed_in_the_caller(source):
         "new = jax.jit(old).lower(setup()).compile()",
         "jitted = jax.jit(old)\nnew = lambda x: jitted.lower(x) and jitted(x)",
         "f = jax.custom_vjp(old)\nf.defvjp(lambda x: (x, None), lambda _, g: (g,))\nnew = jax.jit(f)",
+        "new = jax.jit(jax.grad(jax.checkpoint(lambda x: (x * x).sum())))",
+        "class P:\n    def __init__(self, w): self.w = w\n"
+        "jax.tree_util.register_pytree_node(P, lambda p: ([p.w], None), lambda _, held: P(*held))\n"
+        "inner = jax.jit(lambda p: old(p.w))\nnew = lambda x: inner(P(x))",
         "import dataclasses\n@jax.tree_util.register_dataclass\n@dataclasses.dataclass\nclass P: w: object\n"
         "inner = jax.jit(lambda p: old(p.w))\nnew = lambda x: inner(P(x))",
     ],
@@ -232,10 +234,9 @@ def test_all_kinds_of_jax_functions_are_timed(source):
 
 
 def test_timing_in_the_caller_leaves_its_random_state_and_names_a_real_error():
-    lock = threading.Lock()
     np.random.seed(5)
     expected = np.random.RandomState(5).random()
-    table, _ = sweep({"old": lambda x: lock and 1, "new": lambda x: 1 / 0})
+    table, _ = sweep({"old": lambda x: 1, "new": lambda x: 1 / 0}, isolate=False)
     assert "new failed in n=50: ZeroDivisionError" in table.note.iloc[0]
     assert np.random.random() == expected
 

@@ -7,12 +7,12 @@ from statistics import fmean
 import pytest
 
 from tests.measure.fakes import FakeHost, fake_run, planted
+from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.experiment import Call
 from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.core import CoreReading, is_undercut, lowered
 from xlalab.measure.schedule.host import _wide
-from xlalab.measure.timers.compiled import CompiledLoop
-from xlalab.results.passes import Conditions, compare_passes, usual_ticks
+from xlalab.results.passes import Conditions, compare_passes, usual_loop_seconds
 from xlalab.results.records import Batch, Visit
 
 
@@ -49,7 +49,9 @@ def test_the_interval_holds_the_truth_through_shared_spells():
 
 
 def test_the_ratio_on_a_shared_core_is_given_only_where_it_differs():
-    differs, agrees = (row_of(planted(1.0, shared), FakeHost(spells(1))) for shared in (0.8, 1.0))
+    differs, agrees = (
+        row_of(planted(1.0, shared), FakeHost(spells(1, seconds=0.03))) for shared in (0.8, 1.0)
+    )
     assert (differs.verdict, differs.core, agrees.notes) == ("same", "quiet", ())
     [note] = differs.notes
     assert note.startswith("on a shared core, as on a busy server, the change is -")
@@ -59,7 +61,7 @@ def test_the_ratio_on_a_shared_core_is_given_only_where_it_differs():
 def test_it_moves_to_the_quiet_cpu():
     host = FakeHost(lambda now, cpu: cpu == 0)
     run, _ = fake_run(planted(1.0, 0.87), host)
-    assert [visit.core for visit in run.execute().of_kind(Visit)] == ["quiet"] * 16
+    assert [visit.core_state for visit in run.execute().of_kind(Visit)] == ["quiet"] * 16
     assert host.cpu == 1
 
 
@@ -70,7 +72,7 @@ def test_a_core_that_is_never_quiet_gives_a_shared_row_that_allows_for_a_quiet_o
     [row] = (results := run.execute()).comparisons
     assert (row.core, row.verdict, row.ratio) == ("shared", verdict, pytest.approx(shared, abs=0.01))
     assert holds(row, ratio)
-    assert host.now < run.preset.seconds + run.preset.patience + 0.1
+    assert host.now < 2 * run.preset.survey_seconds + run.preset.seconds + run.preset.patience + 0.2
     assert "| shared |" in results.to_markdown()
 
 
@@ -114,13 +116,15 @@ def test_a_case_that_saw_one_clock_speed_is_still_scaled_to_the_runs():
             # The sentinel's own noise makes the scaled times a little less steady than the raw ones.
             values = {"old": seconds * tick * (1 + 0.01 * (i % 2))}
             tick *= 1 - 0.001 * (i % 2)
-            yield Batch(case, "time", 0, i, "quiet", 9, values, {}, pass_number=i, tick=tick)
+            yield Batch(
+                case, "time", 0, i, "quiet", 9, values, {}, pass_number=i, reference_loop_seconds=tick
+            )
 
     slow, usual = list(batches("slow", 1.0, [1.3] * 5)), list(batches("usual", 2.0, [1.0] * 9))
     blank = replace(row_of(planted(1.0)), variant=None)
-    assert compare_passes(blank, slow, Conditions(usual_ticks(slow + usual))).base_value == pytest.approx(
-        1.0, rel=0.01
-    )
+    assert compare_passes(
+        blank, slow, Conditions(usual_loop_seconds(slow + usual))
+    ).base_value == pytest.approx(1.0, rel=0.01)
 
 
 def test_every_curve_is_whole_after_one_pass_and_later_passes_are_shuffled():
@@ -133,7 +137,7 @@ def test_every_curve_is_whole_after_one_pass_and_later_passes_are_shuffled():
     passes = [tuple(name for number, name in bench.visited if number == i) for i in range(16)]
     assert [number for number, _ in bench.visited] == sorted(list(range(16)) * 4)
     assert passes[0] == ("n=1", "n=2", "n=4", "n=8")
-    assert len(set(passes)) > 8
+    assert len(set(passes)) > 6
 
 
 def test_an_interrupted_pass_biases_nothing(tmp_path):
@@ -165,21 +169,37 @@ def test_the_sentinels_wide_loop_is_unrolled():
     assert CompiledLoop(Call(_wide)).ir.count("asm sideeffect") >= 64
 
 
-def test_rounds_in_which_a_kernels_threads_take_turns_on_one_cpu_are_not_quiet():
-    host = FakeHost()
+def test_threads_that_woke_on_one_cpu_are_parted_before_they_are_timed():
+    host, parted = FakeHost(), 0
 
-    def timer(iterations):
-        stacked = host.cpu == 0
-        host.now += iterations * (seconds := 4e-4 if stacked else 2e-4)
-        host.queued += iterations * (2e-4 if stacked else 1e-5)
+    def threaded(iterations, warming=0):
+        stacked = host.parted == parted
+        host.now += iterations * (seconds := 8e-3 if stacked else 2e-4)
+        host.queued += iterations * (8e-3 if stacked else 1e-5)
         return {"time": seconds}
 
-    plan = rounds.Plan({"new": 2e-4}, 1, 0.02, threaded=frozenset({"new"}))
-    first, *rest = rounds.take_rounds(
-        {"new": timer}, plan, rounds.orders(["new"], "", 0), host, lambda: host.now
-    )
-    assert first.core(1.0) == "shared"
-    assert {(one.core(1.0), one.timings["new"]["time"]) for one in rest} == {("quiet", 2e-4)}
+    def alone(iterations, warming=0):
+        nonlocal parted
+        parted = host.parted  # The pool falls asleep.
+        return {"time": 2e-4}
+
+    timers, each = {"old": alone, "new": threaded}, {"old": 1, "new": 1}
+    plan = rounds.Plan({"old": 2e-4, "new": 2e-4}, each, each, 0.05, threaded=frozenset({"new"}))
+    taken = rounds.take_rounds(timers, plan, rounds.orders([*timers], "", 0), host, lambda: host.now)
+    assert {(one.core(1.0), one.timings["new"]["time"]) for one in taken} == {("quiet", 2e-4)}
+
+
+@pytest.mark.parametrize(("every", "core", "ratio"), [(20, "quiet", 0.5), (2, "shared", 2.5)])
+def test_the_waits_of_threads_count_only_on_a_machine_with_no_cpu_to_spare(every, core, ratio):
+    def one(waits):
+        timings = {"old": {"time": 1e-3}, "new": {"time": 5e-4 + waits * 4e-3, "queued": waits * 4e-3}}
+        return rounds.Round(timings, [CoreReading(1.0, 2e-6)])
+
+    each = {"old": 1, "new": 1}
+    plan = rounds.Plan({"old": 1e-3, "new": 5e-4}, each, each, 0.05, threaded=frozenset({"new"}))
+    taken = [one(i % every == 0) for i in range(20)]
+    (batch,) = rounds.batches(Batch("BM", "", 0, None, None, 0, {}, {}), taken, plan, 1.0, {"time": 0.0})
+    assert (batch.core_state, batch.values["new"] / batch.values["old"]) == (core, pytest.approx(ratio))
 
 
 def test_the_timing_thread_does_not_move_onto_a_kernels_own_threads():

@@ -18,12 +18,15 @@ from numba import njit
 
 import xlalab
 from xlalab.errors import InputError
+from xlalab.measure.child.process import in_fork
 from xlalab.measure.experiment import Call
 from xlalab.measure.own import own_experiment
 from xlalab.measure.presets import Preset
 from xlalab.measure.run import Run
+from xlalab.measure.schedule import pages
 from xlalab.measure.timers.interpreted import PythonLoop
-from xlalab.measure.worker import forking, pages, warm
+from xlalab.measure.undone import Wait
+from xlalab.measure.worker import warm
 from xlalab.results.records import Note, Visit
 
 BRIEF = Preset("quick", passes=3, least_passes=3, seconds=0.03, long_seconds=0.03)
@@ -155,7 +158,7 @@ def test_look_ups_in_a_large_table_are_not_timed_with_the_page_faults_of_a_fork(
                 look_up(table)
             return touching, resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
 
-        return forking.in_child(in_the_fork)
+        return in_fork(in_the_fork)
 
     resource = pytest.importorskip("resource")
     with warm.shared_worker() as worker:
@@ -165,15 +168,19 @@ def test_look_ups_in_a_large_table_are_not_timed_with_the_page_faults_of_a_fork(
 
 @linux_only
 @pytest.mark.parametrize("leave", [sys.exit, abs])
-def test_a_kernel_that_forks_harms_no_later_run(leave):
+def test_a_kernel_that_forks_harms_no_later_run(leave, log):
     def forks(n):
+        if "IS_THE_KERNELS_CHILD" in os.environ:
+            log("called in a child")
         if child := os.fork():
             os.waitpid(child, 0)
         else:
+            os.environ["IS_THE_KERNELS_CHILD"] = "yes"
             leave(0)
         return n
 
     assert brief(forks).execute().comparisons[0].ratio > 100
+    assert log() == []
     assert brief(abs, old=lambda n: time.sleep(0.001) or n).execute().comparisons[0].ratio < 0.01
 
 
@@ -185,7 +192,7 @@ def test_a_kernels_child_does_not_go_on_with_the_timing_loop(log):
             os.waitpid(child, 0)
 
     with warm.shared_worker() as worker:
-        worker.call(lambda: PythonLoop(Call(forks), None).place(0)(4))
+        worker.call(lambda: PythonLoop(Call(forks), Wait()).place(0)(4))
     assert len(log()) == 4
 
 
@@ -295,3 +302,21 @@ def test_a_stretch_without_the_cpu_is_not_taken_for_the_end_of_touching(monkeypa
     monkeypatch.setattr(pages, "system", machine)
     monkeypatch.setattr(pages, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
     assert (pages.touch_all(lambda: rounds.append(1)), len(rounds)) == ("ended", 6)
+
+
+@linux_only
+def test_no_depth_of_the_stack_makes_a_call_map_memory():
+    def most_faults():
+        def calls(depth):
+            if depth:
+                return calls(depth - 1)
+            before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+            for _ in range(200):
+                (lambda: None)()
+            return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+        return max(map(calls, range(400)))
+
+    resource = pytest.importorskip("resource")
+    with warm.shared_worker() as worker:
+        assert worker.call(most_faults) < 20

@@ -1,13 +1,16 @@
 """Copies of a kernel's arguments that keep the originals' numba types and memory layout."""
 
 import copy
+import ctypes
+import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from xlalab.jit.decorated import instance_fields
+from xlalab.jit.decorated import instance_fields, is_typed
+from xlalab.results.gc_pause import without_collection
 
 _PLAIN = frozenset({int, float, str})
 
@@ -39,7 +42,7 @@ def _clone(value: Any, seen: dict[int, Any]) -> Any:
         return {key: clone(item, seen) for key, item in value.items()}
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make(clone(item, seen) for item in value)
-    if _is_typed(value):
+    if is_typed(value):
         duplicate = value.copy()
         for key in value if isinstance(value, Mapping) else range(len(value)):
             if (item := clone(original := value[key], seen)) is original:
@@ -49,14 +52,31 @@ def _clone(value: Any, seen: dict[int, Any]) -> Any:
     if is_tensor(value):  # deepcopy refuses a tensor that was computed with gradients.
         return value.detach().clone().requires_grad_(value.requires_grad)
     try:
-        return copy.deepcopy(value)
+        duplicate = copy.deepcopy(value, made := dict[int, Any]())
+    except MemoryError:
+        raise
     except Exception:
         return value  # A handle, such as a file or a lock, has no copy.
+    disarm(each for original, each in made.items() if original != id(each))
+    return duplicate
 
 
-def _is_typed(value: Any) -> bool:
-    typed = sys.modules.get("numba.typed")
-    return typed is not None and isinstance(value, typed.List | typed.Dict)
+def has_finaliser(value: Any) -> bool:
+    return inspect.isfunction(getattr(type(value), "__del__", None))
+
+
+def disarm(duplicates: Iterable[Any]) -> None:
+    """Keep each copy's `__del__` from running, since it would release what its original owns, such as a file.
+
+    Python finalises an object only once, so that is done now, while the method does nothing.
+    """
+    for duplicate in filter(has_finaliser, duplicates):
+        owner = next(kind for kind in type(duplicate).__mro__ if "__del__" in vars(kind))
+        finaliser = vars(owner)["__del__"]
+        with without_collection():
+            type.__setattr__(owner, "__del__", lambda _: None)
+            ctypes.pythonapi.PyObject_CallFinalizer(ctypes.py_object(duplicate))
+            type.__setattr__(owner, "__del__", finaliser)
 
 
 def is_tensor(value: Any) -> bool:
@@ -79,8 +99,8 @@ def _clone_array(array: np.ndarray) -> np.ndarray:
 def footprint(value: Any) -> int:
     """Roughly the bytes that a copy takes."""
     if isinstance(value, tuple | list):
-        return sum(map(footprint, value))
-    if _is_typed(value):
+        return sum(sys.getsizeof(item) if type(item) in _PLAIN else footprint(item) for item in value)
+    if is_typed(value):
         return 16 * len(value)
     try:
         return int(getattr(value, "nbytes", 0)) or sys.getsizeof(value)

@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from xlalab.errors import InputError
@@ -71,7 +71,7 @@ class Duel(Scheduler):
         header = new_header(
             f"{old.name} vs {new.name}", tuple(executables), settings.margin, preset, code.hex
         )
-        journal = Journal(header, list(benchmarks_named(names)), destination)
+        journal = Journal(replace(header, design="duel"), list(benchmarks_named(names)), destination)
         journal.add([note("one_layout")])
         bench = _ExecutableBench(executables, listed, settings.min_time)
         super().__init__([Case(name, {}) for name in names], bench, journal, preset)
@@ -115,8 +115,8 @@ class _ExecutableBench:
         }
         order = next(rounds.orders(list(timers), self.seed + case.name, pass_number))
         samples = [
-            Sample(case.name, name, metric, value, process, "measured")
-            for name, timing in rounds.one_round(timers, order, 1).items()
+            Sample(case.name, name, metric, value, process)
+            for name, timing in rounds.one_round(timers, order, dict.fromkeys(order, 1)).items()
             for metric, value in timing.items()
         ]
         records = [record for timer in timers.values() for record in timer.records]

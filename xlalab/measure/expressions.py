@@ -11,9 +11,17 @@ from typing import Any
 
 from xlalab.errors import InputError, one_line
 from xlalab.measure.shipping.fingerprint import Fingerprint
-from xlalab.measure.shipping.functions import all_code
+from xlalab.measure.shipping.functions import (
+    all_code,
+    evaluates_text,
+    global_names,
+    is_data,
+    names_in,
+    texts_of,
+)
 from xlalab.measure.sweep import sweep
 from xlalab.results import Results
+from xlalab.results.notes import note
 
 _OPTIONS = [p.name for p in inspect.signature(sweep).parameters.values() if p.kind == p.KEYWORD_ONLY]
 _DEFINITIONS = ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef
@@ -30,6 +38,9 @@ def compare_cell(line: str, cell: str, notebook: Mapping[str, Any]) -> Results:
 
     needed, made = _read_and_bound(statements)
     read = {name for expression in expressions.values() for name in _read_and_bound([expression])[0]}
+    # Text such as pandas' "v > @limit" reads names too.
+    in_text = _named_in_text([*statements, *expressions.values()], scope) & {*grid, *made}
+    read |= in_text
     if unused := [name for name in grid if name not in needed | read]:
         raise InputError(
             f"the cell does not use {unused[0]}, and it is not one of the options ({', '.join(_OPTIONS)})"
@@ -44,19 +55,36 @@ def compare_cell(line: str, cell: str, notebook: Mapping[str, Any]) -> Results:
     own = made | set(parameters)
     _refuse_other_meaning(read - own, own, scope)
     _refuse_other_meaning(needed - own, set(grid), scope)
-    arguments = ", ".join(sorted(name for name in read if name in own or _is_data(scope.get(name, print))))
+    arguments = ", ".join(sorted(name for name in read if name in own or is_data(scope.get(name, print))))
     rebound = [f"{name}={name}" for name in sorted(outer & made & set(scope))]
     definition: Any = ast.parse(
         f"def setup({', '.join([*parameters, *rebound])}): return ({arguments}{',' * bool(arguments)})"
     )
-    definition.body[0].body[:0] = statements
+    # Text that is evaluated in a nested function sees only its own names and the globals.
+    published = [ast.parse(f"globals()[{name!r}] = {name}").body[0] for name in sorted(in_text)]
+    definition.body[0].body[:0] = [*statements, *published]
     made_here: dict[str, Any] = {}
     exec(compile(definition, _FILE, "exec"), scope, made_here)
     variants = {
         label: eval(compile(f"lambda {arguments}: ({ast.unparse(expression)})", _FILE, "eval"), scope)
         for label, expression in expressions.items()
     }
-    return sweep(variants, made_here["setup"], grid, **options)
+    results = sweep(variants, made_here["setup"], grid, **options)
+    remarks = [note("unread_assignment", line=ast.unparse(each)) for each in _unread(statements, read)]
+    return Results(results.header, [*results.records, *remarks], results.path)
+
+
+def _unread(statements: Sequence[ast.stmt], read_at_last: set[str]) -> Iterator[ast.stmt]:
+    """The assignments to names that nothing reads, which were most likely meant to be timed."""
+    for place, statement in enumerate(statements):
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            parts = [node for target in targets for node in ast.walk(target)]
+            later = {name for each in statements[place + 1 :] for name in _read_and_bound([each])[0]}
+            names = {node.id for node in parts if isinstance(node, ast.Name)}
+            stores_inside = any(isinstance(node, ast.Attribute | ast.Subscript) for node in parts)
+            if not (stores_inside or names & (later | read_at_last)):
+                yield statement
 
 
 def _first_line(line: str, scope: dict[str, Any]) -> dict[str, Any]:
@@ -97,12 +125,34 @@ def _without_definitions(
     local = swept | _read_and_bound([each for each in statements if not isinstance(each, _DEFINITIONS)])[1]
     for statement in statements:
         read, bound = _read_and_bound([statement])
-        if isinstance(statement, _DEFINITIONS) and not read & local:
+        if isinstance(statement, _DEFINITIONS) and not (read & local or _calls_notebook(statement, scope)):
             exec(compile(ast.Module([statement], []), _FILE, "exec"), scope)
         else:
             rest.append(statement)
             local |= bound
     return rest
+
+
+def _calls_notebook(definition: ast.AST, scope: Mapping[str, Any]) -> bool:
+    """Whether running the definition calls the notebook's own functions or objects, which it could change."""
+    # A base class or a metaclass may keep a register of its subclasses.
+    called = [
+        *getattr(definition, "bases", ()),
+        *(each.value for each in getattr(definition, "keywords", ())),
+    ]
+    pending = [definition]
+    for node in pending:
+        called += [*getattr(node, "decorator_list", ()), *([node] if isinstance(node, ast.Call) else ())]
+        body = node.body if isinstance(node, ast.FunctionDef) else []
+        pending += [child for child in ast.iter_child_nodes(node) if child not in body]
+    values = (scope.get(ast.unparse(node).partition("(")[0].partition(".")[0], print) for node in called)
+    return any(is_data(value) or Fingerprint(value).functions for value in values)
+
+
+def _named_in_text(statements: Sequence[ast.stmt], scope: Mapping[str, Any]) -> set[str]:
+    code = compile(ast.unparse(ast.Module([*statements], [])), _FILE, "exec")
+    held = (value for value in map(scope.get, global_names(code)) if isinstance(value, str))
+    return names_in([*texts_of(code), *held]) if evaluates_text(code) else set()
 
 
 def _refuse_other_meaning(used: set[str], own: set[str], scope: Mapping[str, Any]) -> None:
@@ -114,6 +164,8 @@ def _refuse_other_meaning(used: set[str], own: set[str], scope: Mapping[str, Any
         for function in Fingerprint(scope[name]).functions:
             steps = (step for code in all_code(function.__code__) for step in dis.get_instructions(code))
             clashes = own & {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+            if evaluates_text(code := function.__code__):
+                clashes |= own & names_in(texts_of(code)) & scope.keys() - {*code.co_varnames}
             if clashes and function.__globals__.get("__name__") == scope.get("__name__"):
                 raise InputError(
                     f"{name} reads the notebook's {min(clashes)}, not the one that this cell sets: "
@@ -138,7 +190,3 @@ def _globals_read(table: symtable.SymbolTable) -> Iterator[str]:
     yield from (each.get_name() for each in table.get_symbols() if each.is_referenced() and each.is_global())
     for inner in table.get_children():
         yield from _globals_read(inner)
-
-
-def _is_data(value: Any) -> bool:
-    return not (callable(value) or inspect.ismodule(value))

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +11,18 @@ from xlalab.errors import InputError
 from xlalab.measure.presets import Preset
 from xlalab.results import Results, library, machine, runfile
 from xlalab.results.notes import note
-from xlalab.results.records import Benchmark, End, Finished, Header, Metric, Note, Record, Sample
+from xlalab.results.records import (
+    Benchmark,
+    Design,
+    End,
+    Finished,
+    Header,
+    Metric,
+    Note,
+    Record,
+    Sample,
+    Side,
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,14 @@ def new_header(name: str, variants: tuple[str, ...], margin: float, preset: Pres
         run_name=f"{now.astimezone():%d %b %H:%M:%S}",
         processes=preset.processes,
         passes=preset.passes,
+        design="interleaved",
     )
+
+
+def thread_sides(variants: Iterable[str], counts: Collection[int], design: Design) -> dict[str, Side]:
+    """Each variant at each count of threads, by its label."""
+    sides = (Side(variant, design, count) for variant in variants for count in counts)
+    return {side.label: side for side in sides}
 
 
 class Journal:
@@ -50,19 +68,19 @@ class Journal:
         self.header = header
         self.records: list[Record] = list(benchmarks)
         self._writer: runfile.Writer | None = None
-        with contextlib.ExitStack() as claim:
+        with contextlib.ExitStack() as lock:
             if to and to.out is not None:
                 path = Path(to.out).expanduser()
-                claim.enter_context(runfile.claim(path))
+                lock.enter_context(runfile.locked(path))
                 self.header = replace(header, run_name=path.stem)
                 if to.resume and path.exists():
                     self._continue(path)
                 else:
                     self._create(path, to.overwrite)
             elif to:
-                self._create_in_library(claim)
-            self._claim = claim.pop_all()
-        self._seen = {_without_timings(r) for r in self.records if isinstance(r, Metric | Note)}
+                self._create_in_library(lock)
+            self._lock = lock.pop_all()
+        self._seen = {_gist(r) for r in self.records if isinstance(r, Metric | Note)}
 
     @property
     def path(self) -> Path | None:
@@ -73,9 +91,9 @@ class Journal:
         fresh = []
         for record in records:
             if isinstance(record, Metric | Note):
-                if _without_timings(record) in self._seen:
+                if _gist(record) in self._seen:
                     continue
-                self._seen.add(_without_timings(record))
+                self._seen.add(_gist(record))
             fresh.append(record)
         self.records += fresh
         if self._writer:
@@ -85,36 +103,33 @@ class Journal:
         return Results(self.header, self.records, self.path)
 
     def close(self) -> None:
-        self._claim.close()
+        self._lock.close()
 
     def _create(self, path: Path, overwrite: bool) -> None:
-        writer = runfile.Writer(path, self.header, overwrite=overwrite)
-        writer.append(self.records)
-        self._writer = writer
+        self._writer = runfile.Writer(path, self.header, self.records, overwrite=overwrite)
 
-    def _create_in_library(self, claim: contextlib.ExitStack) -> None:
+    def _create_in_library(self, lock: contextlib.ExitStack) -> None:
         path = library.new_path(self.header.name)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            claim.enter_context(runfile.claim(path))
+            lock.enter_context(runfile.locked(path))
             self._create(path, overwrite=False)
         except (OSError, runfile.SaveError) as error:
             self.records.append(note("not_saved", error=str(error)))
 
     def _continue(self, path: Path) -> None:
-        saved, records = runfile.load(path)
+        saved, records = runfile.load(path, like=[self.header, *self.records])
         records = runfile.whole_visits(records)
         if reason := _why_not(saved, self.header, records, self.records):
             raise InputError(f"cannot resume {path}: {reason}")
         self.header = replace(saved, margin=self.header.margin)
         self.records += [record for record in _reopened(records) if not isinstance(record, Benchmark)]
-        runfile.save(path, self.header, self.records, overwrite=True)
-        self._writer = runfile.Writer(path, None)
+        self._create(path, overwrite=True)
 
 
-def _without_timings(record: Metric | Note) -> Metric | Note:
-    """Drop a note's measured times, which differ in each process, so that its repeats compare equal."""
-    if isinstance(record, Note) and "seconds" in (record.details or {}):
+def _gist(record: Metric | Note) -> Metric | Note:
+    """Drop a note's times and answers, which differ in each process, so that its repeats compare equal."""
+    if isinstance(record, Note) and {"seconds", "how"} & set(record.details or {}):
         return replace(record, details=None)
     return record
 
@@ -143,8 +158,8 @@ def _why_not(
     saved: Header, now: Header, saved_records: Sequence[Record], cases: Sequence[Record]
 ) -> str | None:
     """Why the saved run cannot be resumed, or None if it can."""
-    if saved.passes is None:
-        return "it was measured by an earlier release of xlalab, in another way"
+    if saved.design != now.design:
+        return f"it was measured in another way ({saved.design}, not {now.design})"
     if saved.machine != now.machine:
         where = machine.label(saved) or "unnamed"
         return f"it was measured on another machine ({where}), and machines are never pooled"

@@ -14,6 +14,7 @@ from xlalab.measure.experiment import DEFAULT_TIMEOUT, METRICS, Call, Case, Chec
 from xlalab.measure.grid import Grid, as_values, combinations, plain_value
 from xlalab.measure.seeding import new_generator
 from xlalab.measure.shipping.functions import innermost
+from xlalab.results.records import Side
 
 _COUNT_NAMES = ("n", "size", "length", "count", "elements")
 _MOST_INPUTS = 10_000
@@ -35,6 +36,7 @@ def own_experiment(
     metrics: Sequence[str] = ("time",),
     inputs: int | None = None,
     threads: Sequence[int] | None = None,
+    isolate: bool = True,
 ) -> Experiment:
     _check_variants(variants)
     if grid is not None and not (isinstance(grid, Mapping) and all(isinstance(key, str) for key in grid)):
@@ -53,6 +55,8 @@ def own_experiment(
         )
     if setup is None and (inputs or 1) > 1:
         raise InputError("inputs needs a setup that makes them")
+    if not isinstance(isolate, bool):
+        raise InputError(f"isolate is True or False, not {isolate!r}")
     base, *others = variants
     at_counts = _at_thread_counts(variants, threads)
     return Experiment(
@@ -68,6 +72,7 @@ def own_experiment(
         functions=dict(variants),
         subject=_subject(variants, setup, grid or {}, name),
         threads={label: count for label, (_, count) in at_counts.items() if count} or None,
+        isolate=isolate,
     )
 
 
@@ -115,7 +120,7 @@ def _at_thread_counts(variants: Variants, threads: Sequence[int] | None) -> dict
             f"threads are counts from 1 to {most} (numba's NUMBA_NUM_THREADS here), not {counts}"
         )
     return {
-        f"{name}, {count} thread{'s' * (count > 1)}": (function, count)
+        Side(name, "interleaved", count).label: (function, count)
         for name, function in variants.items()
         for count in counts
     }

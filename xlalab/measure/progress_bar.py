@@ -1,7 +1,9 @@
-"""Shows progress in a terminal, a log or a notebook. It has no refresh thread, which would disturb timing."""
+"""Progress in a terminal, a log or a notebook. A run has no thread for it, which would disturb timing."""
 
 import contextlib
 import math
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -13,6 +15,7 @@ from xlalab.measure.progress import Progress
 Show = Callable[[Progress], None]
 
 SECONDS_BETWEEN_LINES = 10  # for a log, when xlalab is called as a library
+_FIRST_REMINDER, _REMINDERS = 2, 5  # seconds
 
 
 def progress_bar(seconds_between_lines: float = 0.0) -> contextlib.AbstractContextManager[Show]:
@@ -21,6 +24,23 @@ def progress_bar(seconds_between_lines: float = 0.0) -> contextlib.AbstractConte
     if console.is_jupyter:
         return _in_notebook()
     return _in_terminal(console) if console.is_terminal else _in_log(console, seconds_between_lines)
+
+
+@contextlib.contextmanager
+def waiting_for(words: str) -> Iterator[None]:
+    """For a step before the timing, such as a build. If it is slow, a line says so every few seconds."""
+    done, start = threading.Event(), time.monotonic()
+
+    def remind() -> None:
+        while not done.wait(_FIRST_REMINDER if time.monotonic() - start < _FIRST_REMINDER else _REMINDERS):
+            print(f"{words}, {time.monotonic() - start:.0f} s so far", file=sys.stderr, flush=True)
+
+    (reminder := threading.Thread(target=remind, daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        reminder.join()
 
 
 @contextlib.contextmanager

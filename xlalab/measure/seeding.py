@@ -4,10 +4,12 @@ import contextlib
 import random
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 _sources: list[random.Random] = [random.SystemRandom()]
+_given = 0
 
 
 def seed_globals(seed: int) -> None:
@@ -20,8 +22,21 @@ def seed_globals(seed: int) -> None:
         runtime.seed(seed)
 
 
+def seed_afresh() -> None:
+    """Otherwise every fork, and every pass after a check, would draw the same "random" input."""
+    seed_globals(random.SystemRandom().getrandbits(32))
+
+
+def position() -> tuple[Any, ...]:
+    """Changes whenever a number is drawn from a global generator, or a set-up is given a new one."""
+    state: Any = np.random.get_state()
+    return random.getstate(), state[1].tobytes(), state[2], _given
+
+
 def new_generator() -> np.random.Generator:
     """A new generator for a set-up that takes `rng`."""
+    global _given
+    _given += 1
     return np.random.default_rng(_sources[-1].getrandbits(128))
 
 

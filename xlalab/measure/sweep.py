@@ -31,6 +31,7 @@ def sweep(
     metrics: Sequence[str] = ("time",),
     inputs: int | None = None,
     threads: Sequence[int] | None = None,
+    isolate: bool = True,
 ) -> Results:
     """Time functions against the first, at every point of a grid. One function alone gets its curve.
 
@@ -41,6 +42,7 @@ def sweep(
     `name` is the title of its tables, figures and saved run. `elements(**point)` counts a case's elements.
     `metrics` are among "time", "cpu", "memory" and "compile". The calls rotate through `inputs` results
     of `setup`. With `threads`, each function is a variant at each of these counts of numba's threads.
+    `isolate=False` times in this process and on your own objects, which the functions may then change.
     """
     experiment = own_experiment(
         *(variants, setup, grid, check, fresh_input, timeout),
@@ -49,6 +51,7 @@ def sweep(
         metrics=metrics,
         inputs=inputs,
         threads=threads,
+        isolate=isolate,
     )
     run = Run(experiment, preset, margin, out, resume=resume, overwrite=overwrite)
     with progress_bar(SECONDS_BETWEEN_LINES) as show:

@@ -10,18 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from xlalab.measure.copies import clone
+from xlalab import system
+from xlalab.measure.child.activity import call_once
+from xlalab.measure.copies import clone, footprint
 from xlalab.measure.experiment import Call
 from xlalab.measure.shipping.functions import global_names, own_attribute
 from xlalab.measure.shipping.origins import is_installed, user_file
 from xlalab.measure.timers import jax_work
 
-_TRIES = 5
+_TRIES, _COPIES = 5, 4
 _FAR_LONGER, _NOTICEABLE = 1.5, 10e-6  # times, and seconds
 _RETRIED_UP_TO = 5e-3  # seconds; a longer call is retried only if its very first was slow
 
 _filled: dict[int, Any] = {}  # the stores that a first call has filled, perhaps in an earlier run
 _keyed_on_input: set[int] = set()  # the ids of those that grow with each new input
+
+
+def has_room(arguments: tuple[Any, ...]) -> bool:
+    """Whether `skipped_later` can afford its copies."""
+    return _COPIES * footprint(arguments) < system.free_memory()
 
 
 def skipped_later(
@@ -55,7 +62,7 @@ class Stores:
         grown = [(s, _size(s)) for s, before in self._sizes if _size(s) > before or id(s) in _filled]
         if not grown:
             return False
-        one, other = (call.kernel(*clone(call.args)) for _ in range(2))
+        one, other = (call_once(call.kernel, *clone(call.args)) for _ in range(2))
         settled = {id(store): store for store, size in grown if _size(store) == size}
         _filled.update(settled)
         # Python reuses small integers and short strings, so their identity shows nothing.
@@ -143,6 +150,6 @@ def _copy(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _seconds(function: Callable[..., Any], arguments: tuple[Any, ...]) -> float:
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
+    own, start = system.OwnTime(), time.perf_counter()
+    call_once(function, *arguments)
+    return own.of(time.perf_counter() - start)

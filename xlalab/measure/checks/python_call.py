@@ -7,10 +7,11 @@ from typing import Any
 from numba import types
 
 from xlalab.jit.program import types_of
+from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.schedule import rounds
 from xlalab.measure.timers.calls import CallTimer
-from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.measure.timers.interpreted import PythonLoop, idle_call
+from xlalab.measure.undone import Wait
 
 # Ordinary dispatch costs up to this many idle numpy calls, plus one for each argument.
 _ORDINARY_IDLE_CALLS = 4
@@ -28,17 +29,17 @@ def added_seconds(timer: CallTimer, seconds: float) -> tuple[float, str | None]:
     loop = timer.loop
     assert isinstance(loop, CompiledLoop)
     ordinary = (_ORDINARY_IDLE_CALLS + len(loop.call.args)) * idle_call("numpy")
-    cause = _cause(loop)
+    cause = cause_of_cost(loop)
     if cause is None and seconds > _PROBED_UP_TO:
         return 0.0, None
-    from_python = replace(timer, loop=PythonLoop(loop.call, None))
+    from_python = replace(timer, loop=PythonLoop(loop.call, Wait()))
     added = rounds.call_seconds(from_python, from_python.most_iterations) / len(loop.call.inputs) - seconds
     if added > max(ordinary, (_WITH_A_CAUSE if cause else _WITH_NONE) * seconds):
         return added, cause or "numba has to convert its arguments or its result"
     return min(max(added, 0.0), ordinary), None
 
 
-def _cause(loop: CompiledLoop) -> str | None:
+def cause_of_cost(loop: CompiledLoop) -> str | None:
     kernel: Any = loop.call.kernel
     costly = [_costly_part(kind) for kind in types_of(kernel, loop.call.args)]
     for position, kind in enumerate(costly, 1):

@@ -41,7 +41,7 @@ def factors(timers: Mapping[str, tuple[CallTimer, CallTimer]]) -> dict[str, floa
     iterations = {}
     for name, (different, copies) in timers.items():
         different(1)
-        iterations[name] = min(rounds.iterations_for([copies(1)["time"]]), copies.most_iterations)
+        iterations[name] = min(rounds.iterations_for(copies(1)["time"]), copies.most_iterations)
     deadline = time.perf_counter() + _ROUNDS_SECONDS
     for done in range(1, _MOST_ROUNDS + 1):
         for name, pair in timers.items():

@@ -1,21 +1,38 @@
 """One untimed call of a variant: its answer, and what it does to its arguments."""
 
-import inspect
+import contextlib
 import numbers
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from xlalab.errors import InputError
-from xlalab.measure import seeding
-from xlalab.measure.checks import answers
+from xlalab.measure import seeding, undone
+from xlalab.measure.checks import answers, rounding
+from xlalab.measure.checks.marker import MARKERS, marking
+from xlalab.measure.child.activity import call_once
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call, Check, Experiment
 from xlalab.measure.timers import jax_work
 from xlalab.measure.timers.calls import using_threads
+from xlalab.measure.timers.interface import our_copy
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What a right answer does not depend on, or only by a hair."""
+
+    seed: int = 0  # of the global random generators
+    marker: int | None = MARKERS[0]  # what new memory holds
+    in_malloc: bool = True  # whether also the memory that is not numpy's or numba's
+    scale: float = 1.0  # a factor on the floats among the arguments
+
+
+USUAL = Conditions()
 
 
 @dataclass
@@ -26,23 +43,26 @@ class Trial:
     donates: bool = False  # whether it donates an argument to JAX, which deletes it
     seconds: float = 0.0
 
-    @property
-    def is_lazy(self) -> bool:
-        lazy = inspect.isgenerator(self.result) or inspect.iscoroutine(self.result)
-        return lazy or isinstance(self.result, map | filter | zip)
 
-
-def try_out(call: Call, experiment: Experiment) -> Trial:
+def try_out(
+    call: Call, experiment: Experiment, conditions: Conditions = USUAL, on_copy: bool = True
+) -> Trial:
+    """A variant that is known to leave its arguments alone needs no copy of them."""
+    if conditions.scale != 1:
+        call = replace(call, args=rounding.scaled(call.args, conditions.scale))
     if experiment.writes_arguments and not experiment.fresh_input:
-        # Copied, since variants may all write their answers to one buffer.
-        if call.answer:
-            return Trial(clone(call.answer()))
-        result = _called(call, call.args)
-        return Trial(clone(result), clone(call.args) if result is None else ())
-    arguments = clone(call.args)
-    start = time.perf_counter()
-    result = _called(call, arguments)
-    seconds = time.perf_counter() - start
+        return _in_place(call, conditions)
+    with our_copy():
+        arguments = clone(call.args) if on_copy else call.args
+    with _under(conditions, call):
+        start = time.perf_counter()
+        result = call_once(call.kernel, *arguments)
+        seconds = time.perf_counter() - start
+    if not call.answer and (kind := undone.unevaluated(result, arguments)):
+        raise InputError(
+            f"it returns an unevaluated {kind}, whose work would not be timed: "
+            "consume it, or return nothing to time only making it"
+        )
     donated = list(map(_is_deleted, arguments))
     arguments = tuple(
         given if gone else own for given, own, gone in zip(call.args, arguments, donated, strict=True)
@@ -51,10 +71,36 @@ def try_out(call: Call, experiment: Experiment) -> Trial:
         i for i, pair in enumerate(zip(call.args, arguments, strict=True)) if not answers.identical(*pair)
     ]
     if call.answer:
-        result = call.answer()
+        with _under(conditions, call):
+            result = call.answer()
     elif experiment.check is not False:
-        result = clone(result)  # Variants may all return one global buffer.
+        with our_copy():
+            result = clone(result)  # Variants may all return one global buffer.
+    # A copy that is still like its original is not worth its memory.
+    arguments = tuple(arguments[i] if i in written else given for i, given in enumerate(call.args))
     return Trial(result, arguments, written, any(donated), seconds)
+
+
+def _in_place(call: Call, conditions: Conditions) -> Trial:
+    """A study's arguments may hold addresses, so they are not copied. Its variants may share a buffer."""
+    if call.answer:
+        with _under(conditions, call):
+            result = call.answer()
+        return Trial(clone(result))
+    arrays = [each for each in call.args if isinstance(each, np.ndarray) and each.flags.writeable]
+    before = [(array, array.copy()) for array in arrays if call.keep is None]
+    with _under(conditions, call):
+        result = call_once(call.kernel, *call.args)
+    tried = Trial(clone(result), clone(call.args) if result is None else ())
+    for array, content in before:
+        array[...] = content  # Otherwise the next variant would find the answer there.
+    return tried
+
+
+def called_on_copy(call: Call) -> Any:
+    with our_copy():
+        arguments = clone(call.args)
+    return _called(call, arguments)
 
 
 def only_overwrites(call: Call, trial: Trial, check: Check) -> bool:
@@ -110,50 +156,19 @@ def _same_elements(a: np.ndarray, b: np.ndarray) -> Any:
     return (a == b) | ((a != a) & (b != b))
 
 
-def disagreement(base: Trial, other: Trial, check: Check) -> str | None:
-    """How two variants' answers differ, or None. If one returns nothing, its arguments are its answer."""
-    if check is False:
-        return None
-    if callable(check):
-        accepted = check(
-            *(trial.arguments if trial.result is None else trial.result for trial in (base, other))
-        )
-        return None if np.all(accepted) else "your check returned false"
-    tolerance = answers.Tolerance.for_arguments(
-        None if check is True else check, (*base.arguments, *other.arguments)
-    )
-    try:
-        return next(
-            filter(None, (answers.difference(*pair, tolerance) for pair in _to_compare(base, other))), None
-        )
-    except answers.IncomparableError as error:
-        raise InputError(
-            f"cannot compare answers of type {error}: give check= a function, or False"
-        ) from None
-
-
-def _to_compare(base: Trial, other: Trial) -> list[tuple[Any, Any]]:
-    if base.result is None and other.result is None:
-        if not (base.written or other.written):
-            return [(base.arguments, other.arguments)] if _all_comparable(base, other) else []
-        return [(base.arguments[i], other.arguments[i]) for i in sorted({*base.written, *other.written})]
-    both_wrote = [(base.arguments[i], other.arguments[i]) for i in base.written if i in other.written]
-    return [(_answer(base), _answer(other)), *both_wrote]
-
-
-def _all_comparable(base: Trial, other: Trial) -> bool:
-    plain = np.ndarray | np.generic | int | float | str
-    return len(base.arguments) == len(other.arguments) and all(isinstance(a, plain) for a in base.arguments)
-
-
-def _answer(trial: Trial) -> Any:
-    """Lets a kernel that works in place be compared with one that returns a new array."""
-    in_place = trial.result is None and len(trial.written) == 1
-    return trial.arguments[trial.written[0]] if in_place else trial.result
-
-
 def _called(call: Call, arguments: tuple[Any, ...]) -> Any:
+    with _under(USUAL, call):
+        return call_once(call.kernel, *arguments)
+
+
+@contextlib.contextmanager
+def _under(conditions: Conditions, call: Call) -> Iterator[None]:
     """Every variant gets the same random numbers, from Python, numpy and numba alike."""
-    seeding.seed_globals(0)
-    with using_threads(call.threads):
-        return call.kernel(*arguments)
+    seeding.seed_globals(conditions.seed)
+    marked = (
+        contextlib.nullcontext()
+        if conditions.marker is None
+        else marking(conditions.marker, conditions.in_malloc)
+    )
+    with using_threads(call.threads), marked:
+        yield

@@ -1,64 +1,66 @@
 """The most memory that one call holds at once, with its result and without its input.
 
-Two counts are taken, and the larger is reported. Python's tracer sees small objects, which come from Python's
-own pools. Counting calls of `malloc` sees the buffers of every library, JAX's among them.
+Three counts are taken, and the largest is reported. Python's tracer sees small objects, which come from
+Python's own pools. Counting calls of `malloc` and `mmap` sees the buffers of every library, JAX's among them.
+The system's count of resident pages sees whatever else is touched, such as a mapped file, but it is coarse.
 """
 
 import contextlib
-import ctypes
-import functools
-import os
+import re
 import statistics
 import tracemalloc
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numba import cfunc, types
-from numba.extending import intrinsic
-
-from xlalab.jit.lowering import WORD
+from xlalab.measure import undone
+from xlalab.measure.child.activity import call_once
 from xlalab.measure.copies import clone
-from xlalab.measure.costs import imports
+from xlalab.measure.costs import cpu, elf_patching, heap
+from xlalab.measure.costs.metrics import Cost
 from xlalab.measure.cpp.function import CppFunction
+from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.timers import jax_work
 from xlalab.measure.timers.calls import CallTimer, using_threads
-from xlalab.measure.timers.interpreted import followed_by
 from xlalab.results.gc_pause import without_collection
 
-# With another allocator preloaded, glibc can neither measure nor free the blocks.
-_COUNTS_MALLOC = imports.SUPPORTED and "malloc" not in os.environ.get("LD_PRELOAD", "")
+_COUNTS_MALLOC = elf_patching.SUPPORTED and heap.IS_GLIBCS
 _TRIES = 3
 _NOTHING = 256  # A peak under this many bytes is only the call's frames and boxed numbers, and counts as 0.
-
-_counters = np.zeros(2, np.int64)
-_HELD, _PEAK = _counters.ctypes.data, _counters[1:].ctypes.data
+_COARSE = 2**20  # bytes by which the count of resident pages may be off
+_OWN_POOLS = frozenset({"polars", "pyarrow"})  # They reuse memory that they keep, so no count sees it.
 
 
 def get_ready() -> None:
     if _COUNTS_MALLOC:
-        _hooks()
+        heap.hooks(heap.MALLOC_FAMILY + heap.MMAP_FAMILY)
 
 
 @without_collection()
-def peak_bytes(timer: CallTimer) -> float:
+def peak_bytes(timer: CallTimer) -> Cost:
     call = timer.loop.call
     kernel: Any = call.kernel
-    function = followed_by(kernel, getattr(timer.loop, "wait", None))
+    function = getattr(timer.loop, "wait", undone.Wait()).after(kernel)
+    if _OWN_POOLS & {*Fingerprint(kernel).names, *map(undone.package_of, undone.parts(call.args))}:
+        return "memory_in_pool"
 
     def peak(count: Callable[[Callable[[], Any]], int]) -> int:
         jax_work.wait_for(arguments := clone(call.args) if timer.fresh_input else call.args)
-        if jax_work.may_be_running():
-            # JAX may free the last call's buffers late, which would be subtracted from this call's.
-            jax_work.wait_for_all()
         if isinstance(kernel, CppFunction):  # What Python allocates to call it is not its own.
             return 0 if count is _traced else count(kernel.ready(arguments))
-        return count(lambda: function(*arguments))
+        return count(lambda: call_once(function, *arguments))
 
-    # The median leaves out what only a first call allocates, and what another thread allocates or frees.
+    # The median leaves out what only a first call allocates, and what another thread allocates.
+    def usual(count: Callable[[Callable[[], Any]], int]) -> float:
+        return statistics.median(peak(count) for _ in range(_TRIES))
+
     with using_threads(call.threads):
-        counts = (_traced, _allocated) if _COUNTS_MALLOC else (_traced,)
-        most = max(statistics.median(peak(count) for _ in range(_TRIES)) for count in counts)
+        if usual(_works_elsewhere):
+            return "memory_elsewhere"
+        most = max(usual(_traced), usual(_allocated) if _COUNTS_MALLOC else 0)
+        # Pages also hold the allocators' own waste, so they stand only where the exact counts miss the most.
+        if (resident := usual(_resident)) > 2 * most + _COARSE:
+            most = resident
     return float(most) if most >= _NOTHING else 0.0
 
 
@@ -74,79 +76,28 @@ def _traced(call: Callable[[], Any]) -> int:
 
 
 def _allocated(call: Callable[[], Any]) -> int:
-    addresses = {name: hook.address for name, hook in _hooks().items()}
-    with contextlib.ExitStack() as stack:
-        for library in imports.libraries():
-            stack.enter_context(imports.redirected(library, addresses))
-        _counters[:] = 0
+    malloc, both = heap.hooks(heap.MALLOC_FAMILY), heap.hooks(heap.MALLOC_FAMILY + heap.MMAP_FAMILY)
+    # The interpreter maps its pools a mebibyte at a time, and the tracer counts what they hold.
+    hooks = {name: both if name and "libpython" not in name else malloc for name in elf_patching.libraries()}
+    with heap.counting(hooks) as counts:
         call()
-        return int(_counters[1])
+    return counts[heap.PEAK_BYTES]
 
 
-@intrinsic
-def _hold(typingctx: Any, size: Any) -> Any:
-    """Add to the bytes held, and raise the peak. It is atomic, since any thread may allocate."""
+def _resident(call: Callable[[], Any]) -> int:
+    def highest() -> int:
+        return 1024 * int(re.findall(rb"VmHWM:\s*(\d+)", Path("/proc/self/status").read_bytes())[0])
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        held, peak = (builder.inttoptr(WORD(address), WORD.as_pointer()) for address in (_HELD, _PEAK))
-        now = builder.add(builder.atomic_rmw("add", held, args[0], "monotonic"), args[0])
-        builder.atomic_rmw("max", peak, now, "monotonic")
-
-    return types.none(types.int64), codegen
-
-
-@functools.cache
-def _hooks() -> dict[str, Any]:
-    """Counting replacements for the allocator's functions.
-
-    They are compiled, since the thread that allocates may be unable to wait for the GIL.
-    """
-    libc, word = ctypes.CDLL("libc.so.6"), ctypes.c_int64
-
-    def real(name: str, count: int) -> Any:
-        return ctypes.CFUNCTYPE(word, *[word] * count)((name, libc))
-
-    size_of, malloc, free = real("malloc_usable_size", 1), real("malloc", 1), real("free", 1)
-    realloc, posix_memalign = real("realloc", 2), real("posix_memalign", 3)
-
-    def of_one(size: int) -> Any:
-        block = malloc(size)
-        _hold(size_of(block))
-        return block
-
-    def of_two(allocate: Any) -> Any:
-        def hook(first: int, size: int) -> Any:
-            block = allocate(first, size)
-            _hold(size_of(block))
-            return block
-
-        return hook
-
-    def into(place: Any, alignment: int, size: int) -> Any:
-        error = types.int32(posix_memalign(_address(place), alignment, size))
-        _hold(0 if error else size_of(place[0]))
-        return error
-
-    def moved(block: int, size: int) -> Any:
-        before = size_of(block)
-        block = realloc(block, size)
-        _hold(size_of(block) - before if block or not size else 0)
-        return block
-
-    def freed(block: int) -> Any:
-        _hold(-size_of(block))
-        return free(block)
-
-    one, two = "int64(int64)", "int64(int64, int64)"
-    return {
-        "malloc": cfunc(one)(of_one),
-        "free": cfunc(one)(freed),
-        "realloc": cfunc(two)(moved),
-        "posix_memalign": cfunc("int32(CPointer(int64), int64, int64)")(into),
-        **{name: cfunc(two)(of_two(real(name, 2))) for name in ("calloc", "aligned_alloc", "memalign")},
-    }
+    try:
+        Path("/proc/self/clear_refs").write_text("5")  # The highest count starts again from the present one.
+    except OSError:
+        return 0
+    before = highest()
+    call()
+    return highest() - before
 
 
-@intrinsic
-def _address(typingctx: Any, pointer: Any) -> Any:
-    return types.int64(pointer), lambda context, builder, signature, args: builder.ptrtoint(args[0], WORD)
+def _works_elsewhere(call: Callable[[], Any]) -> bool:
+    before = cpu.children_seconds()
+    call()
+    return cpu.children_seconds() > before

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from xlalab.measure.child.activity import Stage, announce
 from xlalab.measure.costs import compiling, memory
-from xlalab.measure.costs.metrics import METRICS
+from xlalab.measure.costs.metrics import METRICS, record_of
 from xlalab.measure.timers.calls import CallTimer
 from xlalab.measure.timers.interface import blaming
-from xlalab.measure.worker.activity import Stage, announce
-from xlalab.results.notes import note
-from xlalab.results.records import Record, Sample, Visit
+from xlalab.results.records import Record, Visit
 
 _MEASURES = {"memory": memory.peak_bytes, "compile": compiling.compile_seconds}
 
@@ -26,8 +25,5 @@ def samples(metrics: Sequence[str], timers: Mapping[str, CallTimer], visit: Visi
         for name, timer in timers.items():
             announce(Stage.COMPILING, timer.position)
             with blaming(name):
-                value = _MEASURES[metric](timer)
-            if value is None:
-                yield note("not_compiled_anew", visit.benchmark, name)
-            else:
-                yield Sample(visit.benchmark, name, metric, value, visit.pass_number, "measured")
+                cost = _MEASURES[metric](timer)
+            yield record_of(cost, visit.benchmark, name, metric, visit.pass_number)

@@ -68,9 +68,12 @@ class CppFunction(Built):
         self.origin = f"{subject}, built by {compiler.name} {shown}"
 
     def placed(self, seed: Hashable, symbols: frozenset[tuple[str, int]] = frozenset()) -> Binding:
+        return self._bound(self.layout(seed))
+
+    def layout(self, seed: Hashable) -> int:
         series, number = seed if isinstance(seed, Draw) else (seed, 0)
         group = random.Random(repr((series, number // TURNS))).randrange(_GROUPS)
-        return self._bound(group * TURNS + number % TURNS)
+        return group * TURNS + number % TURNS
 
     def ready(self, arguments: tuple[Any, ...]) -> Callable[[], object]:
         """A function that makes one call, with the arguments converted beforehand."""
@@ -95,7 +98,10 @@ class CppFunction(Built):
 def cpp(
     source_or_path: str | os.PathLike[str], function: str, flags: Sequence[str] = (), returns: Any = None
 ) -> CppFunction:
-    """A C++ function as a variant, from its source or its file. It is built again when either changes.
+    """A C++ function as a variant, from its source or its file.
+
+    Each run rebuilds it if its file or a header was edited. A string is what it was when it was passed, so
+    call this again after you edit one.
 
     Arrays go as pointers and numbers as the types that it declares. `flags` follow `-O2`. The result's type
     is read from the declaration too, and `returns` only checks it.

@@ -13,17 +13,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from xlalab import system
+from xlalab import build_cache, system
 from xlalab.errors import XlalabError
 from xlalab.jit.draw import STEP, TURNS, offset
-from xlalab.measure import shelf
-from xlalab.measure.tools import output_of
+from xlalab.measure.tools import output_of, require_linux
 
 OPTIMISATION = "-O2"
 # Each function gets a section, before which padding can go. Hidden symbols keep two builds apart.
 _NEEDED = ("-fPIC", "-ffunction-sections", "-fvisibility=hidden", "-fno-lto")
 _LINKING = ("-shared", "-Wl,--no-undefined", "-Wl,--trace")
 _FROM_STDIN = ("-x", "c++", "-", "-x", "none")
+_ASKING_GCC = ("-w", "-fopt-info-vec-optimized-missed")
+_ASKING_CLANG = ("-w", *(f"-Rpass{kind}=loop-vectorize" for kind in ("", "-missed", "-analysis")))
 _SOURCES = (".c", ".cc", ".cpp", ".cxx")
 _SYSTEM = ("/usr/lib", "/lib")
 _FUNCTION_SECTION = re.compile(r"^\s*\.section\s+(\.text\.[^,\s]+).*\n", re.M)
@@ -43,6 +44,7 @@ class Compiler:
 
 def find_compiler(names: Sequence[str] = ("c++", "g++", "clang++")) -> Compiler:
     """The one that CXX names, or else the first of these that is installed."""
+    require_linux("C++")
     if command := shlex.split(os.environ.get("CXX", "")):
         if not shutil.which(command[0]):
             raise XlalabError(f"the C++ compiler {command[0]}, which CXX names, is not installed")
@@ -95,18 +97,27 @@ class Build:
         with tempfile.TemporaryDirectory() as scratch:
             return self._compile(Path(scratch))
 
+    def remarks(self) -> list[str]:
+        """What the compiler's vectoriser says, as `file:line:column: words`."""
+        asking = _ASKING_CLANG if "clang" in self.compiler.version else _ASKING_GCC
+        command = "-S", "-o", os.devnull, *asking, *_FROM_STDIN
+        return self._alone._run("cannot compile the C++", *command, complaints=True).splitlines()
+
+    @property
+    def _alone(self) -> "Build":
+        return replace(self, flags=tuple(flag for flag in self.flags if not flag.endswith(_SOURCES)))
+
     def _compile(self, into: Path) -> float:
         start = time.perf_counter()
-        alone = replace(self, flags=tuple(flag for flag in self.flags if not flag.endswith(_SOURCES)))
-        alone._run("cannot compile the C++", "-S", "-o", into / "code.s", *_FROM_STDIN)
+        self._alone._run("cannot compile the C++", "-S", "-o", into / "code.s", *_FROM_STDIN)
         seconds = round(time.perf_counter() - start, 4)
         (into / "seconds").write_text(str(seconds))
         return seconds
 
-    def _run(self, failure: str, *arguments: str | Path) -> str:
+    def _run(self, failure: str, *arguments: str | Path, complaints: bool = False) -> str:
         # The user's flags come after the source, as a library must, and after the defaults that they replace.
         command = [*self.compiler.command, OPTIMISATION, *arguments, *self.flags, *_NEEDED]
-        return output_of(command, failure, stdin=self.text, cwd=self.directory)
+        return output_of(command, failure, stdin=self.text, cwd=self.directory, complaints=complaints)
 
 
 def build(text: str, flags: Sequence[str], compiler: Compiler, directory: Path) -> Build:
@@ -121,7 +132,7 @@ def build(text: str, flags: Sequence[str], compiler: Compiler, directory: Path) 
         trial.unlink()
         (folder / "inputs").write_text("\n".join(inputs))
 
-    folder = shelf.folder_for("cpp", key, make, _MOST_BUILDS)
+    folder = build_cache.folder_for("cpp", key, make, _MOST_BUILDS)
     inputs = [Path(name) for name in (folder / "inputs").read_text().splitlines()]
     stamps = [(file.stat().st_mtime_ns, file.stat().st_size) for file in inputs if file.exists()]
     own = tuple(file for file in inputs if ".so" in file.suffixes and not str(file).startswith(_SYSTEM))

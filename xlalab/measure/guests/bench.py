@@ -1,20 +1,20 @@
 """An experiment's variants, each in a fresh process for every pass, driven by the warm worker."""
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from types import ModuleType
+from pathlib import Path
 from typing import Any
 
-from xlalab.errors import InputError, one_line
+from xlalab.measure.child import scratch
+from xlalab.measure.child.process import StartError
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.guests.program import GuestSpec, Isolation, PickledCase
 from xlalab.measure.presets import Preset
 from xlalab.measure.schedule.passes import Watch
-from xlalab.measure.shipping import pickling
+from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.worker.bench import WorkerBench
-from xlalab.measure.worker.process import StartError
-from xlalab.measure.worker.scratch import Scratch
 from xlalab.results.records import Record
 
 
@@ -28,47 +28,40 @@ class PickledExperiment(Experiment):
 class GuestBench(WorkerBench):
     def __init__(self, experiment: Experiment, guests: Mapping[str, GuestSpec], preset: Preset) -> None:
         programs = {
-            name: (_pickled(spec.program, "the set-up", spec.by_value), spec.isolation)
-            for name, spec in guests.items()
+            name: (spec.pickled(spec.program, "the set-up"), spec.isolation) for name, spec in guests.items()
         }
         names_only: Any = dict.fromkeys(guests)
         options: Any = {name: getattr(experiment, name) for name in ("timeout", "metrics", "inputs")}
-        super().__init__(
-            PickledExperiment(experiment.name, (), dict, names_only, programs=programs, **options)
-        )
-        self._cases = {c.name: PickledCase(c.name, _pickled(c.params, "the grid")) for c in experiment.cases}
+        sent = PickledExperiment(experiment.name, (), dict, names_only, programs=programs, **options)
+        super().__init__(sent, Fingerprint(None))
+        furthest = replace(max(guests.values(), key=lambda spec: bool(spec.isolation.python)), by_value=())
+        self._cases = {
+            c.name: PickledCase(c.name, furthest.pickled(c.params, "the grid")) for c in experiment.cases
+        }
         self._preset, self._salt = preset, os.urandom(8).hex()
-        self._scratch: Scratch | None = None
-        self._surveys: dict[str, Any] = {}  # by case
+        self._folder: Path | None = None
+        self._findings: dict[str, Any] = {}  # by case
 
     def visit(
         self, case: Case, variants: Sequence[str], pass_number: int, process: int, watch: Watch
     ) -> Sequence[Record]:
         try:
-            self._scratch = self._scratch or Scratch()
+            self._folder = self._folder or scratch.new_folder()
         except OSError as error:
             raise StartError(f"cannot make a temporary folder: {error.strerror}") from None
         job = self._cases[case.name], variants, pass_number, process, self._preset, self._salt
-        records, self._surveys[case.name] = self._call_worker(
-            _visit, replace(case, params={}), (*job, self._scratch.path, self._surveys.get(case.name)), watch
+        records, self._findings[case.name] = self.call(
+            _visit, case.name, *job, self._folder, self._findings.get(case.name), watch=watch
         )
         return list(records)
 
     def close(self) -> None:
-        scratch, self._scratch = self._scratch, None
-        if scratch:
-            scratch.remove()
+        folder, self._folder = self._folder, None
+        if folder:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
-def _pickled(value: Any, what: str, by_value: Sequence[ModuleType] = ()) -> bytes:
-    try:
-        with pickling.by_value(by_value):
-            return pickling.dumps(value)
-    except Exception as error:
-        raise InputError(f"{what} cannot be sent to another process: {one_line(error)}") from None
-
-
-def _visit(name: str, case: Case | None, *job: Any) -> Any:
+def _visit(name: str, *job: Any) -> Any:
     from xlalab.measure.guests.visits import visit  # in the worker alone, since it imports numba
 
     return visit(*job)

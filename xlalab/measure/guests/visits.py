@@ -4,46 +4,52 @@ import contextlib
 import functools
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from xlalab import system
-from xlalab.measure.costs.metrics import METRICS
+from xlalab.measure.checks.allowance import Allowance, Outcome
+from xlalab.measure.child.activity import Stage
+from xlalab.measure.costs.metrics import METRICS, record_of
 from xlalab.measure.guests.bench import PickledExperiment
-from xlalab.measure.guests.process import Guest
+from xlalab.measure.guests.guest import Guest
 from xlalab.measure.guests.program import Examination, PickledCase
 from xlalab.measure.presets import Preset
 from xlalab.measure.schedule import planning, rounds
-from xlalab.measure.schedule.core import CoreReading
 from xlalab.measure.schedule.host import this_host
+from xlalab.measure.schedule.visit import Site, surveyed, timed
 from xlalab.measure.timers.interface import Timing
-from xlalab.measure.worker.activity import Stage
-from xlalab.measure.worker.state import experiment_loaded, held
-from xlalab.results.gc_pause import without_collection
+from xlalab.measure.worker.state import held, loaded
 from xlalab.results.notes import note
-from xlalab.results.records import CLOCKS, Batch, Record, Sample, Visit
+from xlalab.results.records import CLOCKS, Probe, Record, Visit
 
 
 @dataclass
-class Survey:
+class Findings:
     """What the first processes found out about a case."""
 
     examined: dict[str, Examination]  # the variants that were admitted
     calibration: planning.Calibration
+    allowance: Allowance
 
 
 class _GuestsHost:
     """This machine as a Host, but it reports the waiting of the guests' threads, not the worker's."""
 
-    def __init__(self, guests: Sequence[Guest]) -> None:
-        self._guests, self.quiet_level = guests, this_host().quiet_level
+    def __init__(self, guests: Iterable[Guest]) -> None:
+        self._guests = guests
 
-    def read(self) -> CoreReading:
-        return this_host().read()
+    def __getattr__(self, name: str) -> Any:
+        return getattr(this_host(), name)
 
-    def change_cpu(self) -> None:
-        this_host().change_cpu()
+    @contextlib.contextmanager
+    def threads_apart(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for guest in self._guests:
+                stack.enter_context(system.threads_apart(guest.pid))
+            yield
 
     def queued_seconds(self) -> float:
         return sum(system.queued_seconds(guest.pid) for guest in self._guests)
@@ -57,33 +63,50 @@ def visit(
     preset: Preset,
     salt: str,
     scratch: Path,
-    survey: Survey | None,
-) -> tuple[list[Record], Survey]:
-    name, guests = case.name, _started(variants, _seed(salt, process), scratch)
+    known: Findings | None,
+) -> tuple[list[Record], Findings]:
+    name = case.name
     records: list[Record] = []
-    if survey is None:
-        records, survey = _examine(case, guests)
-    guests = {variant: guest for variant, guest in guests.items() if variant in survey.examined}
+    if known is None:
+        records, known = _examine(case, _started(variants, _seed(salt, process), scratch))
+    guests = _started([each for each in variants if each in known.examined], _seed(salt, process), scratch)
     if not guests:
-        return records, survey
+        return records, known
 
     start, seed = time.perf_counter(), _seed(salt, name, number)
     closing = Visit(name, number, process, tuple(guests), data="rebuilt")
-    advice = {variant: found.advice for variant, found in survey.examined.items()}
+    advice = {variant: found.advice for variant, found in known.examined.items()}
     with contextlib.ExitStack() as visiting:
         most = []
         for variant in next(rounds.orders([*guests], salt + name, number)):
             visiting.enter_context(guests[variant].visiting())
             guests[variant].call("scatter", seed)
             most.append(guests[variant].call("open", case, advice, seed, process))
-        if all(found.timed for found in survey.examined.values()):
-            _calibrate(survey.calibration, guests, min(most))
-            closing = replace(closing, long_calls=survey.calibration.long_calls)
-            batches = _timed(closing, guests, survey, min(most), preset, salt)
-            closing = replace(closing, core=rounds.core_of(batches))
-            records += batches
+        if all(found.timed for found in known.examined.values()):
+            _calibrate(known.calibration, guests, min(most))
+            placed = all(found.placed for found in known.examined.values())
+            site = _site(guests, salt, process if placed else None)
+            if known.calibration.pauses is None:
+                records += surveyed(name, known.calibration, preset, site)
+                start = time.perf_counter()
+            timings, closing = timed(closing, known.calibration, preset, site)
+            records += timings
         records += _costs(closing, guests)
-    return [*records, replace(closing, seconds=round(time.perf_counter() - start, 4))], survey
+        seconds = time.perf_counter() - start
+        known.allowance.earn(seconds)
+        records += _recheck(name, guests, known.allowance)
+    return [*records, replace(closing, seconds=round(seconds, 4))], known
+
+
+def _recheck(case: str, guests: Mapping[str, Guest], allowance: Allowance) -> Sequence[Record]:
+    """Compare the answers to the input that this visit drew, if that is due."""
+    if not (due := allowance.due([*guests])):
+        return []
+    start = time.perf_counter()
+    expected = guests[due[0]].call("answers", allowance.seconds / len(due))
+    notes = [found for name in due[1:] for found in guests[name].call("compare", case, expected)]
+    allowance.spend(Outcome(notes, time.perf_counter() - start))
+    return notes
 
 
 def _seed(*parts: object) -> int:
@@ -92,7 +115,7 @@ def _seed(*parts: object) -> int:
 
 def _started(variants: Sequence[str], seed: int, scratch: Path) -> dict[str, Guest]:
     """Start any guests that are not running. They end when the worker clears `held`."""
-    experiment = experiment_loaded()
+    experiment = loaded().experiment
     assert isinstance(experiment, PickledExperiment)
     missing = [name for name in variants if not (name in held and held[name].alive)]
     for name in next(rounds.orders(missing, str(seed), 0)):
@@ -104,9 +127,10 @@ def _started(variants: Sequence[str], seed: int, scratch: Path) -> dict[str, Gue
     return {name: held[name] for name in variants}
 
 
-def _examine(case: PickledCase, guests: Mapping[str, Guest]) -> tuple[list[Record], Survey]:
+def _examine(case: PickledCase, guests: Mapping[str, Guest]) -> tuple[list[Record], Findings]:
     records: list[Record] = []
-    name, admitted, reference = case.name, {}, None
+    compiled: dict[str, float] = {}
+    name, admitted, agreeing, reference = case.name, {}, [], None
     for variant, guest in guests.items():
         with guest.visiting():
             found: Examination = guest.call("examine", case, reference, stage=Stage.COMPILING)
@@ -116,20 +140,30 @@ def _examine(case: PickledCase, guests: Mapping[str, Guest]) -> tuple[list[Recor
         ]
         if found.admitted:
             reference = found.reference if reference is None else reference
-            admitted[variant] = Examination(timed=found.timed, advice=found.advice, placed=found.placed)
+            admitted[variant] = Examination(
+                timed=found.timed, advice=found.advice, placed=found.placed, inputs=found.inputs
+            )
+            agreeing += [variant] * found.agrees
+            compiled |= {variant: found.call_seconds} if found.placed else {}
     if len({found.placed for found in admitted.values()}) > 1:
-        records += (
-            note("mixed_timing", name, variant) for variant in admitted if not admitted[variant].placed
-        )
-    return records, Survey(admitted, planning.Calibration(experiment_loaded().input_count))
+        # All are then called from Python, which a guest could not know when it probed that call.
+        records = [
+            record for record in records if not (isinstance(record, Probe) and record.kind != "inputs")
+        ]
+        records += (note("compiled_time", name, v, seconds=s) for v, s in compiled.items())
+    calls = max((found.inputs for found in admitted.values()), default=1)
+    return records, Findings(
+        admitted, planning.Calibration(calls, in_guests=True, touching="none"), Allowance(agreeing)
+    )
 
 
 def _calibrate(calibration: planning.Calibration, guests: Mapping[str, Guest], most: int) -> None:
+    calibration.most_iterations = most
     for name, guest in guests.items():
         if name not in calibration.seconds:
             guest(1)
             seconds = rounds.call_seconds(functools.partial(_gross, guest), most)
-            iterations = min(rounds.iterations_for([seconds]), most)
+            iterations = min(rounds.iterations_for(seconds), most)
             others = functools.partial(guest.call, "other_threads_seconds")
             if rounds.uses_threads(guest, iterations, others, time.perf_counter):
                 calibration.threaded.add(name)
@@ -141,28 +175,14 @@ def _gross(guest: Guest, iterations: int) -> Timing:
     return {"time": timing.get("gross", timing["time"])}
 
 
-def _timed(
-    visit: Visit, guests: Mapping[str, Guest], survey: Survey, most: int, preset: Preset, salt: str
-) -> list[Batch]:
-    experiment, host = experiment_loaded(), this_host()
-    plan = planning.in_guests(survey.calibration, [*guests], preset, most)
-    host.start_on_a_fast_cpu()
-    round_orders = rounds.orders([*guests], salt + visit.benchmark, visit.pass_number)
-    with without_collection():
-        taken = rounds.take_rounds(
-            guests, plan, round_orders, _GuestsHost([*guests.values()]), time.perf_counter
-        )
-    host.learn([one.readings[-1] for one in taken])
-    placement = visit.process if any(found.placed for found in survey.examined.values()) else None
-    blank = Batch(
-        visit.benchmark, "", visit.process, placement, None, 0, {}, {}, pass_number=visit.pass_number
-    )
-    clocks = {metric: host.clock_seconds[metric] for metric in experiment.metrics if metric in CLOCKS}
-    return rounds.batches(blank, taken, plan, host.quiet_level, clocks)
+def _site(guests: Mapping[str, Guest], salt: str, placement: int | None) -> Site:
+    host: Any = _GuestsHost(guests.values())
+    clocks = {m: host.clock_seconds[m] for m in loaded().experiment.metrics if m in CLOCKS}
+    return Site(host, time.perf_counter, clocks, salt, lambda _: iter([guests]), placement=placement)
 
 
 def _costs(visit: Visit, guests: Mapping[str, Guest]) -> Iterator[Record]:
     for name, guest in guests.items():
         for metric, value in guest.call("costs", stage=Stage.COMPILING).items():
             yield METRICS[metric]
-            yield Sample(visit.benchmark, name, metric, value, visit.process, "measured")
+            yield record_of(value, visit.benchmark, name, metric, visit.process)

@@ -7,6 +7,7 @@ quiet core, whatever the clock speed, and is far higher on a shared one.
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -30,6 +31,14 @@ class Host(Protocol):
     def read(self) -> CoreReading: ...
 
     def change_cpu(self) -> None: ...
+
+    def threads_apart(self) -> AbstractContextManager[object]:
+        """Inside the block, the threads that spin keep off the CPU of the one that is timed."""
+
+    def start_on_a_fast_cpu(self) -> None: ...
+
+    def learn(self, readings: Sequence[CoreReading]) -> None:
+        """Lower the quiet level, if these readings show a lower one."""
 
     def queued_seconds(self) -> float:
         """How long the process's threads have waited for a CPU, in all."""

@@ -6,16 +6,18 @@ import functools
 import hashlib
 import inspect
 import math
+import os
 import time
 from collections.abc import Sequence
 
 import llvmlite.binding as llvm
+import numba
 import numpy as np
 
 from xlalab import native, paths, system
+from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.experiment import Call
 from xlalab.measure.schedule.core import CoreReading, is_quiet, is_undercut, lowered
-from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.results import machine
 
 _SENTINEL_TRIPS = 2000
@@ -65,7 +67,10 @@ class ThisHost:
         self._cpus = system.fastest_cpus()
         # Virtual machines of different generations can report the same processor name.
         processor = machine.current(), llvm.get_host_cpu_name()
-        identity = repr((processor, llvm.llvm_version_info, inspect.getsource(_wide)))
+        options = [
+            str(vars(numba.config)[name]) for name in ("OPT", "CPU_NAME", "CPU_FEATURES", "ENABLE_AVX")
+        ]
+        identity = repr((processor, options, llvm.llvm_version_info, inspect.getsource(_wide)))
         self._file = paths.home() / "quiet-levels" / hashlib.sha256(identity.encode()).hexdigest()[:12]
         self._saved = math.inf
         self._recent: collections.deque[CoreReading] = collections.deque(maxlen=_RECENT_READINGS)
@@ -81,6 +86,9 @@ class ThisHost:
 
     def change_cpu(self) -> None:
         system.move_to_another_cpu(self._cpus)
+
+    def threads_apart(self) -> contextlib.AbstractContextManager[object]:
+        return system.threads_apart(os.getpid())
 
     def queued_seconds(self) -> float:
         return system.queued_seconds()

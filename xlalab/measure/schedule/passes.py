@@ -10,21 +10,23 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Protocol
 
+from xlalab.measure.child.process import StartError, StoppedError
 from xlalab.measure.experiment import Case
 from xlalab.measure.journal import Journal
-from xlalab.measure.presets import Preset
+from xlalab.measure.presets import Preset, further
 from xlalab.measure.progress import Progress
+from xlalab.measure.schedule.lock import measurement_lock
 from xlalab.measure.schedule.tally import Tally
 from xlalab.measure.timers.interface import VariantError
-from xlalab.measure.worker.lock import measurement_lock
-from xlalab.measure.worker.process import StartError, StoppedError
 from xlalab.results import Results
+from xlalab.results.gate import suspects
 from xlalab.results.notes import note
-from xlalab.results.records import End, Finished, Record
+from xlalab.results.records import End, Finished, Note, Record
 from xlalab.results.runfile import SaveError
 
 # Within a pass, progress is reported no more often than this, since showing it disturbs the machine.
 _REPORT_SECONDS = 1.0
+FURTHER_PASSES = ("further_passes", "settled")  # the notes on a case that gets them
 
 # Called now and then during a visit, with a description of anything that is taking long. It raises to stop
 # the visit.
@@ -57,6 +59,8 @@ class Scheduler:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.preset = preset
+        # Says why a case is too large to be measured unasked, if it is.
+        self.why_large: Callable[[Case], str | None] = lambda case: None
         self._cases, self._bench, self._journal = cases, bench, journal
         self._rng, self._clock = rng or random.Random(), clock
         self._tally = Tally(journal.header.variants, preset, journal.records)
@@ -84,9 +88,16 @@ class Scheduler:
         self._stop.set()
 
     def execute(
-        self, on_progress: Callable[[Progress], None] | None = None, watch: Callable[[], None] = lambda: None
+        self,
+        on_progress: Callable[[Progress], None] | None = None,
+        watch: Callable[[], None] = lambda: None,
+        *,
+        gate: float | None = None,
     ) -> Results:
-        """Measure what is left. `watch` is called while waiting, and may raise to give up."""
+        """Measure what is left. `watch` is called while waiting, and may raise to give up.
+
+        `gate` is the percentage at which the run will be gated. Its suspects then get further passes.
+        """
         self._on_progress = on_progress
         told = functools.cache(lambda words: self._report(words, timing=True))
 
@@ -99,8 +110,13 @@ class Scheduler:
 
         try:
             with measurement_lock(lambda: wait("waiting for another run")):
-                for process in range(self.preset.processes):
-                    self._run_process(process, wait)
+                self._run_processes(wait)
+                if gate is not None:
+                    self._add(
+                        [note("further_passes", name) for name in suspects(self.results.comparisons, gate)]
+                    )
+                if self._narrow():
+                    self._run_processes(wait)
             self._add([End(datetime.now(UTC).isoformat(timespec="seconds"))])
         except StoppedError:
             pass
@@ -116,6 +132,25 @@ class Scheduler:
             self._bench.close()
         self._report("done" if self._steps_done() == self._steps else "stopped")
         return self.results
+
+    def _run_processes(self, watch: Watch) -> None:
+        for process in range(self.preset.processes):
+            self._run_process(process, watch)
+
+    def _narrow(self) -> bool:
+        """Plan the further passes of the cases that a gate suspects, or that are to be settled."""
+        chosen = {each.benchmark for each in self.results.of_kind(Note) if each.code in FURTHER_PASSES}
+        if not chosen:
+            return False
+        self._cases = [case for case in self._cases if case.name in chosen]
+        self.preset = further(self.preset)
+        # With one process, the further passes belong to that which was finished.
+        reopens = self.preset.processes == 1
+        records = (
+            record for record in self._journal.records if not (reopens and isinstance(record, Finished))
+        )
+        self._tally = Tally(self._journal.header.variants, self.preset, records)
+        return True
 
     def _run_process(self, process: int, watch: Watch) -> None:
         self._patience = self.preset.patience
@@ -167,6 +202,8 @@ class Scheduler:
         watch(None)
         start = self._clock()
         self._skip_what_timed_out(case)
+        if not (made or process) and (why := self.why_large(case)):
+            self._add([note("large", case.name, why=why)])
         while variants := self._tally.variants(case.name):
             try:
                 self._add(self._bench.visit(case, variants, self._tally.next_pass(case.name), process, watch))

@@ -1,9 +1,10 @@
 """One visit to a case: rounds in which every variant runs a short block, and their summary."""
 
 import itertools
+import math
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 import numpy as np
@@ -13,24 +14,22 @@ from xlalab.measure.timers.interface import Timer, Timing
 from xlalab.results.records import Batch, Core
 
 BLOCK_SECONDS = 100e-6
-# Where the variants' speeds are far apart: the least seconds for the fastest block, and the most for the
-# slowest.
-SHORTEST_BLOCK, LONGEST_BLOCK = 20e-6, 2e-3
+SHORTEST_BLOCK = 20e-6
 LONG_CALL = 1e-3
-# A call shorter than this runs once untimed before each block, to refill the caches that the other variants
-# emptied.
-_WARMED_CALL = 5e-3
-# A pool of threads takes several calls to wake up fully.
-_WARMING_THREADS, _MOST_WARMING_CALLS = 1.5e-3, 10
+# A block that takes this many times the usual one holds a pause. A busy sibling thread slows it less.
+PAUSE = 2.5
+_LONGEST_PAUSE = 2.0  # seconds
+_LONG_ROUND = 5e-3
 # If threads wait for a CPU for longer than both limits in one call, they are sharing a CPU, and not merely
 # waking up.
 _WAKING_SECONDS, _QUEUED_SHARE = 60e-6, 0.2
 # A running thread's CPU time is updated only at the system's ticks, so threads are watched for longer than
 # one tick.
 _WATCHING_THREADS, _THREADS_SHARE = 0.01, 0.1
+_CROWDED_SHARE = 0.25
 _WARM_UP_SHARE = 0.1
 _SHARED_BEFORE_MOVING = 3  # rounds in a row
-_LEAST_ROUNDS = 3  # the fewest whose median withstands one interruption
+_LEAST_ROUNDS, _LEAST_OF_PLAN = 3, 0.35
 # Quiet rounds count only if this many come in a row. After a shorter pause, the sibling thread is probably
 # active between the readings too.
 _QUIET_IN_A_ROW, _QUIET_IN_A_ROW_LONG = 4, 2  # rounds, under and over a millisecond each
@@ -41,24 +40,35 @@ Order = Sequence[str]
 @dataclass(frozen=True)
 class Plan:
     call_seconds: Mapping[str, float]  # roughly, by variant
-    iterations: int  # in a block; one count for all variants
+    iterations: Mapping[str, int]  # in a block
+    warming: Mapping[str, int]  # untimed iterations before a block
     seconds: float  # of quiet rounds
     stretch: float = 1.5  # the visit may last this many times `seconds` to get them
     threaded: frozenset[str] = frozenset()  # the variants that keep other threads at work
     calls: int = 1  # in an iteration, each on an input of its own
+    periods: Mapping[str, int] = field(default_factory=dict)  # the rounds between a variant's pauses
+    # A typical call's share of the mean, where every block holds a pause and so cannot show it.
+    typical: Mapping[str, float] = field(default_factory=dict)
+    # The error of charging a block one collection, when its calls earn a little more or less.
+    rounding: float = 0.0
 
     @property
     def round_seconds(self) -> float:
-        return sum((self.iterations + self.warming_calls(n)) * s for n, s in self.call_seconds.items())
+        return sum((self.iterations[n] + self.warming[n]) * s for n, s in self.call_seconds.items())
 
-    def warming_calls(self, variant: str) -> int:
-        wanted = round(_WARMING_THREADS / self.call_seconds[variant]) if variant in self.threaded else 1
-        return max(1, min(wanted, _MOST_WARMING_CALLS))
+    @property
+    def period(self) -> int:
+        return max(self.periods.values(), default=1)
+
+    @property
+    def fewest_rounds(self) -> int:
+        """So that a stall, which uses up a visit's time, does not leave one round to stand for it."""
+        return 1 if self.periods else int(_LEAST_OF_PLAN * self.seconds / self.round_seconds)
 
     def divided(self, most: int) -> list["Plan"]:
         """Split the plan into at most `most` equal parts, each long enough for several rounds."""
         count = max(1, min(most, int(self.seconds / (2 * _LEAST_ROUNDS * self.round_seconds))))
-        return [replace(self, seconds=self.seconds / count)] * count
+        return [self] if self.periods else [replace(self, seconds=self.seconds / count)] * count
 
 
 @dataclass(frozen=True)
@@ -78,13 +88,15 @@ class Round:
         return "quiet" if quiet else "shared"
 
 
-def call_seconds(timer: Timer, most_iterations: int) -> float:
+def call_seconds(timer: Callable[[int], Timing], most_iterations: int) -> float:
     """The seconds of one iteration, from a block that is grown until the clock can resolve it."""
     iterations = 1
     while True:
         seconds = timer(iterations)["time"]
         if seconds * iterations < 20 * LONG_CALL:
             seconds = min(seconds, *(timer(iterations)["time"] for _ in range(2)))
+        elif seconds * iterations < _LONGEST_PAUSE:
+            seconds = min(seconds, timer(iterations)["time"])  # The first may have held a pause.
         if seconds * iterations >= SHORTEST_BLOCK or iterations >= most_iterations:
             return max(seconds, 1e-11)
         iterations = min(most_iterations, iterations * 8)
@@ -93,15 +105,16 @@ def call_seconds(timer: Timer, most_iterations: int) -> float:
 def uses_threads(
     timer: Timer, iterations: int, other_threads_seconds: Callable[[], float], clock: Callable[[], float]
 ) -> bool:
-    before, start = other_threads_seconds(), clock()
+    before, start, cpu = other_threads_seconds(), clock(), 0.0
     while (seconds := clock() - start) < _WATCHING_THREADS:
-        timer(iterations)
-    return other_threads_seconds() - before > _THREADS_SHARE * seconds
+        timing = timer(iterations)
+        cpu += iterations * timing.get("cpu", timing["time"])
+    # On a busy machine, most of the clock's time may have gone to others.
+    return other_threads_seconds() - before > _THREADS_SHARE * min(seconds, max(cpu, seconds / 4))
 
 
-def iterations_for(call_seconds: Sequence[float]) -> int:
-    fastest, slowest = min(call_seconds), max(call_seconds)
-    return max(1, round(max(BLOCK_SECONDS / slowest, min(SHORTEST_BLOCK / fastest, LONGEST_BLOCK / slowest))))
+def iterations_for(call_seconds: float, block_seconds: float = BLOCK_SECONDS) -> int:
+    return max(1, round(block_seconds / call_seconds))
 
 
 def orders(variants: Sequence[str], seed: str, pass_number: int) -> Iterator[Order]:
@@ -115,8 +128,10 @@ def orders(variants: Sequence[str], seed: str, pass_number: int) -> Iterator[Ord
         yield from (order[::-1], order) if pass_number % 2 else (order, order[::-1])
 
 
-def one_round(timers: Mapping[str, Timer], order: Order, iterations: int) -> dict[str, Timing]:
-    return {name: timers[name](iterations) for name in order}
+def one_round(
+    timers: Mapping[str, Callable[[int], Timing]], order: Order, iterations: Mapping[str, int]
+) -> dict[str, Timing]:
+    return {name: timers[name](iterations[name]) for name in order}
 
 
 def take_rounds(
@@ -126,12 +141,16 @@ def take_rounds(
     host: Host,
     clock: Callable[[], float],
 ) -> list[Round]:
-    """Time rounds until the plan is met.
+    """Time rounds until the plan is met, and on to the end of a period.
 
     When to stop and when to change CPU depend on the sentinel and the clock, never on the timings.
     """
-    warmed = {name: _warmed(name, timer, plan, host) for name, timer in timers.items()}
+    rng = random.Random(clock())
+    warmed = {name: _warmed(name, timer, plan, host, rng) for name, timer in timers.items()}
     first = next(round_orders)
+    # Passes start from one state. Without this, a collection would fall into the same block in them all.
+    for name in plan.periods:
+        timers[name](rng.randint(1, plan.iterations[name]))
     _warm_up(timers, first, plan, clock)
     rounds: list[Round] = []
     quiet_seconds, shared_in_a_row = 0.0, 0
@@ -147,28 +166,50 @@ def take_rounds(
         else:
             shared_in_a_row += 1
         # Stop half a round early, so that long rounds overshoot the plan no more than they fall short.
-        if quiet_seconds + took / 2 >= plan.seconds or clock() + took / 2 >= deadline:
+        ahead = took / 2 if plan.period == 1 else plan.period * plan.round_seconds / 2
+        is_met = quiet_seconds + ahead >= plan.seconds or clock() + ahead >= deadline
+        if is_met and len(rounds) >= plan.fewest_rounds and len(rounds) % plan.period == 0:
             break
-        if plan.threaded:
-            # Another CPU may be running one of the kernel's threads, so only move to get away from one.
-            if rounds[-1].threads_queued:
-                host.change_cpu()
-        elif shared_in_a_row >= _SHARED_BEFORE_MOVING or (shared_in_a_row and took > _WARMED_CALL):
+        is_stuck = shared_in_a_row >= _SHARED_BEFORE_MOVING or (shared_in_a_row and took > _LONG_ROUND)
+        if is_stuck and not plan.threaded:  # Another CPU may be running one of the kernel's threads.
             before, shared_in_a_row = _seek_quiet(host), 0
     return rounds
 
 
-def _warmed(name: str, timer: Timer, plan: Plan, host: Host) -> Timer:
-    def timed(iterations: int) -> Timing:
-        if plan.call_seconds[name] < _WARMED_CALL:
-            timer(plan.warming_calls(name))
-        if name not in plan.threaded:
-            return timer(iterations)
-        before = host.queued_seconds()
-        timing = timer(iterations)
-        return {**timing, "queued": (host.queued_seconds() - before) / iterations}
+def _warmed(name: str, timer: Timer, plan: Plan, host: Host, rng: random.Random) -> Callable[[int], Timing]:
+    watched = with_queueing(timer, host) if plan.threaded else timer
+    # A fixed count could keep a cost that recurs every few calls out of all timed blocks, or in all.
+    return lambda count: watched(count, plan.warming[name] and plan.warming[name] + rng.getrandbits(1))
+
+
+def with_queueing(timer: Timer, host: Host) -> Timer:
+    """For a case with threads. A timing also gives the seconds for which they waited for a CPU."""
+
+    def timed(iterations: int, warming: int = 0) -> Timing:
+        if warming:
+            timer(1)
+        # A pool that slept while another variant ran may wake on the caller's CPU, and stay there.
+        with host.threads_apart():
+            # Read before the untimed calls, since a pool would fall asleep again during the reading.
+            before = host.queued_seconds()
+            timing = timer(iterations, warming)
+            return {**timing, "queued": (host.queued_seconds() - before) / iterations}
 
     return timed
+
+
+def is_crowded(rounds: Sequence[Round]) -> bool:
+    """Whether threads waited for a CPU in so many rounds that the machine has none to spare for them."""
+    return sum(one.threads_queued for one in rounds) > _CROWDED_SHARE * len(rounds)
+
+
+def less_queueing(timings: Sequence[Timing]) -> np.ndarray:
+    """The times, without what the threads' waiting explains of the slower ones.
+
+    Threads wait side by side, so their waits may add up to more than the call has lost.
+    """
+    seconds, queued = (np.array([one.get(key, 0.0) for one in timings]) for key in ("time", "queued"))
+    return np.maximum(seconds - queued, np.minimum(seconds, np.quantile(seconds, 0.25)))
 
 
 def _warm_up(timers: Mapping[str, Timer], order: Order, plan: Plan, clock: Callable[[], float]) -> None:
@@ -196,11 +237,11 @@ def batches(
     cores = [one.core(level) for one in rounds]
     if not _has_quiet_stretch(cores, plan):
         cores = ["shared"] * len(rounds)
-    by_core: dict[Core, list[Round]] = {"quiet": [], "shared": []}
-    for one, core in zip(rounds, cores, strict=True):
-        by_core[core].append(one)
+    by_core: dict[Core, list[int]] = {"quiet": [], "shared": []}
+    for position, core in enumerate(cores):
+        by_core[core].append(position)
     return [
-        _summary(replace(blank, host=core, metric=metric), own, plan, seconds)
+        _summary(replace(blank, core_state=core, metric=metric), rounds, own, plan, seconds)
         for core, own in by_core.items()
         if len(own) >= min(_LEAST_ROUNDS, len(rounds) / 2)
         for metric, seconds in clock_seconds.items()
@@ -209,7 +250,7 @@ def batches(
 
 def core_of(batches: Sequence[Batch]) -> Core:
     """A visit counts as quiet if any of its batches is."""
-    return "quiet" if any(batch.core == "quiet" for batch in batches) else "shared"
+    return "quiet" if any(batch.core_state == "quiet" for batch in batches) else "shared"
 
 
 def _has_quiet_stretch(cores: Sequence[Core], plan: Plan) -> bool:
@@ -218,20 +259,48 @@ def _has_quiet_stretch(cores: Sequence[Core], plan: Plan) -> bool:
     return longest >= min(wanted, len(cores) / 2)
 
 
-def _summary(blank: Batch, rounds: Sequence[Round], plan: Plan, clock_seconds: float) -> Batch:
-    """Fill in each variant's median, and the medians of the rounds' log ratios."""
-    names = list(plan.call_seconds)
-    seconds = np.array([[one.timings[name][blank.metric] for name in names] for one in rounds])
-    centres = np.median(seconds, axis=0)
-    log_ratios = np.median(np.log(seconds / seconds[:, :1]), axis=0)
+def _mean(seconds: np.ndarray, chosen: Sequence[int], period: int) -> float:
+    """The mean of the chosen blocks, with their share of the pauses.
+
+    A round with a pause is long, and so less often quiet. The pauses therefore come from all the rounds.
+    """
+    usual = np.median(seconds)
+    even = np.where(seconds > PAUSE * usual, usual, seconds)
+    whole = len(seconds) // period * period or len(seconds)
+    return float(even[chosen].mean() * seconds[:whole].sum() / even[:whole].sum())
+
+
+def _summary(
+    blank: Batch, every: Sequence[Round], chosen: list[int], plan: Plan, clock_seconds: float
+) -> Batch:
+    """Fill in each variant's mean and typical time, in the chosen rounds."""
+    rounds, names = [every[position] for position in chosen], list(plan.call_seconds)
+    timings = {name: [one.timings[name] for one in every] for name in names}
+    # Where threads keep waiting for a CPU, their wait cannot be told from their work, and so it counts.
+    waiting = plan.threaded if blank.core_state == "shared" and is_crowded(every) else ()
+    seconds = {
+        name: less_queueing(own)
+        if blank.metric == "time" and name not in waiting
+        else np.array([one[blank.metric] for one in own])
+        for name, own in timings.items()
+    }
+    means = {name: _mean(seconds[name], chosen, plan.periods.get(name, 1)) for name in names}
+    first = seconds[names[0]][chosen]
+    typical = {
+        name: np.median(first) * np.median(seconds[name][chosen] / first) * plan.typical.get(name, 1)
+        for name in names
+    }
+    shortest = min(means[name] * plan.iterations[name] for name in names)
     crowding, tick = map(median, zip(*(reading for one in rounds for reading in one.readings), strict=True))
     return replace(
         blank,
-        pairs=len(rounds),
-        values={name: float(f"{c / plan.calls:.6g}") for name, c in zip(names, centres, strict=True)},
-        log_ratios={n: round(float(ratio), 6) for n, ratio in zip(names[1:], log_ratios[1:], strict=True)},
-        resolution=float(f"{clock_seconds / (centres.min() * plan.iterations):.2g}"),
-        crowding=float(f"{crowding:.3g}"),
-        tick=float(f"{tick:.5g}"),
+        rounds=len(rounds),
+        values={name: float(f"{mean / plan.calls:.6g}") for name, mean in means.items()},
+        log_ratios={name: round(math.log(means[name] / means[names[0]]), 6) for name in names[1:]},
+        typical={name: float(f"{own / plan.calls:.6g}") for name, own in typical.items()},
+        uneven=tuple(name for name in names if name in plan.periods) or None,
+        resolution=float(f"{clock_seconds / shortest + plan.rounding:.2g}"),
+        sentinel_ratio=float(f"{crowding:.3g}"),
+        reference_loop_seconds=float(f"{tick:.5g}"),
         threaded=tuple(name for name in names if name in plan.threaded) or None,
     )

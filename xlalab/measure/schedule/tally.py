@@ -1,16 +1,13 @@
 """What each case has had so far, and so what it still needs."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from xlalab.measure.presets import Preset
-from xlalab.results.passes import TRIM
 from xlalab.results.records import Finished, Note, Record, Visit
 
-# The fewest quiet passes whose trimmed mean can leave a stray one out.
-_WAITED_FOR = math.ceil(1 / TRIM)
+_WAITED_FOR = 5  # quiet passes; with fewer, Student's t widens an interval sharply
 
 
 class Tally:
@@ -85,4 +82,4 @@ class Tally:
 
 
 def _quiet(visits: Sequence[Visit]) -> int:
-    return sum(visit.core != "shared" for visit in visits)
+    return sum(visit.core_state != "shared" for visit in visits)

@@ -15,11 +15,21 @@ from typing import Any
 import numpy as np
 
 from xlalab.jit import decorated
-from xlalab.jit.decorated import is_jitclass
-from xlalab.measure.shipping.functions import code_parts, global_names, own_attribute, wrapped_function
+from xlalab.jit.decorated import is_jitclass, overloads
+from xlalab.measure.shipping.functions import (
+    code_parts,
+    evaluates_text,
+    global_names,
+    is_code,
+    is_data,
+    names_in,
+    own_attribute,
+    texts_of,
+    wrapped_function,
+)
 from xlalab.measure.shipping.origins import is_displaced, is_installed, user_file
-from xlalab.measure.shipping.settings import ModuleValues, overloads
 
+_MOST_TEXTS = 10_000  # among which a name is looked for. More are data.
 _CTYPES_LAYOUT = ("_pack_", "_anonymous_", "_fields_", "_type_", "_length_")
 _JIT_OPTIONS = (
     "static_argnums",
@@ -36,7 +46,10 @@ class Fingerprint:
         self.modules: list[types.ModuleType] = []
         self._seen: dict[int, Any] = {}
         self._digest = hashlib.sha256()
+        self._texts: list[str] = []
         self._add(value)
+        self.named_in_text = self._named_in_text()
+        self._add([found for _, found in self.named_in_text])
         self.module_values = self._module_values()
         self._add(self.module_values)
         self.hex = self._digest.hexdigest()[:16]
@@ -50,6 +63,12 @@ class Fingerprint:
     def libraries(self) -> set[str]:
         """The top-level packages of the modules, functions and objects that were reached."""
         return {_package(item) for item in self.objects}
+
+    @property
+    def names(self) -> set[str]:
+        """The packages that were reached, and every name and text in the user's functions."""
+        codes = [function.__code__ for function in self.functions]
+        return self.libraries.union(*map(global_names, codes), *map(texts_of, codes))
 
     def user_modules(self) -> list[types.ModuleType]:
         """The user's modules that were reached, directly or through one of their functions."""
@@ -66,10 +85,18 @@ class Fingerprint:
             for module in self.user_modules()
         }
 
-    def _module_values(self) -> ModuleValues:
-        """The plain data among `module_members`. It may have been reassigned since the import."""
+    def _named_in_text(self) -> list[tuple[types.FunctionType, dict[str, Any]]]:
+        """The globals that each function may read by evaluating text, as in `df.query("v > @limit")`."""
+        if not (readers := [function for function in self.functions if evaluates_text(function.__code__)]):
+            return []
+        constants = (text for function in self.functions for text in texts_of(function.__code__))
+        names = sorted(names_in([*self._texts, *constants]))
+        return [(f, {name: f.__globals__[name] for name in names if name in f.__globals__}) for f in readers]
+
+    def _module_values(self) -> dict[str, dict[str, Any]]:
+        """The data among `module_members`. It may have changed since the import."""
         return {
-            module: {name: value for name, value in members.items() if _is_data(value)}
+            module: {name: value for name, value in members.items() if is_data(value)}
             for module, members in self.module_members().items()
         }
 
@@ -80,6 +107,8 @@ class Fingerprint:
             if isinstance(item, bytes):
                 self._digest.update(b"%d:%b" % (len(item), item))
             elif item is None or isinstance(item, str | int | float | complex | np.generic):
+                if type(item) is str and len(self._texts) < _MOST_TEXTS:
+                    self._texts.append(item)
                 pending.append(f"{type(item).__name__} {item!r}".encode(errors="replace"))
             elif isinstance(item, tuple):
                 pending += [len(item), *item]
@@ -103,21 +132,29 @@ class Fingerprint:
                 yield (plain,), [(k, _without_address(v)) for k, v in fields.items()]
             if not is_installed(item.__module__):
                 yield item.__bases__, [vars(item).get(name) for name in _CTYPES_LAYOUT]
-                yield {k: v for k, v in vars(item).items() if callable(v) or not k.startswith("_")}
+                yield {k: v for k, v in vars(item).items() if is_code(v) or not k.startswith("_")}
         elif isinstance(item, Mapping):
             yield from item.items()
+        elif isinstance(item, list) and len(item) > _MOST_TEXTS and set(map(type, item)) <= {int, float, str}:
+            yield repr(item).encode(errors="replace")
         elif isinstance(item, list):
             yield from item
         elif isinstance(item, set | frozenset):
             yield from sorted(map(repr, item))
         elif isinstance(item, np.ndarray) and not item.dtype.hasobject:
-            yield str(item.dtype), item.shape, item.strides, hashlib.sha256(item.tobytes()).digest()
+            in_place = type(item) is np.ndarray and item.nbytes
+            content = item.ravel("K").view(np.uint8).data if in_place else item.tobytes()
+            yield str(item.dtype), item.shape, item.strides, hashlib.sha256(content).digest()
         elif isinstance(item, Path):
             yield str(item)
         elif isinstance(item, functools.partial):
             yield item.func, item.args, item.keywords
         elif isinstance(item, types.MethodType):
             yield item.__func__, item.__self__
+        elif isinstance(item, types.BuiltinMethodType) and is_data(item.__self__):
+            yield item.__name__, item.__self__
+        elif isinstance(item, staticmethod | classmethod):
+            yield item.__func__
         elif isinstance(item, property):
             yield item.fget
         else:
@@ -184,15 +221,6 @@ def _package(item: Any) -> str:
 
 def _without_address(numba_type: Any) -> str:
     return re.sub(r"#\w+", "", str(numba_type))
-
-
-def _is_data(value: Any, depth: int = 4) -> bool:
-    if type(value) in (tuple, list, dict):
-        items = value.items() if isinstance(value, dict) else value
-        return depth > 0 and all(_is_data(item, depth - 1) for item in items)
-    if type(value) is np.ndarray:
-        return not value.dtype.hasobject
-    return isinstance(value, np.generic) or type(value) in (types.NoneType, bool, int, float, complex, str)
 
 
 def file_hash(path: Path) -> str:

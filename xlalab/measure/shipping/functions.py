@@ -2,13 +2,16 @@
 
 import contextlib
 import inspect
+import re
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from xlalab.jit import decorated
 
 _MOST_DECORATORS = 20
+# These look names up in their caller's frame: Python's own, pandas' and numexpr's.
+_EVALUATING = {"eval", "exec", "globals", "query", "evaluate"}
 
 
 def own_attribute(item: Any, name: str) -> Any:
@@ -47,6 +50,26 @@ def all_code(code: types.CodeType) -> Iterator[types.CodeType]:
 def global_names(code: types.CodeType) -> list[str]:
     """The global names that code uses, and its attribute names, which may refer to a module's members."""
     return [name for each in all_code(code) for name in each.co_names]
+
+
+def texts_of(code: types.CodeType) -> list[str]:
+    return [constant for each in all_code(code) for constant in each.co_consts if isinstance(constant, str)]
+
+
+def evaluates_text(code: types.CodeType) -> bool:
+    return not _EVALUATING.isdisjoint(global_names(code))
+
+
+def names_in(texts: Iterable[str]) -> set[str]:
+    return {name for text in texts for name in re.findall(r"(?<![\w.])[^\W\d]\w*", text)}
+
+
+def is_code(member: Any) -> bool:
+    return callable(member) or isinstance(member, classmethod | property)
+
+
+def is_data(value: Any) -> bool:
+    return not (callable(value) or inspect.ismodule(value))
 
 
 def code_parts(code: types.CodeType) -> tuple[Any, ...]:

@@ -8,23 +8,29 @@ import io
 import operator
 import pickle
 import sys
+import threading
 import types
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 import cloudpickle
 
+from xlalab import system
 from xlalab.jit import decorated
-from xlalab.measure.shipping import settings
+from xlalab.measure.copies import clone, is_typed
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.shipping.origins import is_displaced, is_installed, user_file
+
+_LOWEST_ADDRESS = 2**32  # Smaller numbers are far more likely to be counts.
+_LOCKS = [type(threading.Lock()), type(threading.RLock())]
 
 _jitclasses: dict[str, Any] = {}  # by fingerprint, so that compiled kernels still take their instances
 _structs: dict[str, type] = {}  # the same
 
 
-class _Pickler(cloudpickle.Pickler):
+class Pickler(cloudpickle.Pickler):
     def __init__(self, file: IO[bytes], building: tuple[type, ...] = (), salt: str = "") -> None:
         """With a `salt`, the user's code is copied whole, and shares nothing compiled with its original."""
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
@@ -32,15 +38,30 @@ class _Pickler(cloudpickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         if inspect.ismodule(value) and user_file(value) and (self._salt or is_displaced(value)):
-            members = {name: member for name, member in vars(value).items() if not name.startswith("__")}
-            return types.ModuleType, (value.__name__,), members
+            return _reduce_module(value)
+        if isinstance(
+            value, types.CodeType
+        ):  # cloudpickle leaves out its file, which a profile's lines need.
+            return _in_file, (*self.dispatch_table[types.CodeType](value), value.co_filename)
+        if type(value) in _LOCKS and "<unlocked" in repr(value):  # One that is held belongs to some thread.
+            return _new_lock, (_LOCKS.index(type(value)),)
+        if type(value) is ThreadPoolExecutor and not getattr(value, "_initializer", None):
+            return ThreadPoolExecutor, (value._max_workers,)
+        if str(type(value).__module__).startswith("jax") and (home := self._in_jax.get(id(value))):
+            return getattr, home  # A transformation's closure holds JAX's caches and primitives.
+        if _is_jaxs(value, "Device"):
+            return _device, (value.platform, value.id)
+        if _is_jaxs(value, "Primitive"):
+            raise pickle.PicklingError(f"the rules of the primitive {value} are registered with JAX")
+        if _is_jaxs(value, "custom_vjp"):
+            return object.__new__, (type(value),), vars(value)
         if type(value).__name__ == "PjitFunction":
             # Its own pickle leaves out the attributes that `lower` and `trace` need.
             make, arguments, state = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)[:3]
             return make, arguments, (state, vars(value)), None, None, _restore_jitted
         if decorated.is_jitclass(value):
             return self._reduce_jitclass(value)
-        if type(value).__name__ == "_lru_cache_wrapper" and not _is_importable(value, value):
+        if type(value).__name__ == "_lru_cache_wrapper" and not self._goes_by_name(value):
             return _rebuild_cached, (value.__wrapped__, value.cache_parameters())
         if type(value).__name__ == "ufunc" and not any(
             vars(m).get(value.__name__) is value for m in _modules()
@@ -63,6 +84,15 @@ class _Pickler(cloudpickle.Pickler):
             decorated.dispatcher_state(value, Fingerprint(value).hex + name + self._salt),
         )
 
+    @functools.cached_property
+    def _in_jax(self) -> dict[int, tuple[Any, str]]:
+        """The module and the name of each of JAX's own objects."""
+        modules = (module for module in _modules() if module.__name__.startswith("jax._src."))
+        return {id(value): (module, name) for module in modules for name, value in [*vars(module).items()]}
+
+    def _goes_by_name(self, function: Any) -> bool:
+        return _is_importable(function, function) and (not self._salt or is_installed(function.__module__))
+
     def _reduce_jitclass(self, kind: Any) -> Any:
         """numba refuses to pickle one, so it is made again from the class that it decorated."""
         plain, fields = decorated.jitclass_definition(kind)
@@ -72,6 +102,81 @@ class _Pickler(cloudpickle.Pickler):
             return str, (plain.__name__,)  # Its methods name it before it exists.
         definition = dumps((plain, fields), (*self._building, kind))
         return _rebuild_jitclass, (Fingerprint(kind).hex, definition)
+
+
+class _Copier(Pickler):
+    """Its pickle is loaded in this same process, and must then share nothing that can change."""
+
+    def __init__(self, file: IO[bytes], modules: Iterable[types.ModuleType]) -> None:
+        super().__init__(file, salt=uuid.uuid4().hex)
+        self.beside: list[Any] = []  # what has no pickle: machine code, and copies of numba's objects
+        self._positions: dict[int, int] = {}
+        self._memory = system.writable_memory()
+        self.globals_ref.update({id(vars(module)): _GlobalsOf(module) for module in modules})
+
+    def persistent_id(self, value: Any) -> int | None:
+        if type(value) is int and value >= _LOWEST_ADDRESS and any(value in span for span in self._memory):
+            raise pickle.PicklingError("it holds the address of some of your memory")
+        if _is_jaxs(value, "Compiled", "Lowered") and "callback" in value.as_text():
+            raise pickle.PicklingError("its compiled JAX code calls back into your functions")
+        if type(value) in (int, float, str) or id(value) in self._positions:
+            return self._positions.get(id(value))
+        if _is_machine_code(value):
+            self.beside.append((value, value))
+        elif is_typed(value) or decorated.instance_fields(value) is not None:
+            self.beside.append((value, clone(value)))
+        else:
+            return None
+        return self._positions.setdefault(id(value), len(self.beside) - 1)
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is sys.modules["__main__"]:
+            return _reduce_module(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented and "skeleton" in reduced[0].__name__:
+            # By its id, cloudpickle would find the user's own class, and write the copy's members to it.
+            make, (*definition, _id, extra), *rest = reduced
+            return make, (*definition, None, extra), *rest
+        return reduced
+
+
+class _GlobalsOf:
+    """Gives the copies of a module's functions the namespace of that module's copy."""
+
+    def __init__(self, module: types.ModuleType) -> None:
+        self._module = module
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return vars, (self._module,)
+
+
+def _is_machine_code(value: Any) -> bool:
+    if isinstance(value, vars(ctypes)["_CFuncPtr"]):
+        return "CThunkObject" not in repr(value._objects)  # A callback holds a Python function.
+    kind = type(value).__name__
+    if kind == "ufunc":
+        return not all("O" in signature for signature in value.types)
+    is_jaxs = _is_jaxs(value, "Compiled", "Lowered", "Primitive", "Device")
+    return is_jaxs or kind in ("CFunc", "CDLL") or decorated.is_jitclass(value)
+
+
+def _is_jaxs(value: Any, *kinds: str) -> bool:
+    return type(value).__name__ in kinds and str(type(value).__module__).startswith("jax")
+
+
+def _reduce_module(module: types.ModuleType) -> Any:
+    members = {name: member for name, member in vars(module).items() if not name.startswith("__")}
+    return types.ModuleType, (module.__name__,), members
+
+
+def _device(platform: str, number: int) -> Any:
+    import jax
+
+    return next(device for device in jax.devices(platform) if device.id == number)
+
+
+def _new_lock(kind: int) -> Any:
+    return (threading.Lock, threading.RLock)[kind]()
 
 
 def _reduce_ctype(kind: Any) -> Any:
@@ -129,9 +234,13 @@ def _rebuild_jitclass(fingerprint: str, definition: bytes) -> Any:
     return _jitclasses[fingerprint]
 
 
+def _in_file(make: Any, arguments: tuple[Any, ...], file: str) -> Any:
+    return make(*arguments).replace(co_filename=file)
+
+
 def dumps(value: Any, building: tuple[type, ...] = ()) -> bytes:
     buffer = io.BytesIO()
-    _Pickler(buffer, building).dump(value)
+    Pickler(buffer, building).dump(value)
     return buffer.getvalue()
 
 
@@ -149,39 +258,19 @@ def dumps_anew(function: Any) -> bytes:
     """Pickle a function so that it, and all the user's code that it calls, must compile again when loaded."""
     buffer = io.BytesIO()
     with by_value(Fingerprint(function).user_modules()):
-        _Pickler(buffer, salt=uuid.uuid4().hex).dump(function)
+        Pickler(buffer, salt=uuid.uuid4().hex).dump(function)
     return buffer.getvalue()
 
 
-class Surrounded:
-    """Pickles a value with the settings, overloads and module values that it has in this process.
+def copy_of(value: Any) -> Any:
+    """A copy in this process, with copies of the user's functions, classes and modules that it reaches."""
+    modules = [module for module in _modules() if user_file(module) and not is_displaced(module)]
+    with by_value(modules):
+        (copier := _Copier(buffer := io.BytesIO(), modules)).dump(value)
+    buffer.seek(0)
 
-    Unpickling applies those, and gives the value itself.
-    """
+    class Loader(pickle.Unpickler):
+        def persistent_load(self, position: int) -> Any:
+            return copier.beside[position][1]
 
-    def __init__(self, value: Any) -> None:
-        self._value = value
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        reached = Fingerprint(self._value)
-        overloaded = [(f, found) for f in reached.functions if (found := settings.overloads(f))]
-        origins = settings.origins(reached.module_members())
-        return _load_in, (
-            settings.current(),
-            reached.module_values,
-            origins,
-            dumps((self._value, overloaded)),
-        )
-
-
-def _load_in(
-    wanted: dict[str, Any], module_values: settings.ModuleValues, origins: settings.Origins, pickled: bytes
-) -> Any:
-    settings.apply_settings(wanted)
-    settings.forget_modules_unlike(module_values, origins)
-    value, overloaded = pickle.loads(pickled)
-    settings.check_origins(origins)
-    settings.set_module_values(module_values)
-    for function, overloads in overloaded:
-        settings.register_overloads(function, overloads)
-    return value
+    return Loader(buffer).load()

@@ -1,21 +1,24 @@
 """The timer of a Call, whether its loop is compiled or interpreted."""
 
 import contextlib
+import time
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from xlalab import system
 from xlalab.jit.decorated import is_compiled
+from xlalab.measure.child.activity import Stage, announce
 from xlalab.measure.copies import clone, footprint
+from xlalab.measure.costs.cpu import children_seconds
 from xlalab.measure.cpp.function import CppFunction
 from xlalab.measure.experiment import Call
 from xlalab.measure.timers import jax_work
 from xlalab.measure.timers.cpp import CppLoop
-from xlalab.measure.timers.interface import MOST_ITERATIONS, Block, Timing, blaming
-from xlalab.measure.worker.activity import Stage, announce
+from xlalab.measure.timers.interface import MOST_ITERATIONS, Block, Timing, blaming, our_copy
 
 if TYPE_CHECKING:
-    from xlalab.measure.timers.compiled import CompiledLoop
+    from xlalab.measure.compiled import CompiledLoop
 
 _FRESH_COPIES, _FRESH_BYTES = 64, 2**18
 # The most calls in a block when inputs rotate. Each call reads its own arguments, which should stay in the
@@ -33,7 +36,7 @@ class Loop(Protocol):
 def compiled_loop(call: Call) -> "CompiledLoop | CppLoop | None":
     """The compiled timing loop of a call, or None if only Python can make the call."""
     if is_compiled(call.kernel):
-        from xlalab.measure.timers.compiled import CompiledLoop  # Other code never needs numba.
+        from xlalab.measure.compiled import CompiledLoop  # Other code never needs numba.
 
         return CompiledLoop(call)
     return CppLoop(call) if isinstance(call.kernel, CppFunction) else None
@@ -48,20 +51,32 @@ class CallTimer:
     loop: Loop
     placement: Hashable
     fresh_input: bool
+    counts_children: bool = False  # whether "cpu" holds other processes, which are slow to ask
 
     def __post_init__(self) -> None:
         announce(Stage.COMPILING, self.position)
         self._block = self.loop.place(self.placement)
 
-    def __call__(self, iterations: int) -> Timing:
-        call, fresh = self.loop.call, None
+    def __call__(self, iterations: int, warming: int = 0) -> Timing:
+        if warming:
+            self(warming)
+        call, fresh, start = self.loop.call, None, time.perf_counter()
+        whole = system.OwnTime() if self.fresh_input else None
         if self.fresh_input:
-            jax_work.wait_for(fresh := [clone(arguments) for arguments in call.inputs * iterations])
+            with our_copy():
+                jax_work.wait_for(fresh := [clone(arguments) for arguments in call.inputs * iterations])
         announce(Stage.RUNNING, self.position)
+        before = children_seconds() if self.counts_children else 0.0
         with blaming(self.name), using_threads(call.threads):
+            own = system.OwnTime()
             wall, cpu = self._block(iterations, fresh)
+            seconds = {"time": own.of(wall), "cpu": cpu}
+        if self.counts_children:
+            seconds["cpu"] += max(0.0, children_seconds() - before)
+        if whole:
+            seconds["gross"] = whole.of(time.perf_counter() - start)
         # A coarse clock can read 0, which has no logarithm.
-        return {"time": max(wall, 1e-9) / iterations, "cpu": max(cpu, 1e-9) / iterations}
+        return {clock: max(total, 1e-9) / iterations for clock, total in seconds.items()}
 
     @property
     def most_iterations(self) -> int:

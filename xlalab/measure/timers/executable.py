@@ -29,6 +29,7 @@ _PREAMBLE = re.compile(
 )
 _MOST_OUTPUT = 2**24
 _LAST_WORDS = 300
+_POLL_SECONDS = 0.2
 
 
 class ProcessFailed(XlalabError):
@@ -86,9 +87,12 @@ class Executable:
         with tempfile.TemporaryFile() as stderr:
             try:
                 process = subprocess.Popen(
-                    [self.path, *arguments],
+                    # From 1.9.3, Google Benchmark starts its own name again with address randomisation off,
+                    # which would give every pass one layout. Under a name that no file has, it does not.
+                    [f"{self.path} ", *arguments],
+                    executable=self.path,
                     # Google Benchmark takes each of its flags from these too.
-                    env={k: v for k, v in os.environ.items() if not _is_flag(k)},
+                    env=self._runfiles() | {k: v for k, v in os.environ.items() if not _is_flag(k)},
                     stdin=subprocess.DEVNULL,
                     stdout=stdout,
                     stderr=stderr,
@@ -98,9 +102,7 @@ class Executable:
             except OSError as error:
                 raise ProcessFailed(f"could not be started ({error.strerror})") from None
             try:
-                status = process.wait(self.timeout)
-            except subprocess.TimeoutExpired:
-                raise ProcessFailed(f"did not finish in {self.timeout:g} s (see --timeout)") from None
+                status = self._status(process)
             finally:
                 system.kill_group(process.pid)
                 process.kill()
@@ -110,6 +112,17 @@ class Executable:
         if status:
             raise ProcessFailed(f"failed ({system.cause_of_death(status)}){_last_words(said)}")
         return said
+
+    def _runfiles(self) -> dict[str, str]:
+        """Bazel's binaries would find their data by their own name."""
+        return {"RUNFILES_DIR": folder} if Path(folder := f"{self.path}.runfiles").is_dir() else {}
+
+    def _status(self, process: "subprocess.Popen[bytes]") -> int:
+        waited = system.Stopwatch()
+        while waited.seconds() < self.timeout:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return process.wait(_POLL_SECONDS)
+        raise ProcessFailed(f"did not finish in {self.timeout:g} s (see --timeout)")
 
     def _current_stamp(self) -> tuple[int, int] | None:
         with contextlib.suppress(OSError):

@@ -15,8 +15,11 @@ MOST_ITERATIONS = 2**30  # in a block, where nothing else limits them
 
 
 class Timer(Protocol):
-    def __call__(self, iterations: int, /) -> Timing:
-        """Run one variant of one case this many times. Raises VariantError if the variant fails."""
+    def __call__(self, iterations: int, warming: int = 0, /) -> Timing:
+        """Run one variant of one case this many times, straight after `warming` untimed iterations.
+
+        If an iteration has an untimed part, "gross" gives its seconds with that part. Raises VariantError.
+        """
 
 
 class VariantError(Exception):
@@ -28,9 +31,20 @@ class VariantError(Exception):
 
 
 @contextlib.contextmanager
+def our_copy() -> Iterator[None]:
+    """Running out of memory inside the block is no fault of the user's code."""
+    try:
+        yield
+    except MemoryError:
+        raise VariantError(None, "no_room_for_copy", {}) from None
+
+
+@contextlib.contextmanager
 def blaming(variant: str | None) -> Iterator[None]:
     """Whatever the user's code raises becomes this variant's failure."""
     try:
         yield
+    except VariantError:
+        raise
     except (Exception, SystemExit) as error:
         raise VariantError(variant, "raised", {"error": one_line(error)}) from None

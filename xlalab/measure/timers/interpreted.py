@@ -11,31 +11,30 @@ from typing import Any
 import numpy as np
 
 from xlalab import system
+from xlalab.measure.child.activity import call_once, ending_at_a_fork
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call
 from xlalab.measure.timers.interface import Block
-from xlalab.measure.timers.jax_work import Wait, waiting_like
-from xlalab.measure.worker.activity import ending_at_a_fork
+from xlalab.measure.timers.jax_work import waiting_like
+from xlalab.measure.undone import Wait
 
 _PROBE_SECONDS = 0.2
 
 
-def followed_by(function: Callable[..., Any], wait: Wait | None) -> Callable[..., Any]:
-    return function if wait is None else lambda *args: wait(function(*args))
-
-
 class PythonLoop:
-    def __init__(self, call: Call, wait: Wait | None) -> None:
-        self.call, self.wait = call, wait
-        self.function = followed_by(call.kernel, wait)
+    def __init__(self, call: Call, wait: Wait, put_back: Callable[[], None] | None = None) -> None:
+        """`put_back` undoes what a call has done to its own data. It is not timed."""
+        self.call, self.wait, self._put_back = call, wait, put_back
+        self.function = wait.after(call.kernel)
+        self._drain = Wait(devices=wait.devices).after(lambda: None)
 
     def place(self, seed: Hashable) -> Block:
         """The seed is ignored, since the interpreter's code cannot be moved."""
-        return self._time_block
+        return self._time_apart if self._put_back else self._time_block
 
     def dispatch_seconds(self) -> float:
         """What a call of this kind costs when it has no work to do."""
-        if self.wait:
+        if self.wait.uses_jax:
             return idle_call("jax")
         if not any(isinstance(arg, np.ndarray) for arg in self.call.args):
             return idle_call("python")
@@ -51,11 +50,20 @@ class PythonLoop:
         self, iterations: int, fresh: Sequence[tuple[Any, ...]] | None = None
     ) -> tuple[float, float]:
         function = self.function
+        self._drain()  # A device may still be making the input.
         with ending_at_a_fork(fresh or self._repeated(iterations)) as argument_sets:
             cpu_start, start = time.process_time(), time.perf_counter()
             for arguments in argument_sets:
                 function(*arguments)
             return time.perf_counter() - start, time.process_time() - cpu_start
+
+    def _time_apart(self, iterations: int, fresh: Sequence[tuple[Any, ...]]) -> tuple[float, float]:
+        assert self._put_back
+        calls = []
+        for arguments in fresh:
+            calls.append(self._time_block(1, [arguments]))
+            self._put_back()
+        return sum(wall for wall, _ in calls), sum(cpu for _, cpu in calls)
 
     def _repeated(self, iterations: int) -> Iterable[tuple[Any, ...]]:
         call = self.call
@@ -73,5 +81,5 @@ def idle_call(kind: str) -> float:
 
 
 def _best_of_few(call: Call) -> float:
-    timer = PythonLoop(call, waiting_like(call.kernel(*call.args))).place(0)
+    timer = PythonLoop(call, Wait(waiting_like(call_once(call.kernel, *call.args)))).place(0)
     return min(timer(20)[0] for _ in range(5)) / 20

@@ -12,12 +12,15 @@ from typing import Any
 import numpy as np
 import psutil
 
+from xlalab.measure.child.activity import call_once
 from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call
 
 Wait = Callable[[Any], Any]
 
 _MOST_TRIES, _TRYING_SECONDS = 40, 0.01
+# On a busy machine the caller can lose its CPU for long enough that the work ends unseen.
+_FEWEST_TRIES, _MOST_SECONDS = 8, 0.2
 _TIMED_TRIES, _CLEARLY_SLOWER = 6, 1.15
 
 
@@ -25,6 +28,10 @@ def arrays_in(value: Any) -> list[Any]:
     """The JAX arrays among the leaves of a pytree."""
     jax = sys.modules.get("jax")
     return [leaf for leaf in jax.tree_util.tree_leaves(value) if isinstance(leaf, jax.Array)] if jax else []
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, jax.Array) if (jax := sys.modules.get("jax")) else False
 
 
 def may_be_running() -> bool:
@@ -55,7 +62,7 @@ def _fences() -> list[Callable[[], Any]]:
     return list(fences)
 
 
-def wait_for_all(_result: Any = None) -> None:
+def wait_for_all() -> None:
     """A device runs its work in order, so one more small operation on it ends after all the rest."""
     for fence in _fences():
         fence().block_until_ready()
@@ -65,15 +72,15 @@ def leaves_work_behind(call: Call, wait: Wait | None) -> bool:
     """Whether JAX is still at work after the result was waited for, as when it lies in some other object."""
     wait_for_all()
     wait_for(arguments := clone(call.args))
-    deadline = time.perf_counter() + _TRYING_SECONDS
-    for _ in range(_MOST_TRIES):
-        result = call.kernel(*arguments)
+    start = time.perf_counter()
+    for tries in range(1, _MOST_TRIES + 1):
+        result = call_once(call.kernel, *arguments)
         if wait:
             wait(result)
         # An idle device does so small an operation at once, and a busy one queues it.
         if not all(fence().is_ready() for fence in _fences()):
             return True
-        if time.perf_counter() > deadline:
+        if time.perf_counter() - start > (_MOST_SECONDS if tries < _FEWEST_TRIES else _TRYING_SECONDS):
             break
         wait_for(arguments := clone(call.args))
     return False
@@ -85,14 +92,14 @@ def sends_numpy_input(call: Call) -> bool:
         return False
     try:
         with jax.transfer_guard_host_to_device("disallow_explicit"):
-            call.kernel(*clone(call.args))
+            call_once(call.kernel, *clone(call.args))
     except Exception as error:
         if "host-to-device" not in str(error):
             return False
         with contextlib.suppress(Exception):  # It may need what only a numpy array can do.
             given = converted(call).args
             places = {array.unsafe_buffer_pointer() for array in arrays_in(given)}
-            results = arrays_in(call.kernel(*given))
+            results = arrays_in(call_once(call.kernel, *given))
             donated = any(array.is_deleted() for array in arrays_in(given))
             works = donated or not results or any(r.unsafe_buffer_pointer() not in places for r in results)
             return works and (isinstance(call.kernel, jax.stages.Wrapped) or not _slower_when_converted(call))
@@ -105,7 +112,8 @@ def _slower_when_converted(call: Call) -> bool:
     def seconds(arguments: tuple[Any, ...]) -> float:
         wait_for(arguments := clone(arguments))
         start = time.perf_counter()
-        wait_for_all(call.kernel(*arguments))
+        call_once(call.kernel, *arguments)
+        wait_for_all()
         return time.perf_counter() - start
 
     as_given, on_device = [], []

@@ -1,1 +1,1 @@
-"""The process that runs kernels, its messages, its watchdog and the lock."""
+"""Variants that share a process: where it is, what it holds for a run, and its visits."""

@@ -1,60 +1,72 @@
-"""A worker's jobs, done in the caller's own process, for code that cannot leave it."""
+"""A worker's jobs, done in the user's own process."""
 
 import contextlib
+import ctypes
 import random
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from xlalab.measure.experiment import Case, Experiment
-from xlalab.measure.shipping.fingerprint import Fingerprint
-from xlalab.measure.shipping.stale import compile_edits, refuse_replaced_libraries
-from xlalab.measure.worker import activity, state
+from xlalab.errors import one_line
+from xlalab.measure.child import activity
+from xlalab.measure.child.process import POLL_SECONDS, JobError, Watch
+from xlalab.measure.shipping.settings import Settings
+from xlalab.measure.worker import state
+
+
+class _Interruption(BaseException):
+    """Ends a job. It is no Exception, so that it is not caught as the variant's own."""
 
 
 class Caller:
-    def __init__(self, experiment: Experiment) -> None:
-        self._experiment = experiment
-        self._loaded = False
-        self._seen: set[str] = set()  # cases
+    """Stands in for a Child."""
 
-    def call(self, job: Callable[..., Any], case: Case, arguments: Sequence[Any]) -> Any:
-        with self._standing_in():
-            value = job(case.name, None if case.name in self._seen else case, *arguments)
-        self._seen.add(case.name)
-        return value
+    alive, is_behind = True, False
 
-    def able_to_run(self, case: Case, suspects: Sequence[str | None]) -> list[str | None]:
-        """The variants among `suspects` that raise nothing here. None stands for the set-up."""
-        from xlalab.measure.checks.admission import Admission
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
 
-        experiment = self._experiment
-        with self._standing_in(), contextlib.suppress(Exception, SystemExit):
-            inputs = [experiment.setup(**case.params) for _ in range(experiment.input_count)]
-            notes = Admission(experiment, case, [name for name in suspects if name], inputs).notes
-            return [s for s in suspects if not any(n.code == "raised" and n.variant == s for n in notes)]
-        return []
+    @property
+    def activity(self) -> activity.Activity:
+        return activity.read()
 
-    def release(self) -> None:
-        if self._loaded:
-            state.release()
-        self._loaded = False
-        self._seen.clear()
-
-    @contextlib.contextmanager
-    def _standing_in(self) -> Iterator[None]:
-        """Act as the worker, and then restore the user's global random generators, which the checks seed."""
-        if not self._loaded:
-            reached = Fingerprint(self._experiment)
-            refuse_replaced_libraries(reached)
-            compile_edits(reached)
-            state.hold(self._experiment)
-            self._loaded = True
-        states = random.getstate(), np.random.get_state()
+    def call(self, function: Callable[..., Any], *arguments: Any, watch: Watch = lambda: None) -> Any:
+        generators = random.getstate(), np.random.get_state()  # The checks seed them.
         try:
-            with activity.standing_in():
-                yield
+            with self._settings.borrowed(), activity.standing_in(), _interrupted_by(watch):
+                return function(*arguments)
+        except (SystemExit, MemoryError) as error:
+            raise JobError(one_line(error)) from None
         finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])
+            random.setstate(generators[0])
+            np.random.set_state(generators[1])
+
+    def close(self) -> None:
+        state.release()
+
+
+@contextlib.contextmanager
+def _interrupted_by(watch: Watch) -> Iterator[None]:
+    """What `watch` raises ends the block, as soon as that runs Python code."""
+    thread, ended, reasons = ctypes.c_ulong(threading.get_ident()), threading.Event(), list[Exception]()
+    raise_there = ctypes.pythonapi.PyThreadState_SetAsyncExc
+
+    def keep_watch() -> None:
+        while not (ended.wait(POLL_SECONDS) or reasons):
+            try:
+                watch()
+            except Exception as reason:
+                reasons.append(reason)
+                raise_there(thread, ctypes.py_object(_Interruption))
+
+    (watcher := threading.Thread(target=keep_watch, daemon=True)).start()
+    with contextlib.suppress(_Interruption):
+        try:
+            yield
+        finally:
+            ended.set()
+            watcher.join()
+    if reasons:
+        raise reasons[0]

@@ -3,50 +3,51 @@
 import functools
 import gc
 import math
+import operator
 import os
-import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-
-import numpy as np
+from typing import Any, TypeVar
 
 from xlalab import system
-from xlalab.measure import redraw
+from xlalab.measure.checks.allowance import Outcome
+from xlalab.measure.child import activity
+from xlalab.measure.child.process import in_fork, wait_for_forks
 from xlalab.measure.costs import sampling
 from xlalab.measure.costs.metrics import SAMPLES
 from xlalab.measure.experiment import Case
 from xlalab.measure.presets import Preset
-from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.host import this_host
-from xlalab.measure.worker import activity, forking, pages
+from xlalab.measure.schedule.visit import Site, surveyed, timed
 from xlalab.measure.worker.prepared import Prepared
-from xlalab.measure.worker.state import experiment_loaded, held, memory_shortage
-from xlalab.results.gc_pause import without_collection
+from xlalab.measure.worker.state import can_fork, held, loaded, memory_shortage
 from xlalab.results.notes import note
-from xlalab.results.records import CLOCKS, Batch, Record, Visit
+from xlalab.results.records import CLOCKS, Record, Visit
 
-_TOUCHES_ALL = 0.05  # A round that takes longer than this, in seconds, touches all of its input by itself.
+_T = TypeVar("_T")
 _MOST_DRAWS = 4  # of data, heap and stack in one visit
 _salt = os.urandom(8).hex()
 
 
-def visit(
-    name: str, case: Case | None, variants: Sequence[str], number: int, process: int, preset: Preset
-) -> list[Record]:
-    """Time one visit. `case` is None on all but the first visit to it."""
+def visit(name: str, variants: Sequence[str], number: int, process: int, preset: Preset) -> list[Record]:
     records: list[Record] = []
     for other in held.keys() - {name}:
         held[other].end_turn()
-    if case is not None:
-        _make_room(case)
-        held[name] = Prepared(experiment_loaded(), case, variants, (_salt, preset.salt), number)
+    arrived = time.perf_counter()
+    if name not in held:
+        _make_room(case := loaded().cases[name])
+        held[name] = Prepared(loaded(), case, variants, (_salt, preset.salt), number)
         records += held[name].findings
+    preparing = time.perf_counter() - arrived
     prepared: Prepared = held[name]
     variants = [variant for variant in variants if variant in prepared.calibration.seconds]
     if not variants:
         return records
     prepared.place(variants)
+    if prepared.clock_seconds and not prepared.visits:
+        site = _site(prepared, prepared.draws, in_fork if can_fork() else operator.call)
+        records += surveyed(name, prepared.calibration, preset, site)
 
     start = time.perf_counter()
     if not prepared.has_input:
@@ -55,76 +56,71 @@ def visit(
     closing = Visit(
         name, number, process, tuple(variants), long_calls=prepared.calibration.long_calls, data=prepared.data
     )
+    checked: list[Outcome] = []
     if prepared.clock_seconds:
-        closing = replace(closing, forked=forking.is_safe())
-        records += _timed_records(prepared, closing, preset)
-        core = rounds.core_of([record for record in records if isinstance(record, Batch)])
-        closing = replace(closing, core=core)
-        prepared.end_visit(core)
-    closing = replace(
-        closing,
-        seconds=round(time.perf_counter() - start, 4),
-        turn_seconds=prepared.turn_seconds,
-        compile_seconds=None if case is None else prepared.compile_seconds,
-    )
+        timings, closing = _timed(prepared, replace(closing, forked=can_fork()), preset, checked)
+        records += timings
+    seconds = time.perf_counter() - start - sum(outcome.seconds for outcome in checked)
+    prepared.allowance.earn(seconds)
+    closing = replace(closing, seconds=round(seconds, 4), turn_seconds=prepared.turn_seconds)
+    if not prepared.visits:
+        closing = replace(closing, compile_seconds=prepared.compile_seconds, input_hash=prepared.input_hash)
     prepared.visits += 1
     if prepared.visits <= math.ceil(SAMPLES / preset.processes):
-        records += _cost_records(prepared, closing)
-    return [*records, closing]
+        records += _cost_records(prepared, closing, checked)
+    for outcome in checked:
+        prepared.settle(outcome)
+        records += outcome.notes
+    checking = preparing + sum(outcome.seconds for outcome in checked)
+    return [*records, replace(closing, checking_seconds=round(checking, 4))]
 
 
-def _timed_records(prepared: Prepared, visit: Visit, preset: Preset) -> Iterator[Record]:
-    name, variants, number = visit.benchmark, visit.variants, visit.pass_number
-    plan = prepared.plan(variants, preset)
-    timing = functools.partial(_time, prepared, plan, rounds.orders(variants, f"{_salt} {name}", number))
+def _apart(prepared: Prepared, forked: bool, checked: list[Outcome], work: Callable[[], _T]) -> _T:
+    """Do some work on a new input, and then add any check of its answers to `checked`."""
+
+    def both() -> tuple[_T, Outcome | None]:
+        return work(), prepared.recheck()
+
+    result, outcome = in_fork(both) if forked else both()
+    checked += filter(None, [outcome])
+    return result
+
+
+def _site(prepared: Prepared, draws: Any, apart: Any) -> Site:
+    return Site(
+        *(this_host(), time.perf_counter, prepared.clock_seconds, _salt, draws),
+        most_draws=_MOST_DRAWS if prepared.is_small else 1,
+        placement=prepared.placement if prepared.programs else None,
+        apart=apart,
+    )
+
+
+def _timed(
+    prepared: Prepared, visit: Visit, preset: Preset, checked: list[Outcome]
+) -> tuple[list[Record], Visit]:
+    apart = functools.partial(_apart, prepared, bool(visit.forked), checked)
+    site = _site(prepared, functools.partial(prepared.draws, checked=True), apart)
     system.release_free_memory()
-    taken, prepared.touching = forking.in_child(timing) if visit.forked else timing()
-    if prepared.touching == "endless":
-        yield note("new_pages", name)
+    records, visit = timed(visit, prepared.calibration, preset, site)
     if not (visit.forked or activity.in_caller()):
-        yield note("not_forked", name)
+        records.insert(0, note("not_forked", visit.benchmark))
     if not prepared.is_small:
-        forking.wait_for_children()
-
-    this_host().learn([one.readings[-1] for one in taken])
-    placement = prepared.placement if prepared.programs else None
-    blank = Batch(name, "", visit.process, placement, None, 0, {}, {}, pass_number=number)
-    yield from rounds.batches(blank, taken, plan, this_host().quiet_level, prepared.clock_seconds)
+        wait_for_forks()
+    prepared.end_visit()
+    return records, visit
 
 
-def _cost_records(prepared: Prepared, visit: Visit) -> list[Record]:
+def _cost_records(prepared: Prepared, visit: Visit, checked: list[Outcome]) -> list[Record]:
     """Sample memory and compile time, in a fork where possible, since numba never frees compiled code."""
 
     def sample() -> list[Record]:
-        np.random.seed()
-        return list(sampling.samples(metrics, next(prepared.draws(visit.variants, random.Random())), visit))
+        timers = next(prepared.draws(visit.variants, checked=not prepared.clock_seconds))
+        return list(sampling.samples(metrics, timers, visit))
 
-    if not (metrics := [metric for metric in experiment_loaded().metrics if metric not in CLOCKS]):
+    if not (metrics := [metric for metric in loaded().experiment.metrics if metric not in CLOCKS]):
         return []
     sampling.get_ready(metrics)
-    return forking.in_child(sample) if forking.is_safe() else sample()
-
-
-def _time(
-    prepared: Prepared, plan: rounds.Plan, round_orders: Iterator[rounds.Order]
-) -> tuple[list[rounds.Round], pages.Touching]:
-    host, rng = this_host(), random.Random()
-    np.random.seed(rng.getrandbits(32))  # Otherwise every fork would draw the same "random" input.
-    host.start_on_a_fast_cpu()
-    parts = plan.divided(_MOST_DRAWS if prepared.is_small else 1)
-    draws = prepared.draws(list(plan.call_seconds), rng)
-    taken: list[rounds.Round] = []
-    touching: pages.Touching = "none"
-    may_touch = prepared.touching != "none" and sum(plan.call_seconds.values()) < _TOUCHES_ALL
-    for part, timers in zip(parts, draws, strict=False):
-        take = functools.partial(rounds.take_rounds, timers, part, round_orders, host, time.perf_counter)
-        with without_collection():
-            if may_touch and not taken:
-                touching = pages.touch_all(
-                    functools.partial(rounds.one_round, timers, [*timers], plan.iterations)
-                )
-            taken += redraw.at_random_depth(take, rng)
-    return taken, touching
+    return _apart(prepared, can_fork(), checked, sample)
 
 
 def _make_room(case: Case) -> None:

@@ -1,4 +1,4 @@
-"""Points a loaded shared library's calls to imported functions somewhere else, for a while.
+"""Patches a loaded library's ELF tables, so that its calls of imported functions go elsewhere for a while.
 
 numpy, JAX and numba's runtime reach the allocator through their own tables of imports.
 """

@@ -1,4 +1,4 @@
-"""What the worker is doing, in memory that its parent shares.
+"""What a child process is doing, in memory that its parent shares.
 
 After a crash it names the variant at fault. If it stops changing, a call has not returned. Unlike sending
 a message, writing it wakes no other process between two timed blocks.
@@ -12,7 +12,7 @@ import mmap
 import os
 import struct
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -34,7 +34,7 @@ class Activity(NamedTuple):
     serial: int
     stage: int
     variant: int  # a position among the experiment's variants; -1 for none
-    process: int  # the worker, or its fork
+    process: int  # the child, or a fork or a guest of its own
 
 
 _board: mmap.mmap | bytearray = bytearray(_LAYOUT.size)
@@ -45,14 +45,17 @@ _loops: list[Iterator[Any]] = []
 _thread = threading.local()
 
 
-def create_board(path: Path) -> mmap.mmap:
-    path.write_bytes(bytes(_LAYOUT.size))
-    return _mapped(path)
+def board_at(path: Path) -> mmap.mmap:
+    """The board in this file, which is made if it is new."""
+    if not path.exists():
+        path.write_bytes(bytes(_LAYOUT.size))
+    with path.open("r+b") as file:
+        return mmap.mmap(file.fileno(), _LAYOUT.size)
 
 
 def publish_to(path: Path) -> None:
     global _board, board_path
-    _board, board_path = _mapped(path), path
+    _board, board_path = board_at(path), path
     adopt()
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: collections.deque(itertools.chain(*_loops), maxlen=0))
@@ -68,6 +71,14 @@ def leave_if_stray() -> None:
     """End a process that a kernel forked, and that has come back from the kernel into our code."""
     if _owner not in (None, os.getpid()):
         os._exit(0)
+
+
+def call_once(function: Callable[..., _T], *arguments: Any) -> _T:
+    """Call a variant outside a timing loop. A process that it forks does not come back to call it again."""
+    try:
+        return function(*arguments)
+    finally:
+        leave_if_stray()
 
 
 @contextlib.contextmanager
@@ -109,13 +120,9 @@ def announce(stage: Stage, variant: int = -1) -> None:
 
 def announce_running() -> None:
     """Announce that the variant which was announced last is now running."""
-    announce(Stage.RUNNING, Activity(*_LAYOUT.unpack_from(_board)).variant)
+    announce(Stage.RUNNING, read().variant)
 
 
-def read(board: mmap.mmap) -> Activity:
-    return Activity(*_LAYOUT.unpack_from(board))
-
-
-def _mapped(path: Path) -> mmap.mmap:
-    with path.open("r+b") as file:
-        return mmap.mmap(file.fileno(), _LAYOUT.size)
+def read(board: mmap.mmap | None = None) -> Activity:
+    """What a board says. By default it is the one that this process writes."""
+    return Activity(*_LAYOUT.unpack_from(board or _board))
