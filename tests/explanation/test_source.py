@@ -15,9 +15,6 @@ from xlalab.explanation.callees import with_callees
 from xlalab.explanation.source import source_of
 from xlalab.measure.experiment import Call
 
-# These names stand for one design.
-ALIKE = {("best", "best-own-table")}
-
 
 def changed_lines(source):
     lines = str(source).split("Shared by both")[0].splitlines()
@@ -29,7 +26,7 @@ def test_any_two_variants_differ_in_their_source(name):
     study = xlalab.study(name)
     assert not study.sources
     found = study.explain(variants=[*study.variants, *study.ablations]).source.functions
-    for pair in set(itertools.combinations(found, 2)) - ALIKE:
+    for pair in itertools.combinations(found, 2):
         left, right = (set(found[variant]) for variant in pair)
         assert left and left != right, pair
 
@@ -214,3 +211,9 @@ def test_a_table_that_holds_itself_is_searched_once():
     table = [halve]
     table.append(table)
     assert "def halve" in texts(old=lambda x: table[0](x))["old"][1]
+
+
+def test_a_callee_has_one_name_on_both_sides():
+    old, new = ("\n".join(texts) for texts in source_diff(studies.find("shapes")).functions.values())
+    assert ("before(" in old) == ("before(" in new)
+    assert ("count(" in old.replace("def count(", "")) == ("count(" in new.replace("def count(", ""))

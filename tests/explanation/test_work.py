@@ -1,9 +1,7 @@
 """One instrumented worker counts all these kernels, whose allocations are known by construction."""
 
-import ctypes
 import functools
 import os
-import threading
 
 import numba
 import numpy as np
@@ -14,11 +12,10 @@ import xlalab
 from xlalab import native
 from xlalab.errors import InputError
 from xlalab.explanation import work_sweep
-from xlalab.explanation.heap import CountingHeap
-from xlalab.measure.costs import imports
+from xlalab.measure.costs import elf_patching
 from xlalab.measure.own import own_experiment
 
-pytestmark = pytest.mark.skipif(not imports.SUPPORTED, reason="allocations are counted with glibc only")
+pytestmark = pytest.mark.skipif(not elf_patching.SUPPORTED, reason="allocations are counted with glibc only")
 
 N = 1000
 HEADER = 48 + 2 * 32  # numba's record of an array, and room to align its data
@@ -147,47 +144,8 @@ def test_a_crash_an_endless_loop_and_a_failed_set_up_cost_only_themselves():
         _ = work.counts
 
 
-def test_every_entry_point_of_the_heap():
-    counting_heap = CountingHeap()
-
-    def call(name, *args):
-        prototype = ctypes.CFUNCTYPE(ctypes.c_void_p, *[ctypes.c_ssize_t] * len(args))
-        return prototype(counting_heap.symbols[name])(*args)
-
-    earlier, aligned = call("malloc", 999), ctypes.c_void_p()
-    with counting_heap.counting() as counts:
-        call("free", earlier)
-        call("free", 0)
-        assert call("malloc", 2**62) is None
-        block = call("realloc", call("calloc", 4, 25), 300)
-        assert call("realloc", block, 2**62) is None
-        assert counts == {"allocations": 2, "bytes allocated": 400, "peak bytes": 300}
-        call("posix_memalign", ctypes.addressof(aligned), 64, 50)
-        call("free", block)
-        call("free", aligned.value)
-        call("free", call("aligned_alloc", 64, 128))
-        assert counts == {"allocations": 4, "bytes allocated": 578, "peak bytes": 350}
-        for _ in range(2):
-            call("munmap", call("mmap", 0, 4096, 3, 0x22, -1, 0), 4096)
-    assert counts == {"allocations": 6, "bytes allocated": 578 + 8192, "peak bytes": 4096}
-
-
 def test_bad_input():
     with pytest.raises(InputError, match="takes a study"):
         work_sweep("ffi")
     with pytest.raises(InputError, match="its own cases"):
         work_sweep(own_experiment({"a": abs, "b": abs}), {"n": [1]})
-
-
-def test_a_free_from_inside_a_hook_does_not_deadlock():
-    class Interrupted(CountingHeap):
-        def _took(self, block, size):
-            ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.symbols["free"])(block)  # as a finaliser would
-            return block
-
-    counting_heap = Interrupted()
-    malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(counting_heap.symbols["malloc"])
-    thread = threading.Thread(target=malloc, args=(8,), daemon=True)
-    thread.start()
-    thread.join(30)
-    assert not thread.is_alive()

@@ -45,7 +45,7 @@ def _named_in(function: Any) -> Iterator[Any]:
         return
     scope = {name: plain.__globals__.get(name) for name in global_names(plain.__code__)} | closure_of(plain)
     try:
-        tree = ast.parse(source_as_compiled(function, rename=False))
+        tree = ast.parse(source_as_compiled(function, {}))
     except (OSError, SyntaxError):  # It has no source, or is a lambda within a longer statement.
         yield from scope.values()
         return

@@ -1,7 +1,7 @@
 """The cost model of a sweep: how each variant grows, what it saves, and where the gain ends."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from xlalab.explanation.sentences import sentences_of
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
 from xlalab.results.curves import ELEMENTS, Curve, find_curves, numeric_parameters
-from xlalab.results.records import Batch, Benchmark, Header, Summary
+from xlalab.results.records import Benchmark, Header, Summary
 from xlalab.stats.growth import size_where
 
 if TYPE_CHECKING:
@@ -182,21 +182,13 @@ def _scaling(
         gains,
         [name for name in curve.sizes if name in noisy],
         caches,
-        _on_shared_core(curve, rows, results),
+        _on_shared_core(curve, rows),
     )
 
 
-def _on_shared_core(curve: Curve, rows: Mapping[str, Sequence[Comparison]], results: Results) -> list[float]:
+def _on_shared_core(curve: Curve, rows: Mapping[str, Sequence[Comparison]]) -> list[float]:
     """The sizes measured on a shared core, unless all were. Sizes are not paired, so these bend a curve."""
-    pairs, slow = Counter[str](), Counter[str]()  # Format version 1 has no `core`, only slow spells.
-    for batch in results.of_kind(Batch):
-        pairs[batch.benchmark] += batch.pairs
-        slow[batch.benchmark] += batch.pairs * (batch.host == "slow")
-    shared = [
-        size
-        for name, size in curve.sizes.items()
-        if slow[name] > pairs[name] / 2 or any(row.core == "shared" for row in rows[name])
-    ]
+    shared = [size for name, size in curve.sizes.items() if any(row.core == "shared" for row in rows[name])]
     return shared if len(shared) < len(curve.sizes) else []
 
 

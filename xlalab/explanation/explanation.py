@@ -1,4 +1,4 @@
-"""One case explained: its source, its machine code and its work."""
+"""One case explained: its source, the time of its lines, its machine code and its work."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,11 +12,14 @@ from xlalab.explanation.callees import with_callees
 from xlalab.explanation.code import Code, code_of
 from xlalab.explanation.hlo import Hlo, hlo_of
 from xlalab.explanation.jobs import Watch
+from xlalab.explanation.lines.report import Lines, lines_of
+from xlalab.explanation.options import differences
 from xlalab.explanation.source import Source, Sources, source_of, study_sources
 from xlalab.explanation.work import Work, work_of
 from xlalab.jit.decorated import is_dispatcher
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.own import function_of, own_experiment
+from xlalab.measure.revisions.variants import InEnvironment
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.studies.study import Study
 
@@ -26,11 +29,16 @@ class Explanation(Report):
 
     def __init__(self, experiment: Experiment, sources: Sources, watch: Watch) -> None:
         self._experiment, self._watch = experiment, watch
-        self.source: Source = source_of({name: sources.get(name, ()) for name in experiment.variants})
+        source = source_of({name: sources.get(name, ()) for name in experiment.variants})
+        self.source: Source = replace(source, options=list(differences(experiment.functions or {})))
 
     @functools.cached_property
     def code(self) -> Code:
         return code_of(self._experiment, self._experiment.cases[0], self._watch)
+
+    @functools.cached_property
+    def lines(self) -> Lines:
+        return lines_of(self._experiment, self._experiment.cases[0], self._watch)
 
     @functools.cached_property
     def hlo(self) -> Hlo:
@@ -42,14 +50,14 @@ class Explanation(Report):
 
     def compiled(self) -> list[Report]:
         """The machine code of numba variants, and the HLO of JAX ones."""
-        functions = (self._experiment.functions or {}).values()
+        functions = [*map(_given, (self._experiment.functions or {}).values())]
         uses_jax = [bool(Fingerprint(function).libraries & {"jax", "jaxlib"}) for function in functions]
         if not any(uses_jax):
             return [self.code]
         return [self.code, self.hlo] if any(map(is_dispatcher, functions)) else [self.hlo]
 
     def blocks(self) -> Iterator[Block]:
-        for part in (self.source, *self.compiled(), self.work):
+        for part in (self.source, self.lines, *self.compiled(), self.work):
             yield from part.blocks()
 
 
@@ -83,8 +91,12 @@ def explain_case(
     return Explanation(replace(experiment, cases=[case]), sources or _own_sources(experiment), watch)
 
 
+def _given(function: Any) -> Any:
+    return function.target.function() if isinstance(function, InEnvironment) else function
+
+
 def _own_sources(experiment: Experiment) -> Sources:
-    return {name: with_callees(function_of(prepare)) for name, prepare in experiment.variants.items()}
+    return {name: with_callees(_given(function_of(prepare))) for name, prepare in experiment.variants.items()}
 
 
 def _described(argument: Any) -> str:

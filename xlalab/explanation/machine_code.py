@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import llvmlite.binding as llvm
 
 from xlalab.errors import XlalabError
-from xlalab.explanation.normalise import assembly_functions, cpp_functions, ir_functions
+from xlalab.explanation.normalise import assembly_functions, assembly_key, cpp_functions, ir_functions
 from xlalab.jit.decorated import is_compiled
 from xlalab.jit.driver import NAME as TIMED_LOOP
 from xlalab.jit.placement import target_machine
 from xlalab.jit.symbols import REFERENCE_COUNTING
+from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.cpp.function import CppFunction, bare_name
 from xlalab.measure.experiment import Call, Experiment
-from xlalab.measure.timers.compiled import CompiledLoop
 
 CODE_SIZE, COMPILE_TIME = "code size (bytes)", "compile time (s)"
 
@@ -37,7 +37,7 @@ class MachineCode:
 
 def read_code(call: Call, experiment: Experiment) -> MachineCode:
     if isinstance(call.kernel, CppFunction):
-        return _read_cpp(call.kernel)
+        return _read_cpp(call.kernel, assembly_of(call))
     if not is_compiled(call.kernel):
         raise XlalabError("it is not a numba kernel, so it has no machine code of its own")
     loop = CompiledLoop(call)
@@ -53,8 +53,21 @@ def read_code(call: Call, experiment: Experiment) -> MachineCode:
     return MachineCode(ir, assembly, summary)
 
 
-def _read_cpp(function: CppFunction) -> MachineCode:
-    assembly = cpp_functions(function.build.assembly, bare_name(function.__name__))
+def assembly_of(call: Call) -> dict[str, str]:
+    """By function, for a numba kernel or C++."""
+    if isinstance(function := call.kernel, CppFunction):
+        return cpp_functions(function.build.assembly, bare_name(function.__name__))
+    loop = CompiledLoop(call)
+    return assembly_functions(loop.ir, loop.assembly())
+
+
+def instructions_of(call: Call) -> list[str]:
+    """Without their registers and labels."""
+    lines = "\n".join(assembly_of(call).values()).splitlines()
+    return [assembly_key(line) for line in lines if line.startswith(" ")]
+
+
+def _read_cpp(function: CppFunction, assembly: dict[str, str]) -> MachineCode:
     text = "\n".join(assembly.values())
     summary = {
         "direct calls": len(re.findall(r"^  (?:callq?|bl) +[^* ]", text, re.M)),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xlalab.explanation.gain import Gain
-from xlalab.formats.writers.amounts import amount
+from xlalab.results.amounts import amount
 from xlalab.results.curves import Curve
 from xlalab.results.records import Metric
 from xlalab.stats.growth import SIZES_TO_FIT, SIZES_TO_NAME, Fit, Growth, fit_growth, rises

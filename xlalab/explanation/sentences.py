@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from xlalab import units
 from xlalab.explanation.gain import Gain, GainPoint, Threshold
 from xlalab.explanation.scaling import Costs, Scaling
+from xlalab.results.summary import listed
 from xlalab.stats.growth import FIXED, SIZES_TO_NAME, Fit
 
 _LOOK_LIKE_MISSES = ("n log n", "n + n²")
@@ -13,16 +14,16 @@ _LOOK_LIKE_MISSES = ("n log n", "n + n²")
 def sentences_of(scaling: Scaling) -> Iterator[str]:
     yield from _growth(scaling)
     if sizes := [_size(size) for size in scaling.on_shared_core]:
-        yield f"The core was shared at n = {_listed(sizes)} alone, which bends the curves: run it again."
+        yield f"The core was shared at n = {listed(sizes)} alone, which bends the curves: run it again."
     for variant, gain in scaling.gains.items():
         yield from _saving(scaling, variant, gain)
         yield from _crossings(variant, gain)
         yield from _end(variant, gain)
     if scaling.caches:
         passed = [f"{cache} at n ≈ {_about(size)}" for cache, size in scaling.caches.items()]
-        yield f"The working set outgrows {_listed(passed)}."
+        yield f"The working set outgrows {listed(passed)}."
     if scaling.too_noisy:
-        yield f"Left out as too noisy: {_listed(scaling.too_noisy)}."
+        yield f"Left out as too noisy: {listed(scaling.too_noisy)}."
 
 
 def _growth(scaling: Scaling) -> Iterator[str]:
@@ -31,7 +32,7 @@ def _growth(scaling: Scaling) -> Iterator[str]:
         yield _slopes(scaling, name, series) if name in few else _law(scaling, name, series)
     if few:
         most = max(len(series.sizes) for series in few.values())
-        whose = "" if len(few) == len(scaling.series) else f" for {_listed(list(few))}"
+        whose = "" if len(few) == len(scaling.series) else f" for {listed(list(few))}"
         yield f"{most} sizes are too few to name a growth law{whose}; that takes {SIZES_TO_NAME}."
 
 
@@ -61,7 +62,7 @@ def _law(scaling: Scaling, name: str, series: Costs) -> str:
         if law in _LOOK_LIKE_MISSES and any(size < series.fitted[-1] for size in scaling.caches.values()):
             words += " The rise above linear may be cache misses and not more work; work counts tell which."
     else:
-        words = f"For {name}{where}, the data cannot choose between {_listed(candidates)}."
+        words = f"For {name}{where}, the data cannot choose between {listed(candidates)}."
     if stepped and series.rises:
         return f"{words} {_steps(scaling, series)}"
     if stepped:
@@ -77,7 +78,7 @@ def _steps(scaling: Scaling, series: Costs) -> str:
 
     steps = [
         f"from {at(start)} to {at(stop)}"
-        + (f", where the working set outgrows {_listed(caches)}" if caches else "")
+        + (f", where the working set outgrows {listed(caches)}" if caches else "")
         for start, stop, caches in series.rises
     ]
     words = f"Its cost per {scaling.element} steps up {'; and '.join(steps)}."
@@ -140,7 +141,7 @@ def _end(variant: str, gain: Gain) -> Iterator[str]:
         f"{gain.margin:g}% margin",
     )
     ends = [peak] if peak is last else [peak, last]
-    changes = _listed([f"{units.change(point.ratio)} at n = {_size(point.size)}" for point in ends])
+    changes = listed([f"{units.change(point.ratio)} at n = {_size(point.size)}" for point in ends])
     opening = f"The change from {variant} is {changes}"
     if gain.end and gain.end.between:
         doubt = ", though the sizes above are inconclusive" if _unsettled(gain, gain.end.size) else ""
@@ -172,7 +173,7 @@ def _where(points: Sequence[GainPoint], gain: Gain) -> str:
         return _span(first, last)
     if len(points) > 3:
         return f"at {len(points)} of the sizes {_span(first, last)}"
-    return f"at n = {_listed([_size(point.size) for point in points])}"
+    return f"at n = {listed([_size(point.size) for point in points])}"
 
 
 def _range(scaling: Scaling, values: Sequence[float]) -> str:
@@ -197,7 +198,3 @@ def _about(size: float) -> str:
 
 def _rounded(value: float) -> float:
     return float(f"{value:.2g}")
-
-
-def _listed(items: Sequence[str]) -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

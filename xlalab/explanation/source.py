@@ -13,7 +13,7 @@ from xlalab.document.blocks import Block, Folded, Heading, Paragraph
 from xlalab.document.report import Report
 from xlalab.explanation.callees import with_bound_functions, with_callees
 from xlalab.explanation.diff import compare, listing
-from xlalab.explanation.specialise import plain_function, source_as_compiled
+from xlalab.explanation.specialise import own_names, plain_function, source_as_compiled
 from xlalab.measure.built import Built
 from xlalab.measure.cpp.function import CppFunction
 from xlalab.measure.experiment import Experiment
@@ -33,9 +33,11 @@ _ALIKE = 0.5  # from this share of common words on, two functions stand side by 
 class Source(Report):
     functions: Mapping[str, Sequence[str]]  # for each variant, the text of its functions; the base is first
     language: str = "python"
+    options: Sequence[str] = ()  # a sentence on each difference in them
 
     def blocks(self) -> Iterator[Block]:
         base, *others = self.functions
+        yield from map(Paragraph, self.options)
         if not others:
             yield Heading(f"Source: {base}")
             own = "\n\n".join(self.functions[base][:_MOST_SHOWN])
@@ -51,9 +53,8 @@ class Source(Report):
         if missing := [name for name in (base, variant) if not self.functions[name]]:
             yield Paragraph(f"There is no Python source to show for {' or '.join(missing)}.")
         elif not any(own):
-            yield Paragraph(
-                "The source is the same. Any difference is in options, outer variables, arguments or callees."
-            )
+            elsewhere = " Any difference is in options, outer variables, arguments or callees."
+            yield Paragraph("The source is the same." + elsewhere * (not self.options))
         if pairs := _paired(own[0], own[1]):
             yield compare((base, variant), pairs[:_MOST_SHOWN], self.language, context=_CONTEXT)
         if len(pairs) > _MOST_SHOWN:
@@ -116,16 +117,19 @@ def study_sources(study: "Study", experiment: Experiment) -> Sources:
 
 
 def source_of(sources: Sources) -> Source:
-    texts = {name: list(dict.fromkeys(filter(None, map(_text, found)))) for name, found in sources.items()}
+    callees = iter(own_names([function for found in sources.values() for function in found]))
+    texts = {
+        name: list(dict.fromkeys(filter(None, map(_text, found, callees)))) for name, found in sources.items()
+    }
     is_cpp = all(isinstance(function, CppFunction) for found in sources.values() for function in found)
     return Source(texts, "cpp" if is_cpp and any(texts.values()) else "python")
 
 
-def _text(function: Callable[..., Any]) -> str:
+def _text(function: Callable[..., Any], callees: Mapping[str, str]) -> str:
     if isinstance(built := plain_function(function), Built):
         return textwrap.dedent(built.source).strip()
     try:
-        text = source_as_compiled(function)
+        text = source_as_compiled(function, callees)
     except (OSError, TypeError):
         return ""
     if hasattr(function, "prototype") and not text.startswith("@"):

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import inspect
 import types
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xlalab.jit import decorated
@@ -36,8 +36,8 @@ def closure_of(function: types.FunctionType) -> dict[str, Any]:
     return bound
 
 
-def source_as_compiled(function: Any, rename: bool = True) -> str:
-    """Without the branches that its switches rule out, and with its callees under their own names."""
+def source_as_compiled(function: Any, callees: Mapping[str, str]) -> str:
+    """Without the branches that its switches rule out, and with these callees under other names."""
     plain = plain_function(function)
     text = _written(plain)
     if plain is function or not inspect.isfunction(plain):  # Plain Python reads its variables as it runs.
@@ -46,13 +46,33 @@ def source_as_compiled(function: Any, rename: bool = True) -> str:
     with contextlib.suppress(SyntaxError):  # a lambda within a longer statement
         for name in _local_names(ast.parse(text)):
             bound.pop(name, None)
-        callees = {name: value.py_func.__name__ for name, value in bound.items() if _has_telling_name(value)}
-        if rename:
-            taken = {*plain.__code__.co_varnames, *plain.__code__.co_names, "<lambda>"}
-            text = _renamed(text, {name: own for name, own in callees.items() if own not in taken})
+        text = _renamed(text, {name: own for name, own in callees.items() if name in bound})
         if switches := {name: value for name, value in bound.items() if isinstance(value, bool)}:
             text = ast.unparse(_Folder(switches).visit(ast.parse(text)))
     return text
+
+
+def own_names(functions: Sequence[Any]) -> list[dict[str, str]]:
+    """For each function, the own names of the callees that its factory has bound.
+
+    A name that is taken in one function is used in none, or a diff would show a change that is not there.
+    """
+    plains = [plain_function(function) for function in functions]
+    found = [
+        {
+            name: value.py_func.__name__
+            for name, value in closure_of(plain).items()
+            if _has_telling_name(value)
+        }
+        if inspect.isfunction(plain)
+        else {}
+        for plain in plains
+    ]
+    taken = {"<lambda>"}
+    for plain, callees in zip(plains, found, strict=True):
+        if callees:
+            taken |= {*callees.values()} & {*plain.__code__.co_varnames, *plain.__code__.co_names}
+    return [{name: own for name, own in callees.items() if own not in taken} for callees in found]
 
 
 def _written(plain: Any) -> str:

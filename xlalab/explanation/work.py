@@ -8,8 +8,8 @@ from xlalab.document.blocks import Block, Heading, Paragraph, Table
 from xlalab.document.report import Report
 from xlalab.errors import InputError
 from xlalab.explanation.counts import TRACED_PEAK, count_call
-from xlalab.explanation.heap import HEAP_COUNTERS
-from xlalab.explanation.jobs import Watch, apply_to_calls
+from xlalab.explanation.jobs import Watch, apply_to_calls, experiment_of
+from xlalab.measure.costs import heap
 from xlalab.measure.experiment import Experiment
 from xlalab.measure.grid import Grid
 from xlalab.native.counting import INSTRUMENTED
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Counts = Mapping[str, Mapping[str, int]]  # by variant, then by counter
 
-_MEMORY_COUNTERS = (*HEAP_COUNTERS, TRACED_PEAK)
+_MEMORY_COUNTERS = (*heap.COUNTERS, TRACED_PEAK)
 # With its own statistics on, numba's runtime refuses another allocator.
 _ENVIRONMENT = {**INSTRUMENTED, "NUMBA_NRT_STATS": "0"}
 
@@ -85,13 +85,7 @@ def work_sweep(
     watch: Watch = lambda: None,
 ) -> Work:
     """Count the work of a study's cases, chosen as for `study.run`, or of all the cases of an experiment."""
-    if isinstance(study, Study):
-        return work_of(study.experiment(grid, variants), watch)
-    if not isinstance(study, Experiment):
-        raise InputError(f"work_sweep takes a study, such as xlalab.study('ffi'), not {type(study).__name__}")
-    if grid is not None or variants is not None:
-        raise InputError("an experiment has its own cases and variants; grid and variants are for a study")
-    return work_of(study, watch)
+    return work_of(experiment_of(study, grid, variants), watch)
 
 
 def work_of(experiment: Experiment, watch: Watch) -> Work:
