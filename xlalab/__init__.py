@@ -1,16 +1,16 @@
 """Is an optimization real: is it faster, by how much at which size, why, and here too?"""
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from xlalab.errors import XlalabError
     from xlalab.explanation import explain
+    from xlalab.explanation.suggesting.search import suggest
     from xlalab.formats import read, read_text
     from xlalab.measure.cpp.function import cpp
     from xlalab.measure.duel import duel
-    from xlalab.measure.revisions.variants import revisions
+    from xlalab.measure.revisions.variants import environment, revisions
     from xlalab.measure.sweep import sweep
     from xlalab.results import Results
     from xlalab.studies import find as study
@@ -21,12 +21,14 @@ __all__ = [
     "XlalabError",
     "cpp",
     "duel",
+    "environment",
     "explain",
     "panel",
     "read",
     "read_text",
     "revisions",
     "study",
+    "suggest",
     "sweep",
 ]
 
@@ -36,12 +38,14 @@ _HOMES = {
     "XlalabError": "errors:XlalabError",
     "cpp": "measure.cpp.function:cpp",
     "duel": "measure.duel:duel",
+    "environment": "measure.revisions.variants:environment",
     "explain": "explanation:explain",
     "panel": "widgets:panel",
     "read": "formats:read",
     "read_text": "formats:read_text",
     "revisions": "measure.revisions.variants:revisions",
     "study": "studies:find",
+    "suggest": "explanation.suggesting.search:suggest",
     "sweep": "measure.sweep:sweep",
 }
 
@@ -72,9 +76,3 @@ def load_ipython_extension(shell: Any) -> None:
         return compare_cell(line, cell, shell.user_ns)
 
     shell.register_magic_function(compare, "cell")
-
-
-if "IPython" in sys.modules:
-    from xlalab.measure.shipping.names import watch_notebook
-
-    watch_notebook()

@@ -46,7 +46,10 @@ def test_every_format(xlalab, format):
     [
         ("old.json new.json --fail-on-regression 5", 1, "gate: failed"),
         ("old.json new.json --fail-on-regression 15", 0, "gate: passed"),
-        ("old.json --fail-on-regression 5", 0, "no row could be judged"),
+        ("old.json --fail-on-regression 5", 4, "no row could be judged"),
+        ("new.json old.json --fail-on-regression 5", 4, "name the base with --base"),
+        ("--base new.json old.json --fail-on-regression 5", 0, "gate: passed"),
+        ("old.json broken.json --fail-on-regression 15", 3, "gate: not passed, a case failed"),
         ("old.json broken.json", 3, "no device"),
         ("old.json new.json --from google-json --fail-on-regression 5", 1, "gate: failed"),
         ("old.json broken.json --fail-on-regression 5", 1, "no device"),
@@ -57,6 +60,20 @@ def test_exit_codes_leave_stdout_to_the_results(xlalab, arguments, code, said):
     assert ending == code
     assert said in err
     assert json.loads(out)[0]["benchmark"] == "BM_A/8"
+
+
+@pytest.mark.parametrize("format", ["markdown", "html"])
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ("old.json new.json", ["Gate: failed", "regression: BM"]),
+        ("old.json old.json", ["Gate: passed"]),
+        ("old.json", ["Gate: not passed, no row could be judged"]),
+    ],
+)
+def test_the_gates_outcome_stands_in_a_document(xlalab, format, files, said):
+    _, out, _ = xlalab(f"{files} --fail-on-regression 5 --format {format}")
+    assert all(words in out for words in said)
 
 
 @pytest.mark.parametrize(
@@ -111,3 +128,15 @@ def test_a_forced_format_refuses_another_with_an_example(xlalab):
     code, out, err = xlalab("old.json new.json --from go")
     assert (code, out) == (2, "")
     assert "An example of Go's benchmark text:\n    BenchmarkSort" in err
+
+
+@pytest.mark.parametrize(("name", "start"), [("change.png", b"\x89PNG"), ("change.SVG", b"<?xml")])
+def test_plot_writes_a_picture_by_its_ending(xlalab, tmp_path, name, start):
+    assert xlalab(f"old.json new.json --plot {name}")[0] == 0
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize(("name", "said"), [("old.json", "is neither"), ("absent/a.png", "cannot write")])
+def test_plot_refuses_a_bad_name_before_anything_is_done(xlalab, name, said):
+    code, out, error = xlalab(f"old.json new.json --plot {name}")
+    assert (code, out, said in error) == (2, "", True)

@@ -73,6 +73,7 @@ def test_doctor_reports_on_every_kernel(xlalab):
     ("words", "message"),
     [
         (["ffi", "--real", "--set", "n=1"], "--set does not go with --real"),
+        (["ffi", "--history"], "--history goes with --real"),
         (["ffi", "--filter", "x"], "--filter does not go with a study"),
         ([".", "--against", "main", "--real"], "--real does not go with --against"),
         (["."], "name a revision, as in --against main"),

@@ -31,5 +31,9 @@ def simulated(cases, ratios=None, *, noise=0.004, metrics=("time",), extra=(), n
                 }
                 centre = base * math.exp(rng.gauss(0, 10 * noise))
                 values = {next(iter(ratios)): centre} | {v: centre * math.exp(x) for v, x in logs.items()}
-                records.append(Batch(case.name, metric, 0, placement, None, 20, values, logs))
-    return Results(Header(name, tuple(ratios), preset="quick", machine=MACHINE), [*records, *extra])
+                records.append(
+                    Batch(case.name, metric, 0, placement, "quiet", 20, values, logs, 0.0, placement)
+                )
+    return Results(
+        Header(name, tuple(ratios), preset="quick", machine=MACHINE, design="interleaved"), [*records, *extra]
+    )

@@ -6,19 +6,19 @@ from dataclasses import replace
 import pytest
 
 from tests.matrix import sampled
-from tests.plots.legibility import flaws, words
+from tests.plots.legibility import drawn_texts, flaws, words
 from tests.plots.simulated import benchmarks, simulated
 from xlalab import studies
 from xlalab.errors import InputError
 from xlalab.formats import read_text
 from xlalab.formats.readers import registry
-from xlalab.plots import ablation, overview, scorecard_figure, study_figure
-from xlalab.plots.scales import ratio_label
+from xlalab.plots import ablation, overview, scorecard_figure, study_figure, style
+from xlalab.plots.scales import ratio_labels
 from xlalab.plots.spots import spots_of
 from xlalab.plots.style import colour, colours, png
 from xlalab.results import Results
+from xlalab.results.compare_runs import side_by_side
 from xlalab.results.facets import facets
-from xlalab.results.library import side_by_side
 from xlalab.results.records import Batch, Benchmark, Header, Metric, Note, Sample
 from xlalab.studies.scorecard import Scorecard, finding, scorecard
 
@@ -78,7 +78,7 @@ def points(axes, variant):
 
 
 def test_curves_and_ratios_show_the_values_of_the_table():
-    results = simulated(SIZES)
+    results = simulated(SIZES, {"old": 1, "new": 0.1})
     values, ratios = results.plot().axes
     rows = results.comparisons
     assert points(values, "old") == [(row.benchmark.params["n"], row.base_value) for row in rows]
@@ -96,7 +96,7 @@ def test_time_per_element_divides_by_the_count_and_else_by_the_parameter():
         (axes,) = results.plot(view="per element").axes
         expected = [row.value / row.benchmark.params["n"] ** power for row in results.comparisons]
         assert [y for _, y in points(axes, "new")] == pytest.approx(expected, abs=0)
-        assert label in axes.get_ylabel()
+        assert label in axes.get_title("left")
 
 
 def test_a_heat_map_puts_each_ratio_in_its_cell():
@@ -147,13 +147,13 @@ def test_changes_without_values_get_a_ratio_chart_alone():
     results = simulated(SIZES)
     results.comparisons = [replace(row, base_value=None, value=None) for row in results.comparisons]
     figure = results.plot()
-    assert [axes.get_ylabel() for axes in figure.axes] == ["change from old"]
+    assert [axes.get_title("left") for axes in figure.axes] == ["change from old (lower is better)"]
     assert "Skipped" not in words(figure)
 
 
 def test_a_chart_does_not_repeat_the_title():
     figure = simulated(benchmarks("f", n=[1, 2, 3], k=[1, 2]), name="f").plot(view="curves")
-    assert [axes.get_title(loc="left") for axes in figure.axes] == ["k=1", "k=2"]
+    assert [axes.get_title(loc="left").splitlines()[0] for axes in figure.axes] == ["k=1", "k=2"]
 
 
 def test_a_metric_of_unknown_direction_is_not_called_better():
@@ -191,7 +191,7 @@ def simulated_run(study, grid=None):
 def test_a_study_is_drawn_beside_its_claim(name):
     study = studies.find(name)
     figure = study_figure(study, simulated_run(study))
-    assert ("new, published" if study.claim.table else "claimed, with no test") in words(figure)
+    assert ("published" if study.claim.table else "claimed, with no test") in words(figure)
     assert flaws(figure) == []
 
 
@@ -205,11 +205,11 @@ def test_a_study_is_drawn_beside_its_releases(name):
     study = studies.find(name)
     figure = study_figure(study, real_run(study))
     text = words(figure)
-    assert all(f"new, {whose}" in text for whose in ("published", "XLA's releases", "our model (recorded)"))
+    assert {"published", "XLA's releases", "new"} <= dict(spots_of(figure).names).keys()
     assert study.releases.label in text
-    assert "were measured with the quick preset on Simulated CPU, 4 cores, and our model on" in text
+    assert "were measured with the quick preset on Simulated CPU, 4 cores." in text
     assert flaws(figure) == []
-    theirs = [spot.row.ratio for spot in spots_of(figure).points if spot.beside]
+    theirs = [spot.row.ratio for spot in spots_of(figure).points if spot.beside == "XLA's releases"]
     assert theirs and theirs == pytest.approx([1.4] * len(theirs), rel=0.02)
 
 
@@ -231,27 +231,32 @@ def test_published_points_join_only_the_curve_that_they_belong_to():
     graphs = next(parameter for parameter in study.parameters if hasattr(parameter, "choices"))
     for graph in graphs.choices[:2]:
         figure = study_figure(study, simulated_run(study, {"n": [100, 200], graphs.name: graph}))
-        assert ("new, published" in words(figure)) == (graph == graphs.default)
+        assert ("published" in words(figure)) == (graph == graphs.default)
 
 
 def test_the_scorecard_has_a_line_for_every_published_row():
     card = scorecard({name: simulated_run(studies.find(name)) for name in studies.names()[1:]})
     figure = scorecard_figure(card)
-    assert [len(axes.get_yticks()) for axes in figure.axes] == [len(found.scores) for found in card.findings]
+    assert [len(axes.get_yticks()) for axes in figure.axes] == [
+        len(found.model.scores) for found in card.findings
+    ]
     assert flaws(figure) == []
 
 
 def test_variants_of_one_figure_differ_in_colour():
     assert len(set(colours(["a", "b", "new", "c"]).values())) == 4
     run = simulated(benchmarks("f", n=[1, 2, 4]))
-    lines = side_by_side([run, run], ["a", "b"]).plot().legends[0].get_lines()
+    lines = side_by_side([run, run], ["a", "b"]).plot().axes[0].lines
     assert [line.get_color() for line in lines[:2]] == [colour("old"), colour("new")]
     assert len({line.get_color() for line in lines}) == 4
 
 
 def test_ratio_labels():
-    labels = [ratio_label(ratio) for ratio in (1, 0.975, 0.5, 2, 0.01, 3.14, 1000)]
-    assert labels == ["0%", "−2.5%", "−50%", "+100%", "×0.01", "×3.1", "×1,000"]
+    def labels(*ratios):
+        return list(map(ratio_labels(ratios, Metric("time", "s")), ratios))
+
+    assert labels(1, 0.975, 0.5, 2) == ["0%", "−2.5%", "−50%", "+100%"]
+    assert labels(1, 0.5, 3.14, 0.001) == ["same", "2× faster", "3.1× slower", "1,000× faster"]
 
 
 def test_drawing_needs_no_pyplot_and_changes_no_setting():
@@ -282,13 +287,9 @@ def test_a_heat_map_of_unknown_direction_shades_both_ways_alike():
 
 
 def with_shared_core(cases, shared):
-    run = simulated(cases)
+    run = simulated(cases, {"old": 1, "new": 0.1})
     records = [
-        replace(
-            record,
-            host="shared" if record.benchmark == shared.name else "quiet",
-            pass_number=record.placement,
-        )
+        replace(record, core_state="shared" if record.benchmark == shared.name else "quiet")
         if isinstance(record, Batch)
         else record
         for record in run.records
@@ -327,6 +328,64 @@ def test_a_caption_denies_intervals_only_where_none_is_drawn(tool, has_interval)
     assert ("no interval" in words(overview(pasted))) != has_interval
 
 
-def test_the_words_in_a_variants_name_do_not_move_it_in_the_legend():
-    figure = overview(simulated(SIZES, {"previous": 1, "published_fix": 0.8, "mine": 0.5}))
-    assert [text.get_text() for text in figure.legends[0].texts][:3] == ["previous", "published_fix", "mine"]
+def test_lines_are_named_where_they_end_and_the_provenance_is_the_footer():
+    figure = simulated(SIZES, {"old": 1, "twin": 1.001, "new": 0.8}).plot()
+    texts = dict(reversed(drawn_texts(figure)))
+    assert all(texts[name].x0 > figure.axes[0].bbox.x1 - 20 for name in ("old", "twin", "new"))
+    [footer] = [box for text, box in texts.items() if "Measured on" in text]
+    assert footer.y1 < figure.axes[0].bbox.y0
+    assert flaws(figure) == []
+
+
+@pytest.mark.parametrize(("new", "label"), [(0.8, "time per element"), (0.01, "time per call")])
+def test_a_small_change_over_many_decades_is_drawn_per_element(new, label):
+    results = simulated(SIZES, {"old": 1, "new": new})
+    assert results.plot().axes[0].get_title("left") == label
+    assert results.plot(view="curves").axes[0].get_title("left") == "time per call"
+
+
+def test_published_and_released_figures_are_on_the_curves_only_when_asked_for():
+    def charts_with_overlays(**options):
+        figure = study_figure(studies.find("reachability"), **options)
+        png(figure)
+        return {spot.chart for spot in spots_of(figure).points if spot.beside}
+
+    assert (charts_with_overlays(), charts_with_overlays(on_curves=True)) == ({1}, {0, 1})
+
+
+def test_values_are_not_divided_by_a_size_below_zero():
+    results = simulated(benchmarks("f", k=[-8.0, -2.0, 2.0, 8.0]), {"old": 1, "new": 1.0001}, noise=0.01)
+    assert results.plot().axes[0].get_title("left") == "time per call"
+
+
+def test_steps_judge_each_variant_against_the_one_before():
+    ratios = {"old": 1, "new": 0.5, "same": 0.5, "best": 0.1}
+    _, changes = simulated(SIZES, ratios, noise=1e-6).plot(view="steps").axes
+    assert [y for _, y in points(changes, "best")] == pytest.approx([0.2] * 4, rel=1e-4)
+    ladder = simulated(SIZES[:1], ratios, noise=1e-6).plot(view="steps")
+    assert re.search(r":  2× faster .*:  no change .*:  5× faster", words(ladder))
+    assert flaws(ladder) == []
+
+
+def test_a_cell_answers_over_all_of_its_area():
+    png(figure := simulated(benchmarks("f", n=[1, 2, 3], op=["a", "b"])).plot(view="heat map"))
+    found = spots_of(figure)
+    assert sum(spot.cell[2] * spot.cell[3] for spot in found.points) == pytest.approx(
+        found.charts[0].box[2] * found.charts[0].box[3]
+    )
+
+
+@pytest.mark.parametrize("values", [(900, 70_000), (9000, 30_000), (0, 30_000), (3e6, 9e10)])
+def test_a_memory_axis_ticks_at_round_sizes(values):
+    figure = imported(dict(zip("ab", values, strict=True)), "memory", [Metric("memory", "B")]).plot()
+    png(figure)
+    ticks = [text.get_text() for text in figure.axes[0].get_yticklabels()]
+    assert len(ticks) > 1 and all(re.fullmatch(r"\d+ ([KMG]i)?B", tick) for tick in ticks), ticks
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_name_that_the_usual_font_lacks_takes_another_font_or_is_spelled_out(monkeypatch):
+    monkeypatch.setattr(style, "_other_fonts", {"序": None})
+    figure = simulated(benchmarks("⌢", op=["序", "b"]), {"⌢": 1, "序": 2}).plot()
+    assert "⌢/\\u5e8f" in words(figure)
+    assert style._other_fonts["⌢"]

@@ -15,6 +15,7 @@ ENTRY main { x = f32[] parameter(0) y = f32[] parameter(1) ROOT z = f32[] add(x,
 @pytest.fixture(autouse=True)
 def nothing_opened_before(monkeypatch):
     monkeypatch.setattr(program, "_last_opened", [])
+    monkeypatch.setattr(program, "_last_chosen", {})
 
 
 def upload(panel, name, content):
@@ -83,3 +84,9 @@ def test_what_jax_has_lowered_or_compiled():
     lowered = jax.jit(lambda x: -x).lower(1.0)
     for each in (lowered, lowered.compile()):
         assert "negate" in program_panel(each).summary.value
+
+
+def test_the_chosen_computation_is_kept_when_the_cell_runs_again():
+    panel = program_panel()
+    panel.computations.index = 1
+    assert program_panel().computation.name == panel.computation.name != panel.module.entry.name

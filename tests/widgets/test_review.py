@@ -4,7 +4,7 @@ import pytest
 
 from tests.plots.simulated import benchmarks, simulated
 from xlalab import study
-from xlalab.widgets import review_panel
+from xlalab.widgets import review, review_panel
 
 
 def go_text(nanoseconds):
@@ -28,7 +28,7 @@ def test_metric_and_family_narrow_the_figure_and_the_table():
     assert panel.results is None
     panel.paste.value = study("evaluator").claim.table
     assert len(panel.results.comparisons) == 16
-    page, before = panel.viewer.tabs.pages["Overview"], panel.still()
+    page, before = panel.viewer.tabs.pages["Table"], panel.still()
     panel.viewer.metric.value = "time"
     panel.viewer.family.index = 2
     assert panel.still() != before
@@ -77,8 +77,8 @@ def test_a_saved_run_gets_right_ratios_against_another_base(tmp_path):
 
 def test_a_metric_of_unknown_direction_gets_no_cost_model():
     rows = "".join(f"A/{n}  {n}00 ± 0%  {n}0 ± 0%  -90.00%  (p=0.000 n=10+10)\n" for n in (1, 2, 4))
-    page = review_panel(f"name  old hits  new hits  delta\n{rows}").viewer.tabs.select("Cost model")
-    assert "nothing says that hits is a cost" in page.text.value
+    page = review_panel(f"name  old hits  new hits  delta\n{rows}").viewer.tabs.select("Why")
+    assert "nothing says that hits is a cost" in page.select("Cost model").text.value
 
 
 def test_a_wrong_file_is_listed_and_blocks_no_other():
@@ -134,12 +134,36 @@ def test_the_headline_counts_every_metric():
 
     panel = review_panel()
     upload(panel, ("old.txt", side(1000, 1)), ("new.txt", side(750, 3)))
-    text = panel.viewer.tabs.pages["Overview"].text.value
-    assert "1 better" in text
-    assert "1 worse" in text
+    assert "is 1.3× faster. new has 3× higher allocs/op." in panel.viewer.answer.value
 
 
 def test_the_report_is_of_the_chosen_family():
     panel = review_panel(study("evaluator").claim.table)
     panel.viewer.family.index = 2
     assert "BM_UnaryOp" not in panel.viewer.tabs.select("Share").markdown.value
+
+
+def test_a_row_of_memory_is_not_shown_under_time():
+    panel = review_panel(
+        "| Change | Before [a] | After [b] | Ratio | Benchmark (Parameter) |\n|--|--|--|--|--|\n"
+        "| - | 2.00±0.01ms | 1.00±0.01ms | 0.5 | m.A.time_it |\n| + | 100M | 200M | 2 | m.A.peakmem_it |\n"
+    )
+    assert [row.benchmark.name for row in panel.viewer.view.narrowed().comparisons] == ["m.A.time_it"]
+    assert len(panel.results.comparisons) == 2
+
+
+def test_text_that_cannot_be_read_beside_files_is_said_and_the_name_follows_the_base():
+    panel = review_panel()
+    upload(panel, ("a.txt", go_text(1000)), ("b.txt", go_text(500)))
+    panel.paste.value = "no table here"
+    assert "The text is left out" in panel.message.value
+    panel.base.index = 1
+    assert panel.results.header.name == "b vs a"
+
+
+def test_running_the_cell_again_keeps_what_was_given(monkeypatch):
+    monkeypatch.setattr(review, "current_cell", lambda: "one")
+    example = study("ffi").claim.table
+    upload(review_panel(example), ("old.txt", go_text(1000)), ("new.txt", go_text(500)))
+    assert ratios(review_panel(example)) == pytest.approx([0.5, 0.5], rel=0.01)
+    assert review_panel().results is None

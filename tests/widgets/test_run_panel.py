@@ -5,9 +5,12 @@ import os
 import re
 import threading
 import time
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numba import njit
 
 import xlalab
 from tests.matrix import slow
@@ -15,9 +18,12 @@ from xlalab.errors import InputError
 from xlalab.measure.worker import warm
 from xlalab.measure.worker.warm import warm_worker
 from xlalab.results import load
+from xlalab.results.library import saved_runs
+from xlalab.results.records import Batch
 from xlalab.studies.catalog.reachability import on_graphs
 from xlalab.studies.catalog.shapes import on_shapes
-from xlalab.widgets import scorecard_panel
+from xlalab.widgets import notebook, run_panel, scorecard_panel
+from xlalab.widgets.models.view import Zoom
 from xlalab.xla.memory import cells
 
 SORTS = {"numpy": np.sort, "stable": lambda x: np.sort(x, kind="stable")}
@@ -29,6 +35,14 @@ def sorting_panel(sizes=(8, 64, 512), variants=SORTS):
 
 def status(panel):
     return html.unescape(panel.activity.message.value)
+
+
+def table(panel):
+    return panel.viewer.tabs.select("Table").text.value
+
+
+def why(panel, page):
+    return panel.viewer.tabs.select("Why").select(page).text.value
 
 
 def names(results):
@@ -61,26 +75,30 @@ def measured():
 def test_run_measures_the_chosen_cases_once_and_shows_them(measured):
     assert names(measured.results) == ["n=8", "n=64"]
     assert status(measured).startswith("Finished 2 cases")
-    page = measured.viewer.tabs.select("Overview")
-    assert bytes(page.image.value).startswith(b"\x89PNG")
-    assert "n=64" in page.text.value
+    assert measured.results.summary() in html.unescape(measured.viewer.answer.value)
+    assert bytes(measured.viewer.figure.image.value).startswith(b"\x89PNG")
+    assert "n=64" in table(measured)
     assert not measured.run_button.disabled
     assert measured.activity.stop_button.disabled
 
 
-def test_every_tab_shows_something_or_says_why_not(measured):
-    for title in measured.viewer.tabs.pages:
-        page = measured.viewer.tabs.select(title)
-        assert page.image.value or page.text.value, title
-        assert page.problem.value == "", title
-    assert "two parameters" in measured.viewer.tabs.pages["Heat map"].text.value
+def test_every_view_shows_something_or_says_why_not(measured):
+    viewer, reasons = measured.viewer, {}
+    for kind in reversed(viewer.kind.options):
+        viewer.kind.value = kind
+        assert viewer.figure.problem.value == "", kind
+        if not viewer.figure.image.value:
+            reasons[kind] = viewer.figure.text.value
+    assert list(reasons) == ["speed-up", "heat map"]
+    assert "two parameters" in reasons["heat map"]
+    assert all(why(measured, page) for page in viewer.why.pages)
 
 
 def test_the_margin_judges_again_without_measuring(measured):
     records = measured.results.records
     measured.viewer.margin.value = 50
     assert {row.margin for row in measured.results.comparisons} == {50}
-    assert "margin of 50%" in measured.viewer.tabs.select("Overview").text.value
+    assert "margin of 50%" in table(measured)
     assert measured.results.records == records
     measured.viewer.margin.value = 2
 
@@ -148,9 +166,8 @@ def test_a_failing_variant_is_named_as_text():
     panel.run()
     assert panel.wait().failed
     assert "A variant failed" in status(panel)
-    table = panel.viewer.tabs.pages["Overview"].text.value
-    assert "&lt;b&gt;no" in table
-    assert "<i>" not in table
+    assert "&lt;b&gt;no" in table(panel)
+    assert "<i>" not in table(panel) + panel.viewer.answer.value
 
 
 def test_a_function_whose_cell_ran_again_is_timed_in_its_new_form():
@@ -191,7 +208,7 @@ def test_bad_arguments_raise_in_the_cell():
 
 def test_a_study_measures_its_published_cases_until_a_parameter_moves():
     panel = xlalab.study("reachability").panel()
-    size = panel.cases.parameters.axes["n"]
+    size, panel.live.value = panel.cases.parameters.axes["n"], False
     assert (
         status(panel) == f"Ready: {len(xlalab.study('reachability').published_cases)} cases, new against old."
     )
@@ -223,10 +240,32 @@ def test_the_code_and_work_tabs_explain_the_chosen_case():
     panel = xlalab.study("shapes").panel()
     panel.explain.code_button.click()
     panel.wait()
-    assert "indirect calls" in panel.viewer.tabs.select("Code").text.value, status(panel)
+    assert "indirect calls" in why(panel, "Code"), status(panel)
     panel.explain.work_button.click()
     panel.wait()
-    assert "index pushes" in panel.viewer.tabs.select("Work").text.value, status(panel)
+    assert "index pushes" in why(panel, "Work"), status(panel)
+
+
+@slow
+def test_the_lines_parts_and_suggest_tabs_explain_own_kernels():
+    @njit
+    def total(x):
+        s = 0.0
+        for i in range(len(x)):
+            s += x[i]
+        return s
+
+    variants = {"loop": total, "method": njit(lambda x: x.sum())}
+    panel = xlalab.panel(variants, setup=lambda n: (np.ones(n),), grid={"n": [4096]})
+    for button, page, text in (
+        (panel.explain.lines_button, "Lines", "Not vectorised"),
+        (panel.explain.parts_button, "Parts", "for i in range(len(x))"),
+        (panel.explain.suggest_button, "Suggest", "reassoc"),
+    ):
+        assert text not in why(panel, page)
+        button.click()
+        panel.wait()
+        assert text in html.unescape(why(panel, page)), status(panel)
 
 
 def test_the_scorecard_is_measured_here():
@@ -254,8 +293,8 @@ def test_one_click_runs_the_doctor():
     panel.doctor_button.click()
     panel.wait()
     tabs = panel.viewer.tabs
-    assert tabs.bar.value == "Doctor", status(panel)
-    assert "floor" in tabs.pages["Doctor"].text.value.lower()
+    assert tabs.bar.value == "Runs", status(panel)
+    assert "floor" in tabs.pages["Runs"].text.value.lower()
 
 
 def test_the_folded_heading_says_that_broadcast_is_built_from_a_description():
@@ -267,20 +306,20 @@ def test_the_folded_heading_says_that_broadcast_is_built_from_a_description():
 def test_a_study_on_your_own_input_opens_without_the_shipped_figures(study):
     panel = study.panel()
     assert panel.viewer.shown is None
-    assert "Press Run" in panel.viewer.tabs.pages["Overview"].text.value
+    assert "Press Run" in panel.viewer.answer.value
     assert [label for label, _ in panel.overlay.options if "recorded" in label] == []
     assert (panel.cases.mode.value, status(panel)) == ("given", "Ready: 1 case, new against old.")
 
 
-def test_nothing_is_drawn_before_the_first_case_and_its_row_precedes_its_figure():
-    panel, events = sorting_panel([8, 64]), []
-    page = panel.viewer.tabs.pages["Overview"]
-    after_first_case(panel, lambda: events.append("case"))
-    page.text.observe(lambda _: events.append("table"), "value")
-    page.image.observe(lambda _: events.append("figure"), "value")
+def test_a_run_in_progress_is_not_called_unfinished():
+    panel, seen = sorting_panel([8, 64]), []
+    panel.viewer.figure.image.observe(
+        lambda _: seen.append(panel.viewer.answer.value + table(panel)), "value"
+    )
     panel.run()
     panel.wait()
-    assert events[:3] == ["case", "table", "figure"]
+    assert re.search("first look|So far", seen[0]) and not re.search("first look|So far", seen[-1])
+    assert not re.search("(?i)not finished", "".join(seen))
 
 
 def test_stop_keeps_the_worker_warm_even_within_a_long_call(tmp_path):
@@ -295,7 +334,7 @@ def test_stop_keeps_the_worker_warm_even_within_a_long_call(tmp_path):
     panel.run()
     while panel.activity.busy and not (tmp_path / "timing").exists():
         time.sleep(0.01)
-    worker = warm_worker()
+    worker = warm._warm.worker
     panel.activity.stop()
     panel.wait()
     assert status(panel).startswith("Stopped")
@@ -321,7 +360,7 @@ def test_a_click_during_a_run_is_answered_when_it_ends():
     after_first_case(panel, lambda: panel.open_case(row))
     panel.run()
     assert panel.wait().finished
-    assert status(panel).startswith("Source, Code and Work show n=64")
+    assert status(panel).startswith("Lines, Source, Code and Work show n=64")
 
 
 def test_stop_during_a_set_up_keeps_the_worker_for_the_next_run(tmp_path):
@@ -343,3 +382,118 @@ def test_stop_during_a_set_up_keeps_the_worker_for_the_next_run(tmp_path):
     panel.run()
     assert not panel.wait().failed
     assert warm_worker() is worker
+
+
+def timings(results, case):
+    return [batch for batch in results.of_kind(Batch) if batch.benchmark == case]
+
+
+def test_live_is_on_for_a_shipped_study_and_runs_no_code_of_yours_until_it_is_switched_on():
+    study = xlalab.study("memory")
+    assert (study.panel().live.value, study.joined_by(mine=njit(lambda a, b: 0)).panel().live.value) == (
+        True,
+        False,
+    )
+    assert not replace(study, setup=lambda **_: None).panel().live.value
+    panel = sorting_panel()
+    panel.cases.axes["n"].slider.index = (0, 0)
+    assert panel.wait() is None
+    panel.live.value = True
+    assert names(panel.wait()) == ["n=8"]
+
+
+def test_live_takes_over_what_was_measured_until_the_code_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("XLALAB_HOME", str(tmp_path))
+    cell = {}
+    exec("def mine(x): return x.copy()", cell)
+    panel = sorting_panel(variants={"numpy": np.sort, "mine": cell["mine"]})
+    slider = panel.cases.axes["n"].slider
+    slider.index, panel.live.value = (0, 0), True
+    first = timings(panel.wait(), "n=8")
+    slider.index = (0, 1)
+    assert (names(panel.wait()), timings(panel.results, "n=8")) == (["n=8", "n=64"], first)
+    assert [run.path for run in saved_runs()] == [panel.results.path]
+    exec("def mine(x): return x + 0", cell)
+    slider.index = (0, 0)
+    assert first and not any(batch in first for batch in timings(panel.wait(), "n=8"))
+    assert len(saved_runs()) == 2
+
+
+def test_many_moves_start_one_run_and_run_takes_over_from_it(monkeypatch):
+    monkeypatch.setattr(run_panel, "_AT_REST", 60)
+    panel, started = sorting_panel(), []
+    monkeypatch.setattr(panel.runs, "live_run", lambda *given: started.append(given))
+    panel.live.value = True
+    for ends in [(0, 1), (1, 1), (1, 2), (2, 2)] * 5:
+        panel.cases.axes["n"].slider.index = ends
+    assert not panel.run_button.disabled
+    panel.run_button.click()
+    assert (names(panel.wait()), started) == (["n=512"], [])
+
+
+def test_a_large_case_waits_for_run_and_is_not_opened_by_a_click():
+    panel = xlalab.study("reachability").panel()
+    after_first_case(panel, panel.activity.stop)
+    panel.cases.parameters.axes["n"].text.value = "64 262144"
+    assert not panel.wait().finished
+    panel.resume_button.click()
+    small, large = panel.wait().comparisons
+    assert (small.status, large.status) == ("ok", "skipped")
+    assert "1 large case waits until you press Run" in status(panel)
+    panel.open_case(large)
+    assert not panel.activity.busy
+    assert "needs 8" in status(panel)
+
+
+def test_settle_gives_only_the_inconclusive_rows_further_passes_and_only_once():
+    def wobbly(n):
+        return sum(range(1000 * (9 if n > 1 else 1) + os.getpid() * 7919 % 200))
+
+    variants = {"old": lambda n: sum(range(1100)), "new": wobbly}
+    panel = xlalab.panel(variants, grid={"n": [1, 2]}, check=False, margin=0)
+    panel.run()
+    before = panel.wait()
+    unclear, clear = before.comparisons
+    panel.viewer.margin.value = abs(unclear.ratio - 1) * 100  # Its interval then lies across the edge.
+    assert (panel.runs.unsettled(panel.viewer.margin.value), clear.verdict) == (["n=1"], "worse")
+    panel.settle_button.click()
+    after = panel.wait()
+    assert len(timings(after, "n=1")) > len(timings(before, "n=1"))
+    assert timings(after, "n=2") == timings(before, "n=2")
+    assert panel.settle_button.layout.display == "none"
+
+
+def test_a_point_of_an_overlay_stays_open_when_the_overlay_goes(measured):
+    panel = sorting_panel([8])
+    panel.run()
+    panel.wait()
+    panel.overlay.value = measured.results.path
+    panel.open_case(panel.viewer.shown.comparisons[-1])
+    panel.wait()
+    panel.overlay.index = 0
+    assert panel.overlay.label == "nothing"
+    assert "Source: stable against numpy" in why(panel, "Source")
+
+
+def test_more_sizes_from_a_recording_take_the_name_the_ticked_variants_and_the_zoom():
+    panel = xlalab.study("reachability").panel()
+    panel.viewer.zoom(zoom := Zoom("n", 64, 128))
+    panel.run_name.value = "mine"
+    after_first_case(panel, panel.activity.stop)
+    panel.more_button.click()
+    header = panel.wait().header
+    assert (header.run_name, header.variants, panel.viewer.view.zoom) == ("mine", ("old", "new"), zoom)
+
+
+def test_the_saved_outcome_follows_the_margin(measured):
+    measured._displayed, measured.viewer.margin.value = True, 37
+    assert "margin of 37%" in measured._keeper.saved["data"]["text/html"]
+    measured._displayed, measured.viewer.margin.value = False, 2
+
+
+def test_save_is_beside_the_notebook_wherever_a_cell_has_gone(measured, tmp_path, monkeypatch):
+    monkeypatch.setattr(notebook, "get_ipython", lambda: SimpleNamespace(starting_dir=str(tmp_path)))
+    share = measured.viewer.tabs.select("Share")
+    share.path.value = "here.jsonl"
+    share.save_button.click()
+    assert (tmp_path / "here.jsonl").exists() and str(tmp_path) in share.message.value

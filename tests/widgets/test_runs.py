@@ -81,7 +81,7 @@ def test_a_run_of_other_code_does_not_grow():
 def test_a_point_of_edited_code_is_not_opened():
     runs = runs_of(variants := dict(SORTS))
     row = measure(runs, "first", [8]).comparisons[0]
-    assert [case.name for case in runs.experiment_of(row).cases] == ["n=8"]
+    assert [case.name for case in runs.experiment_of(row)().cases] == ["n=8"]
     variants["stable"] = lambda x: x.copy()
     with pytest.raises(InputError, match="stable changed"):
         runs.experiment_of(row)
@@ -96,5 +96,5 @@ def test_a_study_on_your_own_input_keeps_its_runs_apart_and_opens_and_resumes_th
     runs.latest = run.execute(lambda progress: progress.done and run.stop())
     runs.latest = runs.resumed(2).execute()
     assert runs.latest.finished
-    assert runs.experiment_of(runs.latest.comparisons[0]).cases == own.experiment().cases
+    assert runs.experiment_of(runs.latest.comparisons[0])().cases == own.experiment().cases
     assert (len(study_runs(own).earlier()), study_runs(xlalab.study("reachability")).earlier()) == (1, [])

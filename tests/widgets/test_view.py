@@ -12,8 +12,8 @@ from tests.plots.simulated import benchmarks, simulated
 from xlalab.explanation import cost_model
 from xlalab.plots.spots import spots_of
 from xlalab.plots.style import colour, png
-from xlalab.studies.scorecard import published_rows, releases_evidence
-from xlalab.widgets.models.view import View, Zoom, about
+from xlalab.studies.published import overlays
+from xlalab.widgets.models.view import View, Zoom
 
 SIZES = [8, 64, 512, 4096]
 
@@ -30,7 +30,7 @@ def view():
 
 
 def drawn(view):
-    picture = png(figure := view.figure("overview"), quickly=True)
+    picture = png(figure := view.figure(), quickly=True)
     return Image.open(io.BytesIO(picture)).convert("RGB"), spots_of(figure)
 
 
@@ -44,16 +44,16 @@ def test_each_spot_lies_on_its_point_in_the_picture(view):
         assert spots.charts[1].size_at(spot.x) == pytest.approx(spot.row.benchmark.params["n"])
 
 
-def test_each_legend_box_lies_on_its_entry(view):
+def test_each_name_s_box_lies_on_its_text(view):
     picture, spots = drawn(view)
-    for name, (left, top, width, height) in spots.legend.items():
+    for name, (left, top, width, height) in spots.names:
         corners = np.multiply([left, top, left + width, top + height], picture.size * 2)
         inside = {tuple(pixel) for pixel in np.reshape(picture.crop(tuple(corners.round())), (-1, 3))}
         assert [each for each in ("old", "new") if tuple(bytes.fromhex(colour(each)[1:])) in inside] == [name]
 
 
 def test_a_point_tells_its_case_times_change_interval_and_verdict(view):
-    case, old, new, change, verdict = about(view.judged().comparisons[0]).splitlines()
+    case, old, new, change, verdict = drawn(view)[1].points[0].words.splitlines()
     assert (case, old[:4], new[:4], verdict) == ("f/8", "old:", "new:", "better")
     assert change.startswith(("-20.", "-19."))
     assert "(" in change
@@ -71,39 +71,39 @@ def test_a_zoom_keeps_a_curve_and_is_not_shared(view, low, high, kept):
 def test_a_hidden_series_leaves_the_chart_and_stays_in_the_legend(view):
     view.hidden = {"new"}
     _, spots = drawn(view)
-    assert (len(spots.points), list(spots.legend)) == (len(SIZES), ["old", "new"])
+    assert (len(spots.points), list(dict(spots.names))) == (len(SIZES), ["old", "new"])
 
 
 def test_the_previous_run_stays_behind_and_answers_no_pointer(view):
     before = len(drawn(view)[1].points)
     view.previous = simulated(benchmarks("f", n=SIZES), {"old": 1, "new": 0.5})
     _, spots = drawn(view)
-    assert (len(spots.points), list(spots.legend)[-1]) == (before, "previous run")
+    assert (len(spots.points), spots.names[-1][0]) == (before, "previous run")
 
 
 def test_published_points_do_not_stretch_the_axes_of_a_sweep():
     study = xlalab.study("reachability")
     results = simulated(study.experiment({"n": [64, 256, 1024]}).benchmarks())
-    view = view_of(results, published=published_rows(study))
-    low, high = view.figure("overview").axes[0].get_xlim()
+    view = view_of(results, overlays=overlays(study))
+    low, high = view.figure().axes[0].get_xlim()
     assert 32 < low < high < 2048
-    assert "new, published" in drawn(view)[1].legend
+    assert "published" in dict(drawn(view)[1].names)
 
 
 def test_the_releases_lie_beside_a_run_only_where_their_cases_do():
     study = xlalab.study("reachability")
-    releases = releases_evidence(study, simulated(study.experiment().benchmarks(), {"old": 1, "new": 0.5}))
-    view = view_of(simulated(study.experiment({"n": [64, 256, 1024]}).benchmarks()), releases=releases)
+    releases = overlays(study, simulated(study.experiment().benchmarks(), {"old": 1, "new": 0.5}))[1:]
+    view = view_of(simulated(study.experiment({"n": [64, 256, 1024]}).benchmarks()), overlays=releases)
 
     def theirs():
-        return {about(spot.row, spot.beside).splitlines()[0] for spot in drawn(view)[1].points if spot.beside}
+        return {spot.words.splitlines()[0] for spot in drawn(view)[1].points if spot.beside}
 
     assert theirs() == {f"BM_HloReachabilityBuild/{n}, XLA's releases" for n in (64, 128, 256, 512)}
     view.zoom = Zoom("n", 256, 1024)
     assert theirs() == {f"BM_HloReachabilityBuild/{n}, XLA's releases" for n in (256, 512)}
     view.results = simulated(study.experiment({"n": [256, 1024], "graph": "random"}).benchmarks())
     assert theirs() == set()
-    assert "releases" not in words(view.figure("overview"))
+    assert "releases" not in words(view.figure())
 
 
 def test_a_sweep_of_size_and_threads_gets_a_curve_for_each_count():
@@ -116,3 +116,9 @@ def test_a_recording_says_so_wherever_it_goes():
     assert "recorded" in view.table().lower()
     assert cost_model(view.judged()).source == "recorded"
     assert "recorded" in view.to_share().to_markdown().lower()
+
+
+def test_the_claim_does_not_stand_in_for_a_run_with_no_rows():
+    stopped = simulated([])
+    view = view_of(stopped, alone=stopped, overlays=overlays(xlalab.study("reachability")))
+    assert view.summary() == "There are no results."

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from xlalab.cli.output import Ascii, Format, Gate, Margin, OutputFormat, report
+from xlalab.cli.output import Ascii, Format, Gate, Margin, Output, OutputFormat, Plot, report
 from xlalab.errors import InputError
 
 _STANDARD_INPUT = "-"
@@ -23,7 +23,9 @@ def compare(
     base: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="FILE", help="A file of the base; repeat it for more. The other files are pooled."
+            metavar="FILE|SIDE",
+            help="A file of the base; repeat it for more. The other files are pooled. "
+            "For one file that holds a comparison, the side that is its base.",
         ),
     ] = None,
     from_: Annotated[
@@ -34,18 +36,19 @@ def compare(
     margin: Margin = None,
     gate: Gate = None,
     ascii: Ascii = False,
+    plot: Plot = None,
 ) -> None:
     """Judge benchmark results from any tool: what changed, what is noise and what matters."""
     from xlalab import formats
     from xlalab.formats.readers.decoding import MAX_BYTES
     from xlalab.results.gc_pause import without_collection
 
-    if _STANDARD_INPUT in (*files, *(base or ())) and (base or len(files) > 1):
+    if _STANDARD_INPUT in (*files, *(base or ())) and files != [_STANDARD_INPUT]:
         raise InputError("- must be the only file; beside others, name standard input as /dev/stdin")
     with without_collection():
         if files == [_STANDARD_INPUT]:
             content = sys.stdin.buffer.read(MAX_BYTES + 1)
-            results = formats.read_contents([("stdin", content)], margin=margin, format=from_)
+            results = formats.read_contents([("stdin", content)], base or (), margin=margin, format=from_)
         else:
             results = formats.read(*files, base=base or (), margin=margin, format=from_)
-        report(results, format, gate, ascii)
+        report(results, Output(format, gate, ascii, plot))

@@ -10,7 +10,9 @@ from xlalab.cli.output import (
     Format,
     Gate,
     Margin,
+    Output,
     OutputFormat,
+    Plot,
     ending_like_ctrl_c,
     measure_and_report,
 )
@@ -30,6 +32,7 @@ def duel(
     margin: Margin = None,
     gate: Gate = None,
     ascii: Ascii = False,
+    plot: Plot = None,
 ) -> None:
     """Run two Google Benchmark executables in turn, in random order, and compare them."""
     from xlalab.measure.duel import Duel, Settings
@@ -38,4 +41,4 @@ def duel(
     settings = Settings(filter, processes, min_time, timeout, DEFAULT_MARGIN if margin is None else margin)
     with ending_like_ctrl_c():
         contest = Duel(old, new, settings, out, resume=resume, overwrite=overwrite)
-        measure_and_report(contest, format, gate, ascii)
+        measure_and_report(contest, Output(format, gate, ascii, plot))

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import sysconfig
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -40,6 +41,8 @@ def lab(
     trust([] if notebook else copy_notebooks(folder))
     # The notebooks must run on this environment's kernel, even if the user has another called python3.
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")
+    # So that `!xlalab` works in a cell, though the environment was not activated.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     LabApp.launch_instance(argv=jupyter_arguments(folder, flags, notebook or TOUR))
 
 

@@ -2,23 +2,33 @@
 
 import contextlib
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from xlalab.cli.output import (
     Ascii,
+    Filter,
     Format,
     Gate,
     Margin,
+    Metrics,
+    Output,
     OutputFormat,
+    Plot,
+    Python,
     ending_like_ctrl_c,
     measure_and_report,
+    needs_ascii,
+    say,
 )
+from xlalab.document.characters import printable
 from xlalab.errors import InputError
 
 if TYPE_CHECKING:
+    from xlalab.measure.experiment import Experiment
     from xlalab.studies.study import Study
 
 
@@ -41,7 +51,7 @@ def run(
         str,
         typer.Argument(
             metavar="STUDY|PATH",
-            help="One that `xlalab list` shows, the .py file of your own, or an asv suite's folder.",
+            help="One that `xlalab list` shows, the .py file of your own, or an asv or pytest suite.",
         ),
     ],
     preset: Annotated[
@@ -55,12 +65,19 @@ def run(
     real: Annotated[
         bool, typer.Option("--real", help="Download XLA's releases around the change, and run those.")
     ] = False,
+    history: Annotated[
+        bool, typer.Option("--history", help="With --real: every minor release since, as a timeline.")
+    ] = False,
     against: Annotated[
-        str | None, typer.Option(metavar="REVISION", help="Run a suite on the working tree and on this.")
+        str | None,
+        typer.Option(metavar="REVISION", help="Run a suite on the working tree and on this, or on A..B."),
     ] = None,
-    filter: Annotated[
-        str | None, typer.Option(metavar="REGEX", help="Only the suite's benchmarks that match.")
-    ] = None,
+    filter: Filter = None,
+    metrics: Metrics = "time",
+    python: Python = None,
+    only_list: Annotated[
+        bool, typer.Option("--list", help="Show what a suite would run and about how long it takes.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to save the run.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Measure what --out still lacks.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out if it exists.")] = False,
@@ -68,34 +85,39 @@ def run(
     margin: Margin = None,
     gate: Gate = None,
     ascii: Ascii = False,
+    plot: Plot = None,
 ) -> None:
-    """Measure a study on this machine, or an asv suite against a revision."""
+    """Measure a study on this machine, or a suite against a revision."""
     from xlalab import studies
     from xlalab.measure import presets
     from xlalab.measure.run import Run
     from xlalab.results.records import DEFAULT_MARGIN
 
     presets.find(preset)  # before anything is downloaded or built
-    if against is not None and Path(study).suffix == ".py":
-        raise InputError(f"--against takes an asv suite's folder, and {study} is a file")
+    for_suites = {"--filter": filter, "--metrics": metrics != "time", "--python": python, "--list": only_list}
+    if history and not real:
+        raise InputError("--history goes with --real; for your own commits, use --against A..B")
     if against is not None:
-        from xlalab.measure.revisions.suite import suite_experiment
+        from xlalab.measure.revisions.suite import Suite
 
         _refuse("--against", {"--real": real, "--variants": variants, "--set": settings})
-        experiment = suite_experiment(Path(study), against, filter, _say)
+        suite = Suite(Path(study), filter, metrics.split(","), python)
+        experiment = suite.against(against)
+        if only_list:
+            _list(experiment, suite.seconds_for(experiment, presets.find(preset)))
     elif study not in studies.names() and Path(study).is_dir():
-        raise InputError(f"{study} is a folder: to run its asv suite, name a revision, as in --against main")
+        raise InputError(f"{study} is a folder: to run its suite, name a revision, as in --against main")
     elif real:
-        from xlalab.studies.releases import real_experiment
+        from xlalab.studies.releases import history_experiment, real_experiment
 
-        _refuse("--real", {"--filter": filter, "--variants": variants, "--set": settings})
-        experiment = real_experiment(_found(study), _say)
+        _refuse("--real", {**for_suites, "--variants": variants, "--set": settings})
+        experiment = (history_experiment if history else real_experiment)(_found(study), say)
     else:
-        _refuse("a study", {"--filter": filter})
+        _refuse("a study", for_suites)
         experiment = _found(study).experiment(_grid(settings or []), variants)
     margin = DEFAULT_MARGIN if margin is None else margin
     measuring = Run(experiment, preset, margin, out, resume=resume, overwrite=overwrite)
-    measure_and_report(measuring, format, gate, ascii)
+    measure_and_report(measuring, Output(format, gate, ascii, plot))
 
 
 def _found(study: str) -> "Study":
@@ -105,13 +127,16 @@ def _found(study: str) -> "Study":
         return studies.find(study)
 
 
-def _refuse(beside: str, options: dict[str, object]) -> None:
+def _refuse(beside: str, options: Mapping[str, object]) -> None:
     if given := [name for name, value in options.items() if value]:
         raise InputError(f"{given[0]} does not go with {beside}")
 
 
-def _say(words: str) -> None:
-    print(words, file=sys.stderr, flush=True)
+def _list(experiment: "Experiment", seconds: float) -> NoReturn:
+    print(*(printable(case.name, needs_ascii()) for case in experiment.cases), sep="\n")
+    count, time = len(experiment.cases), f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+    say(f"{count} benchmark{'s' * (count > 1)}: about {time}, and longer where a call or a set-up is slow")
+    raise typer.Exit
 
 
 def _grid(settings: list[str]) -> dict[str, list[str]]:

@@ -1,7 +1,17 @@
 """Results in, matplotlib Figure out."""
 
-from xlalab.plots.ablations import ablation
-from xlalab.plots.claims import scorecard_figure, study_figure
-from xlalab.plots.figures import overview
+import pkgutil
+from typing import Any
 
-__all__ = ["ablation", "overview", "scorecard_figure", "study_figure"]
+from xlalab.plots.ablations import ablation
+from xlalab.plots.figures import overview
+from xlalab.plots.of_study import releases_figure, study_figure
+
+__all__ = ["ablation", "overview", "releases_figure", "study_figure"]
+
+
+def __getattr__(name: str) -> Any:
+    """The scorecard's figure has its public name here, and is loaded only when it is asked for."""
+    if name != "scorecard_figure":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"xlalab.studies.scorecard.figure:{name}")

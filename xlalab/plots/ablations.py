@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from xlalab.errors import InputError
-from xlalab.formats.writers.amounts import amount
 from xlalab.plots import scales
-from xlalab.plots.figures import metric_label, origin, select
-from xlalab.plots.sheet import headed, label_right, shortened
+from xlalab.plots.figures import frame_of, metric_label, select
+from xlalab.plots.sheet import framed, label_right, shortened
 from xlalab.plots.style import INK, MUTED, colours, plain, tidy
 from xlalab.results import Results
+from xlalab.results.amounts import amount
 from xlalab.results.comparison import Comparison
 from xlalab.results.facets import spread
 
@@ -30,13 +30,14 @@ def ablation(results: Results, *, metric: str | None = None, title: str | None =
     if not cases:
         raise InputError("an ablation needs a case that was measured in two variants or more")
     shown = spread(list(cases.values()), _MOST_CASES)
-    caption = f"{origin(results, rows)} ? marks an inconclusive change."
+    caption = "? marks an inconclusive change."
     if len(shown) < len(cases):
         caption += f" Showing {len(shown)} of {len(cases)} cases."
     variants = list(dict.fromkeys(str(name) for row in rows for name in (row.base, row.variant)))
     lines = -(-len(shown) // 2)
-    title = title or f"{results.header.name}: what each variant is worth"
-    figure = headed(title, caption, {}, lines * (0.95 + 0.27 * len(variants)))
+    figure = framed(
+        frame_of(results, rows, title).with_footer(caption), {}, lines * (0.95 + 0.27 * len(variants))
+    )
     charts = list(figure.subplots(lines, min(2, len(shown)), squeeze=False).flat)
     longest = max(row.ratio or 1 for case in shown for row in case)
     for index, (axes, case) in enumerate(zip(charts, shown, strict=False)):
@@ -50,6 +51,7 @@ def ablation(results: Results, *, metric: str | None = None, title: str | None =
 def _draw(axes: Axes, rows: Sequence[Comparison], palette: Mapping[str, str], limit: float) -> None:
     variants, first = list(palette), rows[0]
     figures = dict.fromkeys(variants, "")
+    written = scales.ratio_labels([row.ratio or 1 for row in rows], first.metric)
     for row in rows:
         figures[row.base] = amount(row.base_value, row.metric)
         place, ratio = variants.index(str(row.variant)), row.ratio or 1
@@ -57,7 +59,7 @@ def _draw(axes: Axes, rows: Sequence[Comparison], palette: Mapping[str, str], li
         if row.interval:
             axes.hlines(place, row.interval[0], min(row.interval[1], limit), color=INK, linewidth=1.2)
         doubt = "?" if row.verdict == "inconclusive" else ""
-        figures[str(row.variant)] = f"{amount(row.value, row.metric)}  {scales.ratio_label(ratio)}{doubt}"
+        figures[str(row.variant)] = f"{amount(row.value, row.metric)}  {written(ratio)}{doubt}"
     for base in dict.fromkeys(row.base for row in rows):
         axes.barh(variants.index(base), 1, 0.66, color=palette[base])
     axes.axvline(1, color=MUTED, linewidth=0.8)

@@ -1,4 +1,4 @@
-"""Figures that say why: work counts against size, and the cost model."""
+"""Figures that say why: the parts of the time, work counts against size, and the cost model."""
 
 import itertools
 import math
@@ -16,17 +16,18 @@ from xlalab.errors import InputError, unknown
 from xlalab.explanation.cost import CostModel, cost_model
 from xlalab.explanation.scaling import Scaling
 from xlalab.explanation.work import Work
-from xlalab.formats.writers.amounts import amount
 from xlalab.plots import scales
 from xlalab.plots.figures import metric_label
-from xlalab.plots.sheet import sheet, shortened
+from xlalab.plots.parts import parts
+from xlalab.plots.sheet import Frame, sheet, shortened
 from xlalab.plots.style import INK, MUTED, colours, plain, tidy
 from xlalab.results import Results
+from xlalab.results.amounts import amount
 from xlalab.results.curves import ELEMENTS, Curve, find_curves
 from xlalab.results.records import Benchmark, Metric
 from xlalab.stats.growth import SIZES_TO_NAME
 
-__all__ = ["cost", "work"]
+__all__ = ["cost", "parts", "work"]
 
 _MAX_CURVES = 6
 _COLUMNS = 4
@@ -66,7 +67,9 @@ def work(counted: Work, counters: Iterable[str] | None = None, per_element: bool
     grids = [_grid(len(chosen)) for _, chosen in groups]
     caption = f"Counted in an instrumented build of the same source.{_left_out(len(curves))}"
     legend = {name: Line2D([], [], **style) for name, style in styles.items()}
-    figure, rows = sheet(f"Work in {counted.name}", caption, legend, [row for grid in grids for row in grid])
+    figure, rows = sheet(
+        Frame(f"Work in {counted.name}", caption), legend, [row for grid in grids for row in grid]
+    )
     unused = iter(rows)
     for (curve, chosen), grid in zip(groups, grids, strict=True):
         charts = [axes for row in itertools.islice(unused, len(grid)) for axes in row]
@@ -165,7 +168,7 @@ def cost(model: CostModel | Results) -> Figure:
     )
     caption += _left_out(len(model.scalings))
     title = f"Cost model of {', '.join(dict.fromkeys(scaling.curve.family for scaling in shown))}"
-    figure, rows = sheet(title, caption, _cost_legend(shown, palette), [(2.9, 3)] * len(shown))
+    figure, rows = sheet(Frame(title, caption), _cost_legend(shown, palette), [(2.9, 3)] * len(shown))
     for scaling, (whole, each, saved) in zip(shown, rows, strict=True):
         name, element, size = (
             metric_label(scaling.metric),
@@ -183,8 +186,8 @@ def cost(model: CostModel | Results) -> Figure:
 def _cost_legend(scalings: Sequence[Scaling], palette: dict[str, str]) -> dict[str, Artist]:
     legend: dict[str, Artist] = {}
     for name, colour in palette.items():
-        fits = [scaling.series[name].lasting_fit for scaling in scalings if name in scaling.series]
-        law = fits[0].law if len(fits) == 1 and fits[0] else None
+        curves = [scaling.series[name] for scaling in scalings if name in scaling.series]
+        law = curves[0].growth.law if len(curves) == 1 and curves[0].growth else None
         legend[f"{name}: {law}" if law else name] = Line2D([], [], color=colour, marker="o", markersize=4.5)
     gains = [gain for scaling in scalings for gain in scaling.gains.values()]
     if any(crossing.between for gain in gains for crossing in gain.crossings):
@@ -201,8 +204,8 @@ def _draw_costs(axes: Axes, scaling: Scaling, palette: dict[str, str], power: in
     drawn: list[float] = []
     for name, series in scaling.series.items():
         values = np.divide(series.values, np.power(series.sizes, power))
-        # With few sizes, or no law that fits, a fitted line would claim more than the sentences do.
-        described = series.growth and series.growth.candidates and len(series.sizes) >= SIZES_TO_NAME
+        # Where the sentences name no law, a fitted line would claim more than they do.
+        described = series.growth and series.growth.law and len(series.sizes) >= SIZES_TO_NAME
         axes.plot(series.sizes, values, "o" if described else "o:", color=palette[name], markersize=4.5)
         drawn += values.tolist()
         if series.growth and described:

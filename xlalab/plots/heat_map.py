@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,8 +10,9 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from xlalab.plots import scales, spots
-from xlalab.plots.sheet import sheet, shortened
+from xlalab.plots.sheet import Frame, sheet, shortened
 from xlalab.plots.style import INK, plain, tidy
+from xlalab.results.amounts import number
 from xlalab.results.comparison import Comparison
 from xlalab.results.curves import is_number, params_text
 from xlalab.results.facets import spread, varying
@@ -45,18 +46,18 @@ def heat_maps(rows: Sequence[Comparison], x: str | None = None) -> list[HeatMap]
     return [found for names, group in groups.items() for found in _maps(names, group, x)]
 
 
-def heat_map_figure(maps: Sequence[HeatMap], title: str, caption: str) -> Figure:
+def heat_map_figure(maps: Sequence[HeatMap], frame: Frame) -> Figure:
     shown = spread(maps, _MOST_MAPS)
     known = maps[0].rows[0].metric.direction_known
-    caption += " Blue is better, orange is worse;" if known else " Darker is a larger change, either way;"
+    caption = "Blue is better, orange is worse;" if known else "Darker is a larger change, either way;"
     caption += " ? marks an inconclusive cell, – one without a ratio."
     if len(shown) < len(maps):
         caption += f" Showing {len(shown)} of {len(maps)} maps."
-    heights = [0.95 + 0.34 * min(len(_values(each, each.y)), 14) for each in shown]
-    figure, axes = sheet(title, caption, {}, [(height, 1) for height in heights])
+    heights = [0.95 + 0.38 * min(len(_values(each, each.y)), 14) for each in shown]
+    figure, axes = sheet(frame.with_footer(caption), {}, [(height, 1) for height in heights])
     deepest = max([0.5, *(abs(_shade(row)) for each in shown for row in each.rows if row.ratio)])
     for each, (chart,) in zip(shown, axes, strict=True):
-        _draw(chart, replace(each, title="") if title.startswith(f"{each.title}:") else each, deepest)
+        _draw(chart, each, deepest)
     return figure
 
 
@@ -88,13 +89,14 @@ def _shade(row: Comparison) -> float:
 def _draw(axes: Axes, heat_map: HeatMap, deepest: float) -> None:
     xs, ys = _values(heat_map, heat_map.x), _values(heat_map, heat_map.y)
     shades = np.full((len(ys), len(xs)), np.nan)
+    written = scales.ratio_labels([row.ratio for row in heat_map.rows if row.ratio], heat_map.rows[0].metric)
     for row in heat_map.rows:
         column, line = xs.index(row.benchmark.params[heat_map.x]), ys.index(row.benchmark.params[heat_map.y])
-        spots.mark(axes, column, line, row)
+        spots.mark_cell(axes, column, line, row)
         text = "–"
         if row.ratio is not None and row.ratio > 0:
             shades[line, column] = _shade(row)
-            text = scales.ratio_label(row.ratio) + ("?" if row.verdict == "inconclusive" else "")
+            text = written(row.ratio).replace(" ", "\n") + ("?" if row.verdict == "inconclusive" else "")
         if max(len(xs), len(ys)) <= _MOST_LABELLED:
             ink = "white" if abs(shades[line, column]) > 0.72 * deepest else INK
             axes.text(column, line, text, ha="center", va="center", size=9 if len(xs) < 12 else 7, color=ink)
@@ -106,7 +108,7 @@ def _draw(axes: Axes, heat_map: HeatMap, deepest: float) -> None:
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     for axis, values in ((axes.xaxis, xs), (axes.yaxis, ys)):
-        labels = [scales.number_label(v) if is_number(v) else shortened(str(v), 20) for v in values]  # type: ignore[arg-type]
+        labels = [number(v) if is_number(v) else shortened(str(v), 20) for v in values]  # type: ignore[arg-type]
         room = 105 // (max(map(len, labels)) + 2) if axis is axes.xaxis else _MOST_LABELLED
         places = range(0, len(values), -(-len(values) // room))
         axis.set_ticks(places, [plain(labels[place]) for place in places])

@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
 
-from xlalab.formats.writers.amounts import amount
+from xlalab.results.amounts import BYTE_UNITS, amount, number, times
 from xlalab.results.records import Metric
 
 _CHARACTER, _LINE = 5.6, 17.0  # points that a tick label's character, and a line with its gap, take
 # Beyond about this log ratio the axis compresses, so that a 100× gain leaves a 10% one legible.
 _KNEE = 0.25
-_ROUND_RATIOS = [1, 0.5, 2, 0.1, 10, 0.01, 100, 1e-3, 1e3, 1e-4, 1e4, 1e-6, 1e6]
-_ROUND_RATIOS += [0.8, 1.2, 0.25, 4, 0.9, 1.1, 0.7, 1.5, 0.6, 0.05, 20]
+_LEAST_PERCENTAGE, _MOST_PERCENTAGE = 0.3, 2.0  # ratios
+_ROUND_FACTORS = [2, 10, 100, 1e3, 1e4, 1e6, 1.2, 4, 1.5, 1.1, 30]
 
 
 class _SpacedTicks(Locator):
@@ -47,7 +47,7 @@ def size_axis(axis: Axis, sizes: Iterable[float]) -> None:
         _scale(axis, "log")
     elif stops[-1] > 16:
         _scale(axis, "symlog", linthresh=min(abs(stop) for stop in stops if stop))
-    _ticks(axis, lambda *_: [stops[0], stops[-1], *stops], number_label)
+    _ticks(axis, lambda *_: [stops[0], stops[-1], *stops], number)
     low, high = axis.get_transform().transform(np.array([stops[0], stops[-1]]))
     pad = 0.05 * (high - low)
     _limits(axis, *axis.get_transform().inverted().transform(np.array([low - pad, high + pad])))
@@ -61,34 +61,51 @@ def value_axis(axis: Axis, values: Sequence[float], metric: Metric) -> None:
         _scale(axis, "log")
         pad = max(1.1, (max(values) / min(values)) ** 0.07)
         _limits(axis, min(values) / pad, max(values) * pad)
-        _ticks(axis, _round_values, lambda value: amount(value, metric))
+        rounded = _round_sizes if metric.unit in BYTE_UNITS else _round_values
+        _ticks(axis, rounded, lambda value: amount(value, metric))
     else:
-        _ticks(axis, MaxNLocator(5).tick_values, lambda value: amount(value, metric))
+        is_size = metric.unit in BYTE_UNITS and max(values) > 1
+        unit = 1024 ** math.floor(math.log(max(values), 1024)) if is_size else 1
+        _ticks(
+            axis,
+            lambda low, high: [unit * tick for tick in MaxNLocator(5).tick_values(low / unit, high / unit)],
+            lambda value: amount(value, metric),
+        )
 
 
-def ratio_axis(axis: Axis, ratios: Iterable[float]) -> None:
+def ratio_axis(axis: Axis, ratios: Sequence[float], metric: Metric) -> None:
     """Gains and losses of the same factor lie equally far from no change."""
     _scale(axis, "function", functions=(compressed, _expanded))
     places = compressed(np.array([0.97, 1.03, *ratios]))
     pad = 0.1 * np.ptp(places)
     _limits(axis, _expanded(places.min() - pad), _expanded(places.max() + pad))
-    _ticks(axis, _round_ratios, ratio_label)
+    _ticks(
+        axis,
+        _round_percentages if _suit_percentages(ratios) else _round_factors,
+        ratio_labels(ratios, metric),
+    )
 
 
 def compressed(ratio: Any) -> Any:
     return np.arcsinh(np.log(np.clip(ratio, 1e-30, 1e30)) / _KNEE)
 
 
-def ratio_label(ratio: float) -> str:
-    """A percentage, or a factor where the change is too large to read as a percentage."""
-    if not 0.095 < ratio < 2.005:
-        return f"×{number_label(float(f'{ratio:.2g}'))}"
-    percent = round((ratio - 1) * 100, 1 if 0.9 < ratio < 1.1 else 0)
-    return f"{percent:+g}%".replace("-", "−") if percent else "0%"
+def ratio_labels(ratios: Iterable[float], metric: Metric) -> Callable[[float], str]:
+    """One notation for them all: percentages, or factors where any change is too large for those."""
+
+    def percentage(ratio: float) -> str:
+        percent = round((ratio - 1) * 100, 1 if 0.9 < ratio < 1.1 else 0)
+        return f"{percent:+g}%".replace("-", "−") if percent else "0%"
+
+    def factor(ratio: float) -> str:
+        lower, higher = ("faster", "slower") if metric.name == "time" else ("lower", "higher")
+        return "same" if ratio == 1 else f"{times(ratio)} {lower if ratio < 1 else higher}"
+
+    return percentage if _suit_percentages(ratios) else factor
 
 
-def number_label(value: float) -> str:
-    return f"{value:,.0f}" if value == round(value) and abs(value) < 1e9 else f"{value:.4g}"
+def _suit_percentages(ratios: Iterable[float]) -> bool:
+    return all(_LEAST_PERCENTAGE <= ratio <= _MOST_PERCENTAGE for ratio in ratios)
 
 
 def _expanded(place: Any) -> Any:
@@ -104,9 +121,20 @@ def _round_values(low: float, high: float) -> Iterable[float]:
     return [multiple * 10.0**power for multiple in multiples for power in powers]
 
 
-def _round_ratios(low: float, high: float) -> Iterable[float]:
-    if low < 0.45 or high > 1.8:
-        return _ROUND_RATIOS
+def _round_sizes(low: float, high: float) -> Iterable[float]:
+    """Round in KiB and MiB, and not only in bytes."""
+    unit = 1024 ** max(0, math.floor(math.log(high, 1024)))
+    if high < 8 * low:
+        return [unit * tick for tick in _round_values(low / unit, high / unit)]
+    powers = range(math.floor(math.log2(low)), math.ceil(math.log2(high)) + 1)
+    return [2.0**power for step in (10, 2, 1) for power in powers if power % step == 0 and power >= 0]
+
+
+def _round_factors(low: float, high: float) -> Iterable[float]:
+    return [1, *(ratio for factor in _ROUND_FACTORS for ratio in (1 / factor, factor))]
+
+
+def _round_percentages(low: float, high: float) -> Iterable[float]:
     changes = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low - 1, high - 1)
     return [1 + change for change in sorted(changes, key=abs)]
 

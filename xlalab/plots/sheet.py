@@ -1,9 +1,9 @@
-"""A figure with a title, a caption and one legend above rows of charts."""
+"""A figure with a heading and one legend above rows of charts, and its provenance below them."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -13,48 +13,69 @@ from matplotlib.text import Text
 from xlalab.plots.style import INK, MUTED, WIDTH, new_figure, plain
 
 _LEFT = 0.12  # inches, as are the heights
-_TITLE, _TEXT_LINE, _LEGEND_LINE = 0.36, 0.17, 0.22
-_LINE_LENGTH = 135  # characters of small type across the figure
+_TITLE_LINE, _TEXT_LINE, _FOOTER_LINE, _LEGEND_LINE = 0.215, 0.18, 0.145, 0.22
+_TITLE_LETTERS, _TEXT_LETTERS, _FOOTER_LETTERS = 9.9, 13.6, 16.6  # that fit in an inch
+_MOST_HEADING_LINES = 4
+
+
+class Frame(NamedTuple):
+    """What stands around the charts."""
+
+    title: str
+    footer: str
+    subtitle: str = ""
+    width: float = WIDTH
+
+    def with_footer(self, more: str) -> "Frame":
+        return self._replace(footer=f"{self.footer} {more}".strip())
 
 
 def sheet(
-    title: str, caption: str, legend: Mapping[str, Artist], rows: Sequence[tuple[float, int]]
+    frame: Frame, legend: Mapping[str, Artist], rows: Sequence[tuple[float, int]]
 ) -> tuple[Figure, list[list[Axes]]]:
     """`rows` gives each row's height in inches and its number of charts."""
     heights = [height for height, _ in rows]
-    figure = headed(title, caption, legend, sum(heights))
+    figure = framed(frame, legend, sum(heights))
     # A grid for each row, so that the long names of one do not narrow the charts of the others.
     grid = figure.add_gridspec(len(rows), height_ratios=heights)
     cells = [grid[index].subgridspec(1, charts) for index, (_, charts) in enumerate(rows)]
     return figure, [list(cell.subplots(squeeze=False)[0]) for cell in cells]
 
 
-def headed(title: str, caption: str, legend: Mapping[str, Artist], body: float) -> Figure:
+def framed(frame: Frame, legend: Mapping[str, Artist], body: float) -> Figure:
     """A figure with `body` inches left for charts."""
-    lines = textwrap.wrap(caption, _LINE_LENGTH)
+    title = _wrapped(frame.title, frame.width * _TITLE_LETTERS, _MOST_HEADING_LINES)
+    subtitle = _wrapped(frame.subtitle, frame.width * _TEXT_LETTERS, _MOST_HEADING_LINES)
+    footer = _wrapped(frame.footer, frame.width * _FOOTER_LETTERS)
     labels = told_apart(list(legend), 60)
-    columns = _legend_columns(labels)
-    above_legend = _TITLE + _TEXT_LINE * len(lines)
-    head = above_legend + _LEGEND_LINE * -(-len(labels) // columns) + 0.08
-    height = head + body
+    columns = _legend_columns(labels, frame.width * _TEXT_LETTERS)
+    above_subtitle = 0.1 * bool(title) + _TITLE_LINE * len(title) + 0.02
+    above_legend = above_subtitle + _TEXT_LINE * len(subtitle)
+    head = above_legend + _LEGEND_LINE * -(-len(labels) // columns) + 0.03
+    foot = _FOOTER_LINE * len(footer) + 0.04
+    height = head + body + foot
 
-    figure = new_figure(WIDTH, height)
-    left = _LEFT / WIDTH
-    heading = plain(shortened(title, 80))
-    figure.text(left, 1 - 0.1 / height, heading, va="top", size=12, weight="bold", color=INK)
-    figure.text(left, 1 - _TITLE / height, plain("\n".join(lines)), va="top", size=8.5, color=MUTED)
+    figure = new_figure(frame.width, height)
+    left = _LEFT / frame.width
+    figure.text(left, 1 - 0.1 / height, "\n".join(title), va="top", size=11, weight="bold", color=INK)
+    figure.text(left, 1 - above_subtitle / height, "\n".join(subtitle), va="top", size=9, color=INK)
+    figure.text(left, 0.06 / height, "\n".join(footer), va="bottom", size=7.5, color=MUTED)
     if legend:
         figure.legend(
             list(legend.values()),
             [plain(label) for label in labels],
             loc="upper left",
-            bbox_to_anchor=(left, 1 - (above_legend + 0.04) / height),
+            bbox_to_anchor=(left, 1 - (above_legend + 0.06) / height),
             ncols=columns,
             **_LEGEND_STYLE,
         )
     engine: Any = figure.get_layout_engine()
-    engine.set(rect=(0, 0, 1, 1 - head / height), w_pad=0.1, h_pad=0.07, hspace=0)
+    engine.set(rect=(0, foot / height, 1, body / height), w_pad=0.1, h_pad=0.07, hspace=0)
     return figure
+
+
+def _wrapped(text: str, letters: float, most_lines: int | None = None) -> list[str]:
+    return textwrap.wrap(plain(text), int(letters), max_lines=most_lines, placeholder=" …")
 
 
 def label_right(axes: Axes, texts: Sequence[str]) -> list[Text]:
@@ -88,9 +109,9 @@ def told_apart(texts: Sequence[str], most: int) -> list[str]:
     return list(map(label, texts, short))
 
 
-def _legend_columns(labels: list[str]) -> int:
+def _legend_columns(labels: list[str], letters: float) -> int:
     widths = sorted((len(label) + 8 for label in labels), reverse=True)
-    return max((n for n in range(1, len(labels) + 1) if sum(widths[:n]) <= _LINE_LENGTH), default=1)
+    return max((n for n in range(1, len(labels) + 1) if sum(widths[:n]) <= letters), default=1)
 
 
 _LEGEND_STYLE: dict[str, Any] = {

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 
 from xlalab.errors import InputError
 from xlalab.plots import spots
-from xlalab.plots.sheet import sheet, shortened
+from xlalab.plots.sheet import Frame, sheet, shortened
 from xlalab.plots.style import MUTED, tidy
 from xlalab.results import Results
 from xlalab.results.comparison import Comparison
@@ -24,25 +24,27 @@ _HEIGHT = 3.2  # inches
 _IDEAL: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": "--"}
 
 
-def speed_up_figure(results: Results, rows: Sequence[Comparison], title: str, caption: str) -> Figure:
-    threads = results.header.threads or {}
+def speed_up_figure(results: Results, rows: Sequence[Comparison], frame: Frame) -> Figure:
+    sides = {label: results.header.side(label) for label in results.header.variants}
+    threads = {label: side.threads for label, side in sides.items() if side.threads}
     if len(set(threads.values())) < 2 or not rows:
         raise InputError("a speed-up needs a sweep over thread counts, such as threads=[1, 2, 4]")
     functions = defaultdict(list)
     for variant in sorted(threads, key=threads.__getitem__):
-        functions[variant.rpartition(", ")[0]].append(variant)
+        functions[replace(sides[variant], threads=None).label].append(variant)
     cases = spread(list(dict.fromkeys(row.benchmark.name for row in rows)), _MOST_CASES)
     colours = {case: colormaps["viridis"](0.85 * i / max(1, len(cases) - 1)) for i, case in enumerate(cases)}
     legend: dict[str, Artist] = {case: Line2D([], [], color=c, marker="o") for case, c in colours.items()}
     legend["ideal"] = Line2D([], [], **_IDEAL)
     layout = [(_HEIGHT, min(2, len(functions) - done)) for done in range(0, len(functions), 2)]
-    figure, grid = sheet(title, caption, legend, layout)
+    figure, grid = sheet(frame, legend, layout)
 
     for axes, (name, variants) in zip((a for row in grid for a in row), functions.items(), strict=True):
         counts = [threads[variant] for variant in variants]
         tidy(axes, shortened(name, 46), "threads", f"speed-up over {counts[0]} thread{'s' * (counts[0] > 1)}")
         axes.plot(counts, [count / counts[0] for count in counts], **_IDEAL)
-        judged = Results(replace(results.header, variants=tuple(variants)), results.records).comparisons
+        header = replace(results.header, variants=tuple(variants), bases={})
+        judged = Results(header, results.records).comparisons
         for place, case in enumerate(cases):
             own = [r for r in judged if (r.benchmark.name, r.metric) == (case, rows[0].metric) and r.ratio]
             # A little apart, so that the bars do not hide each other.

@@ -1,14 +1,19 @@
 """The look that all figures share. Nothing here touches pyplot or matplotlib's global settings."""
 
 import base64
+import functools
 import io
 import zlib
 from collections.abc import Iterable
 from typing import Any
 
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from xlalab.document.characters import to_ascii
 
 INK = "#22262b"
 MUTED = "#667079"
@@ -23,9 +28,19 @@ _NAMED = {"old": "#d55e00", "new": "#0072b2", "best": "#009e73"}
 _OTHERS = ("#cc79a7", "#e69f00", "#56b4e9", "#332288", "#999933", "#882255", "#44aa99", "#555555")
 VERDICT_COLOURS = {"better": "#007a59", "worse": "#b8420a", "same": "#4b5563", "inconclusive": "#8a8f98"}
 
+_USUAL_FONT = "DejaVu Sans"
+# For each character met so far that the usual font lacks: an installed font that has it, if any does.
+_other_fonts: dict[str, str | None] = {}
+
 
 class _Picture(Figure):
     """Shows itself in a notebook, which a bare Figure does only once pyplot is loaded."""
+
+    def draw(self, renderer: Any) -> None:
+        if fonts := [*dict.fromkeys(filter(None, _other_fonts.values()))]:
+            for text in self.findobj(Text):
+                text.set_fontfamily([*dict.fromkeys([*text.get_fontfamily(), *fonts])])
+        super().draw(renderer)
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         data = {"image/png": base64.b64encode(png(self)).decode(), "text/plain": "<Figure>"}
@@ -70,10 +85,37 @@ def colours(variants: Iterable[str]) -> dict[str, str]:
 
 
 def plain(text: object) -> str:
-    """Text that matplotlib shows as it is: no mathematics at `$`, and no legend entry hidden by `_`."""
-    shown = "".join(char if char.isprintable() or char == "\n" else " " for char in str(text))
+    """Text that matplotlib shows as it is: no mathematics at `$`, no legend entry hidden by `_`, no boxes."""
+    shown = "".join(map(_drawable, str(text)))
     shown = shown.replace("$", r"\$")
     return f"\N{ZERO WIDTH SPACE}{shown}" if shown.startswith("_") else shown
+
+
+def _drawable(char: str) -> str:
+    """A character that no installed font has is spelled out."""
+    if not char.isprintable():
+        return char if char == "\n" else " "
+    if char.isascii() or _has(_USUAL_FONT, char):
+        return char
+    if char not in _other_fonts:
+        # Last Resort draws a box for every character.
+        fonts = (font for font in font_manager.fontManager.ttflist if "Last Resort" not in font.name)
+        names = (font.name for font in fonts if ord(char) in _characters(font.fname))
+        _other_fonts[char] = next((name for name in names if _has(name, char)), None)
+    return char if _other_fonts[char] else to_ascii(char)
+
+
+def _has(family: str, char: str) -> bool:
+    faces = (font_manager.FontProperties(family=[family], weight=weight) for weight in ("normal", "bold"))
+    return all(ord(char) in _characters(font_manager.findfont(face)) for face in faces)
+
+
+@functools.cache
+def _characters(font_file: str) -> frozenset[int]:
+    try:
+        return frozenset(font_manager.get_font(font_file).get_charmap())
+    except (OSError, RuntimeError):  # It was removed since matplotlib listed it.
+        return frozenset()
 
 
 def png(figure: Figure, *, quickly: bool = False) -> bytes:

@@ -12,10 +12,10 @@ from matplotlib.patches import Patch, Rectangle
 
 from xlalab.errors import InputError
 from xlalab.plots import spots
-from xlalab.plots.scales import number_label
-from xlalab.plots.sheet import sheet, shortened, told_apart
+from xlalab.plots.sheet import Frame, sheet, shortened, told_apart
 from xlalab.plots.style import INK, MUTED, VERDICT_COLOURS, plain, tidy
 from xlalab.results import Results
+from xlalab.results.amounts import number
 from xlalab.results.comparison import Comparison
 from xlalab.results.facets import Facet
 from xlalab.results.winners import Standing, standings
@@ -28,7 +28,7 @@ _MOST_LEVEL_CHARACTERS = 75  # with more in all, the column labels are turned up
 
 
 def winners_figure(
-    results: Results, rows: Sequence[Comparison], facets: Sequence[Facet], title: str, caption: str
+    results: Results, rows: Sequence[Comparison], facets: Sequence[Facet], frame: Frame
 ) -> Figure:
     variants = results.header.variants
     if results.header.bases or len(variants) < 2 or not rows or not rows[0].metric.direction_known:
@@ -43,14 +43,14 @@ def winners_figure(
         "the lead changes hands": Line2D([], [], color=INK, linewidth=2),
     }
     heights = [(_LINE * len(variants) + (0.9 if facet.x else 1.7), 1) for facet in facets]
-    figure, grid = sheet(title, caption, legend, heights)
+    figure, grid = sheet(frame, legend, heights)
     for (axes,), facet in zip(grid, facets, strict=True):
         tidy(axes, shortened(facet.title, 70) if len(facets) > 1 else "", shortened(facet.x or "", 40))
         _draw(axes, facet, variants, found)
         columns = {case.name: column for column, case in enumerate(facet.in_order())}
         for row in rows:
             if row.benchmark.name in columns and row.variant:
-                spots.mark(axes, columns[row.benchmark.name], variants.index(row.variant), row)
+                spots.mark_cell(axes, columns[row.benchmark.name], variants.index(row.variant), row)
     return figure
 
 
@@ -65,9 +65,7 @@ def _draw(axes: Axes, facet: Facet, variants: Sequence[str], found: Mapping[str,
                 axes.text(column, line, text, ha="center", va="center", size=8, color=ink)
         if standing.overtakes:
             axes.axvline(column - 0.5, color=INK, linewidth=2)
-    labels = [
-        number_label(facet.position(c) or 0) if facet.x else plain(shortened(c.name, 24)) for c in cases
-    ]
+    labels = [number(facet.position(c) or 0) if facet.x else plain(shortened(c.name, 24)) for c in cases]
     turned = max(map(len, labels)) * len(labels) > _MOST_LEVEL_CHARACTERS
     axes.set_xticks(range(len(cases)), labels, rotation=90 * turned)
     axes.set_yticks(range(len(variants)), list(map(plain, told_apart(variants, 36))))

@@ -10,8 +10,8 @@ import ipywidgets as w
 
 from xlalab.errors import InputError
 from xlalab.measure.grid import Grid, as_values
-from xlalab.plots.scales import number_label
 from xlalab.plots.sheet import told_apart
+from xlalab.results.amounts import number
 from xlalab.results.curves import is_number
 from xlalab.studies.parameter import Parameter, Size
 from xlalab.studies.study import Study
@@ -44,7 +44,7 @@ class Several(w.HBox):
         return [value for value, toggle in zip(self._values, self.children, strict=True) if toggle.value]
 
 
-class Span(w.HBox):
+class Span:
     """A run of the stops on a slider, or any values that the user writes instead."""
 
     def __init__(
@@ -55,13 +55,17 @@ class Span(w.HBox):
         read: Callable[[str], Any] = str,
     ) -> None:
         self._stops, self._read = stops, read
-        self.slider = w.SelectionRangeSlider(options=[(number_label(s), s) for s in stops], value=ends)
-        self.text = w.Text(placeholder="or values: 100 250 1000", layout={"width": "200px"})
+        # Both speak up only when the hand has let go, so that a drag starts one run.
+        options = [(number(stop), stop) for stop in stops]
+        self.slider = w.SelectionRangeSlider(options=options, value=ends, continuous_update=False)
+        self.text = w.Text(placeholder="or values: 100 250 1000", continuous_update=False)
         self.slider.observe(lambda _: setattr(self.text, "value", ""), "value")
         for each in (self.slider, self.text):
             each.observe(lambda _: changed(), "value")
-        super().__init__([self.slider if len(stops) > 1 else w.Label(number_label(stops[0])), self.text])
-        self.add_class("xlalab-row")
+
+    @property
+    def range(self) -> w.Widget:
+        return self.slider if len(self._stops) > 1 else w.Label(number(self._stops[0]))
 
     def chosen(self) -> list[Any]:
         # The slider shows "4,096", so that is how it may be typed; "64,512" could be one value or two.
@@ -76,11 +80,26 @@ class Span(w.HBox):
 
 
 class GridControls(w.VBox):
-    """A control for each parameter. `changed` is called whenever one moves."""
+    """A control for each parameter. The slider of the one called `size` stands apart, beside the figure."""
 
-    def __init__(self, axes: Mapping[str, Several | Span], tooltips: Mapping[str, str]) -> None:
-        self.axes = axes
-        super().__init__([field(name, axis, tooltip=tooltips.get(name, "")) for name, axis in axes.items()])
+    def __init__(
+        self, axes: Mapping[str, Several | Span], tooltips: Mapping[str, str], size: str | None
+    ) -> None:
+        self.axes, self.size, fields = axes, [], []
+        for name, axis in axes.items():
+            named = functools.partial(field, name, tooltip=tooltips.get(name, ""))
+            if isinstance(axis, Several):
+                fields.append(named(axis))
+            elif name == size:
+                self.size.append(named(axis.range))
+                fields.append(named(axis.text))
+            else:
+                fields.append(named(axis.range, axis.text))
+        super().__init__(fields)
+
+    def first_grids(self) -> list[Grid | None]:
+        """Those that are likely to be measured first."""
+        return [self.grid()]
 
     def grid(self) -> Grid:
         return {name: axis.chosen() for name, axis in self.axes.items()}
@@ -97,7 +116,8 @@ def own_controls(grid: Grid, changed: Callable[[], None]) -> GridControls:
             axes[name] = Span(stops, (stops[0], stops[-1]), changed, read)
         else:
             axes[name] = Several(values, range(len(values)), changed)
-    return GridControls(axes, {})
+    stops_of = {name: len(axis.slider.options) for name, axis in axes.items() if isinstance(axis, Span)}
+    return GridControls(axes, {}, max(stops_of, key=stops_of.__getitem__, default=None))
 
 
 def _typed_number(name: str, whole: bool, word: str) -> float:
@@ -114,19 +134,26 @@ class StudyControls(w.VBox):
         self._changed = changed
         self.mode = w.ToggleButtons(options=[called, "sweep"])
         self.mode.tooltips = [f"The {called} cases", "Every combination of the values below"]
+        sizes = [each for each in study.parameters if isinstance(each, Size)]
         self.parameters = GridControls(
             {each.name: _control(each, self._moved) for each in study.parameters},
             {each.name: f"{each.description} ({each.valid})" for each in study.parameters},
+            next((each.name for each in sorted(sizes, key=lambda each: not each.sweep)), None),
         ).add_class("xlalab-unused")
+        self.size = self.parameters.size
         self.mode.observe(lambda _: self._mode_changed(), "value")
         super().__init__([field("cases", row(self.mode)), self.parameters])
 
     def grid(self) -> Grid | None:
         return self.parameters.grid() if self.mode.value == "sweep" else None
 
+    def first_grids(self) -> list[Grid | None]:
+        return [self.parameters.grid(), None]
+
     def _moved(self) -> None:
+        if self.mode.value == "sweep":
+            self._changed()
         self.mode.value = "sweep"
-        self._changed()
 
     def _mode_changed(self) -> None:
         mark = self.parameters.remove_class if self.mode.value == "sweep" else self.parameters.add_class

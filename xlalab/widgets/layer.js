@@ -32,7 +32,7 @@ function render({ model, el }) {
   function show(point) {
     current = point;
     ring.hidden = tip.hidden = !point;
-    for (const row of el.closest(".xlalab-page")?.querySelectorAll("tr[data-row]") ?? []) {
+    for (const row of el.closest(".xlalab-panel")?.querySelectorAll("tr[data-row]") ?? []) {
       row.classList.toggle("xlalab-marked", row.dataset.row === point?.row && !point.beside);
     }
     if (!point) return;
@@ -63,7 +63,9 @@ function render({ model, el }) {
 
   function nearest([x, y]) {
     const distance = (p) => Math.hypot((p.x - x) * surface.clientWidth, (p.y - y) * surface.clientHeight);
-    return spots().points.filter((p) => distance(p) <= REACH).sort((a, b) => distance(a) - distance(b))[0];
+    const holds = ([left, top, width, height]) => x >= left && x <= left + width && y >= top && y <= top + height;
+    const near = spots().points.filter((p) => (p.cell ? holds(p.cell) : distance(p) <= REACH));
+    return near.sort((a, b) => distance(a) - distance(b))[0];
   }
 
   surface.onpointermove = (event) => {
@@ -103,6 +105,7 @@ function render({ model, el }) {
 
   function update() {
     const focused = legend.contains(document.activeElement) ? document.activeElement.title : null;
+    surface.dataset.rows = new Set(spots().points.filter((p) => !p.beside).map((p) => p.row)).size;
     legend.replaceChildren();
     for (const { series, box, hidden } of spots().legend) {
       const button = add(legend, "button", "");

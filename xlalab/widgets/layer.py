@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from xlalab.plots.spots import Spots, spots_of
 from xlalab.results.comparison import Comparison
-from xlalab.widgets.models.view import Zoom, about
+from xlalab.widgets.models.view import Zoom
 
 
 class Listener(Protocol):
@@ -32,16 +32,17 @@ class Layer(anywidget.AnyWidget):
         super().__init__()
         self.add_class("xlalab-layer")
         self._listener, self._catching = listener, catching
-        self._found = Spots([], [], {})
+        self._found = Spots([], [], [])
         self.on_msg(lambda _, message, __: self.answer(message))
 
     def cover(self, figure: Figure | None) -> None:
         """Sends the browser the places of the figure's points. The figure must have been drawn."""
-        self._found = found = spots_of(figure) if figure else Spots([], [], {})
+        self._found = found = spots_of(figure) if figure else Spots([], [], [])
         seen: dict[tuple[int, str], int] = {}
         points = []
         has_own = any(point.row.source != "published" for point in found.points)
-        for x, y, chart, row, of in found.points:
+        for spot in found.points:
+            x, y, chart, row, of, cell = spot
             seen[chart, row.key] = seen.get((chart, row.key), 0) + 1
             beside = bool(of) or (row.source == "published" and has_own)
             place = {
@@ -50,13 +51,13 @@ class Layer(anywidget.AnyWidget):
                 "chart": chart,
                 "id": f"{row.key} {seen[chart, row.key]}",
             }
-            points.append(place | {"row": row.key, "beside": beside, "text": about(row, of)})
+            points.append(place | {"row": row.key, "beside": beside, "cell": cell, "text": spot.words})
         self.spots = {
             "points": points,
             "charts": [{"box": chart.box, "curves": chart.parameter is not None} for chart in found.charts],
             "legend": [
                 {"series": series, "box": box, "hidden": series in self._listener.hidden}
-                for series, box in found.legend.items()
+                for series, box in found.names
             ],
         }
 

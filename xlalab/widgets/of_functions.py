@@ -36,6 +36,7 @@ def panel(
     metrics: Sequence[str] = ("time",),
     inputs: int | None = None,
     threads: Sequence[int] | None = None,
+    isolate: bool = True,
 ) -> Panel:
     """A panel for your own functions. The arguments are those of `sweep`."""
     axes = {key: as_values(key, given) for key, given in grid.items()} if isinstance(grid, Mapping) else grid
@@ -48,14 +49,15 @@ def panel(
         metrics=metrics,
         inputs=inputs,
         threads=threads,
+        isolate=isolate,
     )
     build(variants, grid=axes, **helpers)  # refuses what `sweep` would
     check_margin(margin)
-    given = Given(variants, helpers)
+    given, helping = Given(variants), Given(helpers)
 
     def experiment(chosen: Grid | None, names: list[str]) -> Experiment:
-        functions, latest = given.now()
-        return build({label: functions[label] for label in names}, grid=chosen, **helpers | latest)
+        functions = given.now()
+        return build({label: functions[label] for label in names}, grid=chosen, **helping.now())
 
     return Panel(
         Subject(
@@ -67,6 +69,7 @@ def panel(
             preset=presets.find(preset),
             margin=margin,
             destination=Destination(out, resume, overwrite),
+            left_behind=lambda: [*given.left_behind(), *helping.left_behind()],
         ),
         lambda changed: own_controls(axes or {}, changed),
     )

@@ -1,8 +1,10 @@
 """Tabs whose pages are drawn only when they are looked at."""
 
 import base64
+import contextlib
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import ipywidgets as w
 from matplotlib.figure import Figure
@@ -30,7 +32,7 @@ class Page(w.VBox):
         self._content = content
         self.image = w.Image(format="png", layout={"display": "none"})
         self.text, self.problem = prose_box(), Message()
-        self.layer = listener and Layer(listener, self.problem.catching)
+        self.layer = listener and Layer(listener, self._catching)
         picture = w.Box([self.image, self.layer] if self.layer else [self.image]).add_class("xlalab-picture")
         super().__init__([*controls, self.problem, picture, self.text])
         self.add_class("xlalab-page")
@@ -39,12 +41,10 @@ class Page(w.VBox):
         picture, text, figure = b"", "", None
         with drawing, without_collection():  # a full collection can double the time of a draw
             self.problem.value = ""
-            with self.problem.catching():
+            with self._catching():
                 try:
                     for part in self._content():
                         if isinstance(part, Figure):
-                            if text:  # a table need not wait for its figure
-                                self.text.value = text
                             picture, self.image.width = png(part, quickly=True), shown_width(part)
                             figure = part
                         else:
@@ -52,9 +52,16 @@ class Page(w.VBox):
                 except InputError as error:  # this view does not apply to these results
                     text += hint(f"Nothing to show: {error}.")
             set_visible(self.image, bool(picture))
+            set_visible(self.text, bool(text))
             self.image.value, self.text.value = picture, text
             if self.layer:
                 self.layer.cover(figure)
+
+    @contextlib.contextmanager
+    def _catching(self) -> Iterator[None]:
+        with self.problem.catching():
+            yield
+        set_visible(self.problem, bool(self.problem.value))
 
     def as_html(self) -> str:
         return picture_html(self.image) + self.text.value
@@ -68,32 +75,21 @@ def picture_html(image: w.Image) -> str:
 class Tabs(w.VBox):
     """Buttons and pages. The stock tabs stop answering once JupyterLab has rebuilt them out of view."""
 
-    def __init__(self, pages: Mapping[str, Page]) -> None:
+    def __init__(self, pages: Mapping[str, "Page | Tabs"]) -> None:
         self.pages = pages
-        self._stale = set(pages)
         self.bar = w.ToggleButtons(options=list(pages)).add_class("xlalab-tabs")
+        set_visible(self.bar, len(pages) > 1)
         super().__init__([self.bar, *pages.values()])
-        self.bar.observe(lambda _: self._draw_open_page(), "value")
+        self.bar.observe(lambda _: self.refresh(), "value")
         self._show_open_page()
 
-    def select(self, title: str) -> Page:
+    def select(self, title: str) -> Any:
         self.bar.value = title
         return self.pages[title]
 
     def refresh(self) -> None:
-        self._stale = set(self.pages)
-        self._draw_open_page()
-
-    def drawn(self, title: str) -> Page:
-        """The page, up to date whether it is open or not."""
-        if title in self._stale:
-            self._stale.discard(title)
-            self.pages[title].refresh()
-        return self.pages[title]
-
-    def _draw_open_page(self) -> None:
         self._show_open_page()
-        self.drawn(self.bar.value)
+        self.pages[self.bar.value].refresh()
 
     def _show_open_page(self) -> None:
         for title, page in self.pages.items():

@@ -11,7 +11,7 @@ import ipywidgets as w
 from IPython.display import display, update_display
 
 from xlalab.errors import XlalabError
-from xlalab.widgets.notebook import Keeper, when_its_cell_runs_again
+from xlalab.widgets.notebook import Keeper, current_cell, when_its_cell_runs_again
 
 _STYLE, _SAVED_STYLE = (
     resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
@@ -49,6 +49,7 @@ class Frame(w.VBox):
 
     def _ipython_display_(self) -> None:
         """A saved widget shows "model not found", so a static copy follows it, which a live panel hides."""
+        self._keeper.cell = current_cell()
         display(self._repr_mimebundle_(), raw=True)
         display(self._saved_output(), raw=True, display_id=self.model_id)
         self._displayed = True

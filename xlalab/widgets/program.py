@@ -20,6 +20,7 @@ _EXAMPLE = "transformer2.before.hlo"
 _NAMES_OFFERED = 2000  # a browser is slow with more; any other name can still be typed
 # Running all cells makes the panel anew, and must not swap the reader's dump for the example.
 _last_opened: list[tuple[hlo.Module, str]] = []
+_last_chosen: dict[str, str] = {}  # each module's computation, by name
 
 
 class ProgramPanel(parts.Frame):
@@ -67,8 +68,9 @@ class ProgramPanel(parts.Frame):
             module.computations, key=lambda each: (each is not module.entry, -len(each.instructions))
         )
         labels = [f"{each.name} ({len(each.instructions):,} instructions)" for each in by_size]
+        chosen = next((each for each in by_size if each.name == _last_chosen.get(module.name)), module.entry)
         self.computations.options = list(zip(labels, by_size, strict=True))
-        self.computations.value = module.entry
+        self.computations.value = chosen
         self._keep_outcome()
 
     def _outcome(self) -> str:
@@ -103,6 +105,7 @@ class ProgramPanel(parts.Frame):
     def _computation_chosen(self) -> None:
         if self.computation is None:
             return
+        _last_chosen[self.module.name] = self.computation.name
         with self.answer.catching():
             self.map = reachability.build(self.computation)
             self.first.options = self.second.options = self.map.nodes[:_NAMES_OFFERED]

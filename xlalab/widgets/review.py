@@ -11,18 +11,24 @@ from xlalab.results.records import DEFAULT_MARGIN
 from xlalab.widgets import parts
 from xlalab.widgets.models.review import Review
 from xlalab.widgets.models.view import View
+from xlalab.widgets.notebook import current_cell
 from xlalab.widgets.viewer import Viewer
+
+# By cell and first text. Running all cells makes a panel anew, and must not lose what the reader gave it.
+_given: dict[tuple[str, str], Review] = {}
 
 
 class ReviewPanel(parts.Frame):
     """`results` holds what is shown, against the chosen base and margin; None when nothing was read."""
 
-    def __init__(self, text: str) -> None:
-        self.review = Review(text)
+    def __init__(self, review: Review) -> None:
+        self.review = review
         self._read: Results | None = None
         self._filling = False
         self.message = parts.Message().add_class("xlalab-status")
-        self.paste = w.Textarea(text, rows=9, placeholder="Paste a benchmark table, or a whole pull request")
+        self.paste = w.Textarea(
+            review.text, rows=3, placeholder="Paste a benchmark table, or a whole pull request"
+        )
         self.upload = w.FileUpload(multiple=True, description="Add files", tooltip="Old first, then new")
         self.path = parts.path_box(
             lambda path: self._change(lambda: self.review.add_path(path)), self.message
@@ -35,7 +41,9 @@ class ReviewPanel(parts.Frame):
         pooling = "Optional: these files are the base, and all others are pooled into one variant"
         self._pooling = parts.field("base files", self.base_files, w.HTML(parts.hint(pooling)))
         self.base = w.Dropdown(description="base")
-        self.viewer = Viewer(View("paste a table or add files"), [self.base])
+        self.viewer = Viewer(
+            View("paste a table or add files"), choices=[self.base], changed=self._keep_outcome
+        )
         inputs = parts.row(self.upload, self.path, self.clear_button, self.message)
         super().__init__(self.paste, inputs, self.files, self._sources, self._pooling, self.viewer)
 
@@ -55,7 +63,7 @@ class ReviewPanel(parts.Frame):
         return self.viewer.picture()
 
     def clear(self) -> None:
-        self._change(lambda: setattr(self, "review", Review()))
+        self._change(lambda: vars(self.review).update(vars(Review())))
 
     def _outcome(self) -> str:
         return self.viewer.as_html()
@@ -77,6 +85,8 @@ class ReviewPanel(parts.Frame):
             self._read = review.read()
             what = ", ".join(review.readable) if review.shows_files else "the text"
             self.message.say(f"Read {what}." if self._read else "")
+            if review.shows_files and review.text_problem:
+                self.message.value += " " + parts.problem(f"The text is left out: {review.text_problem}")
         self._filling = True
         try:
             self._show_inputs()
@@ -119,9 +129,9 @@ class ReviewPanel(parts.Frame):
         if margin is None:  # A saved run brings its own.
             margin = read.header.margin if read else DEFAULT_MARGIN
         self.viewer.change(results=read and self.review.against_base(read), margin=margin)
-        self._keep_outcome()
 
 
 def review_panel(text: str = "") -> ReviewPanel:
     """A paste box and a file upload, with the figures and verdicts of whatever they are given."""
-    return ReviewPanel(text)
+    cell = current_cell()
+    return ReviewPanel(_given.setdefault((cell, text), Review(text)) if cell else Review(text))

@@ -13,6 +13,7 @@ from xlalab.formats.writers.json_table import to_json
 from xlalab.plots.report import to_report
 from xlalab.results import Results, runfile
 from xlalab.widgets import parts
+from xlalab.widgets.notebook import notebook_folder
 from xlalab.widgets.pages import Page
 
 _DOWNLOADS: dict[str, tuple[str, Callable[[Results], str]]] = {
@@ -49,7 +50,7 @@ class SharePage(Page):
         with self.message.catching():
             if not self.path.value.strip():
                 raise InputError("give the file a name")
-            path = Path(self.path.value.strip()).expanduser()
+            path = notebook_folder() / Path(self.path.value.strip()).expanduser()
             if path.exists():
                 raise InputError(f"{path} exists; choose another name")
             self._results().save(path)

@@ -1,6 +1,7 @@
-"""The figures and the table of any Results, as tabs."""
+"""Any Results: the answer, the figure, and all else in a few groups under them."""
 
 import functools
+import html
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
@@ -9,55 +10,78 @@ from matplotlib.figure import Figure
 
 from xlalab import explanation
 from xlalab.plots import explanation as explanation_plots
-from xlalab.plots.scales import number_label
+from xlalab.plots.figures import VIEWS
+from xlalab.plots.style import WIDTH, png
 from xlalab.results import Results
+from xlalab.results.amounts import number
 from xlalab.results.comparison import Comparison
 from xlalab.widgets.models.view import View, Zoom
-from xlalab.widgets.pages import Page, Tabs
-from xlalab.widgets.parts import Message, button, hint, row, set_options, set_visible
+from xlalab.widgets.pages import Page, Tabs, drawing, picture_html
+from xlalab.widgets.parts import Message, button, field, hint, row, set_options, set_visible
 from xlalab.widgets.share import SharePage
+
+_WIDTH_BESIDE_CONTROLS = 7.2  # inches
 
 
 class Viewer(w.VBox):
     def __init__(
         self,
         view: View,
-        controls: Sequence[w.Widget],
-        pages: Mapping[str, Page] | None = None,
         *,
+        buttons: Sequence[w.Widget] = (),
+        beside: Sequence[w.Widget] = (),
+        below: Sequence[w.Widget] = (),
+        choices: Sequence[w.Widget] = (),
+        groups: Mapping[str, Page] | None = None,
+        why: Mapping[str, Page] | None = None,
         when_zoomed: Sequence[w.Widget] = (),
         open_case: Callable[[Comparison], None] = lambda row: None,
-        speed_up: bool = False,
+        changed: Callable[[], None] = lambda: None,
     ) -> None:
-        """`controls`, `pages` and `when_zoomed` join the viewer's own."""
-        self.view, self.open_case = view, open_case
+        """`buttons` stand by the answer, `beside` and `below` by the figure. The rest joins its own."""
+        self.view, self.open_case, self._changed = view, open_case, changed
+        self._width = _WIDTH_BESIDE_CONTROLS if beside else WIDTH
         self._changing = threading.RLock()
         self._filling = False
+        self.answer = w.HTML().add_class("xlalab-answer")
+        self.figure = Page(self._figure, listener=self).add_class("xlalab-figure")
         self.metric, self.family = w.Dropdown(description="metric"), w.Dropdown(description="family")
+        self.kind = w.ToggleButtons(options=VIEWS)
         self.along = w.Dropdown(description="x axis")
         self.margin = w.BoundedFloatText(view.margin, min=0, max=99, step=0.5, description="margin, %")
         self.margin.layout.width = "140px"
         self.margin.tooltip = "A change must lie wholly beyond this to be called better or worse"
+        self.on_curves = w.Checkbox(description="published and released times on the curves", indent=False)
+        set_visible(self.on_curves, any(overlay.rows for overlay in view.overlays))
         self._range = Message()
         self.whole_button = button("Zoom out", lambda: self.zoom(None), "Show all sizes")
         self._zoom_bar = row(self._range, self.whole_button, *when_zoomed)
         set_visible(self._zoom_bar, False)
-        views = ["Per element", "Heat map", "Best", *["Speed-up"] * speed_up]
+        self.why = Tabs({**(why or {}), "Cost model": Page(self._cost)})
         self.tabs = Tabs(
             {
-                "Overview": Page(self._overview, listener=self),
-                **{
-                    name: Page(functools.partial(self._figure, name.lower()), listener=self) for name in views
-                },
-                "Cost model": Page(self._cost),
-                **(pages or {}),
+                "Table": Page(self._table),
+                "Figure": Page(
+                    list, field("view", self.kind), field("", self.along, self.margin, self.on_curves)
+                ),
+                **(groups or {}),
+                "Why": self.why,
                 "Share": SharePage(view.to_share),
             }
         )
-        for name in ("metric", "family", "along", "margin"):
+        for name in ("metric", "family", "along", "margin", "kind", "on_curves"):
             getattr(self, name).observe(functools.partial(self._chosen, name), "value")
-        choices = row(*controls, self.metric, self.family, self.along, self.margin)
-        super().__init__([choices, self._zoom_bar, self.tabs])
+        side = [w.VBox(beside).add_class("xlalab-side")] if beside else []
+        super().__init__(
+            [
+                w.HBox([self.answer, *buttons]).add_class("xlalab-head"),
+                w.HBox([self.figure, *side]).add_class("xlalab-stage"),
+                self._zoom_bar,
+                *below,
+                row(*choices, self.metric, self.family),
+                self.tabs,
+            ]
+        )
 
     @property
     def shown(self) -> Results | None:
@@ -84,44 +108,52 @@ class Viewer(w.VBox):
                 self._show_choices()
             finally:
                 self._filling = False
+            self.answer.value = f"{hint(self.view.label)}<p>{html.escape(self.view.summary())}</p>"
+            self.figure.refresh()
             self.tabs.refresh()
+        if not self.view.measuring:
+            self._changed()
 
     def picture(self) -> bytes:
-        return bytes(self.tabs.pages["Overview"].image.value)
+        """The figure with its own heading, for where the panel is not."""
+        if not self.figure.image.value:
+            return b""
+        with drawing:
+            return png(self.view.figure(), quickly=True)
 
     def as_html(self) -> str:
-        return self.tabs.drawn("Overview").as_html() if self.shown else ""
+        if not self.shown:
+            return ""
+        answer = f"<p><b>{html.escape(self.view.summary())}</b></p>"
+        return answer + picture_html(self.figure.image) + self.view.table()
 
     def _chosen(self, name: str, change: Mapping[str, object]) -> None:
         with self._changing:
             if not self._filling:
-                self.change(**{name: change["new"]})
+                self.change(**{name: None if change["new"] == "" else change["new"]})
 
     def _show_choices(self) -> None:
         view = self.view
         for control, unset, names, value in (
-            (self.family, [("all", None)], view.families, view.family),
+            (self.family, [("all", "")], view.families, view.family),
             (self.metric, [], view.metrics, view.metric),
-            (self.along, [("automatic", None)], view.axes, view.along),
+            (self.along, [("automatic", "")], view.axes, view.along),
         ):
             set_options(control, [*unset, *((name, name) for name in names)], value)
             set_visible(control, len(names) > 1)
         self.margin.value = view.margin
         set_visible(self._zoom_bar, view.zoom is not None)
         if view.zoom:
-            low, high = (number_label(float(f"{end:.3g}")) for end in view.zoom[1:])
+            low, high = (number(float(f"{end:.3g}")) for end in view.zoom[1:])
             self._range.say(f"{view.zoom.parameter} from {low} to {high}")
 
-    def _figure(self, kind: str) -> Iterator[Figure]:
-        yield self.view.figure(kind)
+    def _figure(self) -> Iterator[Figure]:
+        if self.shown is not None:
+            yield self.view.figure(headed=False, width=self._width)
 
-    def _overview(self) -> Iterator[Figure | str]:
-        if self.shown is None:
-            yield hint(f"{self.view.empty[0].upper()}{self.view.empty[1:]}.")
-            return
-        if self.shown.comparisons or self.shown.warnings:
+    def _table(self) -> Iterator[str]:
+        if self.shown is not None and (self.shown.comparisons or self.shown.warnings):
             yield self.view.table()
-        yield self.view.figure("overview")
 
     def _cost(self) -> Iterator[Figure | str]:
         model = explanation.cost_model(self.view.narrowed(), self.view.metric, self.view.along)

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from xlalab.errors import XlalabError
 from xlalab.explanation.jobs import apply_to_calls
+from xlalab.measure import sketch
 from xlalab.measure.experiment import Call, Experiment
 from xlalab.measure.worker import warm
 
-_SMALL = 2**20  # bytes that a call touches. Larger cases have the same kernels.
+_SMALL = 2**22  # bytes that a call touches. Larger cases have the same kernels.
 _PAUSE = 0.15  # seconds between steps, in which a waiting run can take the worker
 
 
@@ -48,9 +49,7 @@ def _warm(experiment: Experiment | None, ended: threading.Event) -> None:
 
 
 def _compile(call: Call, experiment: Experiment) -> None:
-    from xlalab.measure.timers.compiled import CompiledLoop  # numba, for the worker alone
-
-    CompiledLoop(call)
+    sketch.glance(call, experiment)
     if call.answer:
         call.answer()
     else:

@@ -13,7 +13,7 @@ def test_the_table_is_drawn_as_it_grew():
     assert flaws(figure) == []
 
 
-@pytest.mark.parametrize(("n", "told"), [(4096, "1.0 intervals a row"), (5, "a triangle of bits")])
+@pytest.mark.parametrize(("n", "told"), [(8192, "1.0 intervals a row"), (5, "a triangle of bits")])
 def test_the_matrix_beside_its_intervals(n, told):
     figure = matrix_and_intervals(families.generate("chain", n))
     assert told in words(figure)

@@ -25,6 +25,7 @@ class Review:
     unread: dict[str, str] = field(default_factory=dict)  # files that are left out, each with the reason
     base_files: list[str] = field(default_factory=list)
     shows_files: bool = False
+    text_problem: str | None = None  # why the text was left out in favour of the files
     _of_text: Choices = field(default_factory=Choices)
     _of_files: Choices = field(default_factory=Choices)
 
@@ -39,7 +40,8 @@ class Review:
     def paste(self, text: str) -> None:
         """Files stay in view until the text holds a table."""
         self.text, self._of_text = text, Choices()
-        self.shows_files = bool(self.files) and _problem("pasted", text) is not None
+        self.text_problem = _problem("pasted", text) if self.files and text.strip() else None
+        self.shows_files = bool(self.files) and (self.text_problem is not None or not text.strip())
 
     def add(self, files: Iterable[tuple[str, bytes]]) -> None:
         for name, content in files:

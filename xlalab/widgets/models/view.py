@@ -1,5 +1,7 @@
 """What a reader has chosen to see of some Results."""
 
+import functools
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -7,17 +9,16 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from xlalab.errors import InputError
-from xlalab.formats.writers.amounts import amount
 from xlalab.formats.writers.results_document import to_html
-from xlalab.plots import overview
-from xlalab.plots.charts import Look
+from xlalab.plots.figures import Look, overview
+from xlalab.plots.style import WIDTH
 from xlalab.results import Results
-from xlalab.results.changes import change_and_interval
 from xlalab.results.comparison import Comparison
 from xlalab.results.curves import is_number
 from xlalab.results.facets import varying
-from xlalab.results.records import DEFAULT_MARGIN, Benchmark
-from xlalab.studies.scorecard import Evidence
+from xlalab.results.overlay import Overlay
+from xlalab.results.records import DEFAULT_MARGIN, Benchmark, End
+from xlalab.results.summary import summary
 
 _MOST_ROWS = 500
 
@@ -31,18 +32,20 @@ class Zoom(NamedTuple):
 @dataclass
 class View:
     empty: str  # how to get something to show
-    published: Sequence[Comparison] = ()
+    overlays: Sequence[Overlay] = ()
     results: Results | None = None
     alone: Results | None = None  # the run to share, where `results` lays two over each other
     previous: Results | None = None
-    title: str | None = None
+    label: str = ""  # where the results come from
+    measuring: bool = False
+    kind: str = "overview"
+    on_curves: bool = False
     margin: float = DEFAULT_MARGIN
     metric: str | None = None
     family: str | None = None
     along: str | None = None
     zoom: Zoom | None = None
     hidden: set[str] = field(default_factory=set)
-    releases: Evidence | None = None
 
     @property
     def families(self) -> list[str]:
@@ -56,7 +59,7 @@ class View:
 
     @property
     def axes(self) -> list[str]:
-        changing = varying(row.benchmark for row in self._of_family())
+        changing = varying(self._cases())
         return [name for name, values in changing.items() if all(map(is_number, values))]
 
     def settle(self) -> None:
@@ -69,7 +72,18 @@ class View:
     def judged(self) -> Results:
         if self.results is None:
             raise InputError(self.empty)
-        return self.results.with_margin(self.margin)
+        return _judged(self.results, self.margin, self.measuring)
+
+    def summary(self) -> str:
+        if self.results is None:
+            return f"{self.empty[0].upper()}{self.empty[1:]}."
+        results = self.judged()
+        rows = [row for row in results.comparisons if self.family in (None, row.benchmark.family)]
+        if self.measuring and not any(row.estimate for row in rows):
+            return "A first look. The verdicts are on their way."
+        if not (rows or self.alone):  # Nothing was measured or recorded, and the claim stands in.
+            rows = [row for overlay in self.overlays[:1] for row in overlay.rows]
+        return "So far, " * self.measuring + summary(rows, results.notes)
 
     def to_share(self) -> Results:
         """One run, in all its metrics, of the chosen family."""
@@ -80,38 +94,49 @@ class View:
     def narrowed(self) -> Results:
         """The chosen metric, family and range."""
         results = self.judged()
-        cases = [case for case in results.of_kind(Benchmark) if self.family in (None, case.family)]
-        cases += [row.benchmark for row in self._of_family()]
+        metrics: defaultdict[str, set[str]] = defaultdict(set)
+        for row in results.comparisons:
+            metrics[row.benchmark.name].add(row.metric.name)
+        # A case that has no row yet stays, so that the axes are fixed from the start.
+        cases = [case for case in self._cases() if self.metric in metrics.get(case.name, [self.metric])]
         return _only(results, {case.name for case in self._in_zoom(cases)}, self.metric)
 
     def table(self) -> str:
-        return to_html(self.narrowed(), most_rows=_MOST_ROWS, part_of=self.judged())
+        shown = self.narrowed()
+        count, total = len(shown.comparisons), len(self.judged().comparisons)
+        part = f"<p>These are {count:,} of the {total:,} rows.</p>" * (count < total)
+        return part + to_html(shown, most_rows=_MOST_ROWS, advice=not self.measuring)
 
-    def figure(self, view: str) -> Figure:
-        results = self.narrowed() if self.zoom else self.judged()
-        published, releases = list(self.published), self.releases
-        if self.zoom:  # Published rows and releases are cut to the zoomed range too.
-            sizes = [row.benchmark.params.get(self.zoom.parameter) for row in results.comparisons]
-            published = [row for row in self.published if _within(row.benchmark, self.zoom.parameter, sizes)]
-            if releases and releases.rows:
-                kept = [
-                    s for s in releases.scores if _within(s.published.benchmark, self.zoom.parameter, sizes)
-                ]
-                releases = replace(releases, scores=kept) if any(s.measured for s in kept) else None
+    def figure(self, headed: bool = True, width: float = WIDTH) -> Figure:
+        results, overlays = self.judged(), self.overlays
+        if zoom := self.zoom:
+            results = self.narrowed()
+            sizes = [case.params.get(zoom.parameter) for case in results.of_kind(Benchmark)]
+            overlays = [
+                replace(
+                    each, rows=[row for row in each.rows if _within(row.benchmark, zoom.parameter, sizes)]
+                )
+                for each in overlays
+            ]
         previous = (
             [r for r in self.previous.comparisons if r.metric.name == self.metric] if self.previous else []
         )
         return overview(
             results,
-            view=view,
+            view=self.kind,
             metric=self.metric,
             family=self.family,
             x=self.along,
-            title=self.title,
-            published=published,
-            releases=releases,
-            look=Look(self.hidden, previous),
+            overlays=overlays,
+            on_curves=self.on_curves,
+            look=Look(self.hidden, previous if self.kind != "steps" else (), headed, width),
         )
+
+    def _cases(self) -> list[Benchmark]:
+        """Of the chosen family, with those that a run has yet to reach."""
+        declared = self.results.of_kind(Benchmark) if self.results else []
+        cases = [case for case in declared if self.family in (None, case.family)]
+        return [*cases, *(row.benchmark for row in self._of_family())]
 
     def _of_family(self) -> list[Comparison]:
         rows = self.results.comparisons if self.results else []
@@ -129,18 +154,12 @@ class View:
         return [case for case in cases if case.params.get(parameter) in inside]
 
 
-def about(row: Comparison, of: str = "") -> str:
-    """A point in words, a line for each fact. `of` names its run, if that is not the one in view."""
-    sides = ((row.base, row.base_value), (row.variant, row.value))
-    of = "published" if row.source == "published" else of
-    lines = [f"{row.benchmark.name}, {of}" if of else row.benchmark.name]
-    lines += [f"{name}: {amount(value, row.metric)}" for name, value in sides if value is not None]
-    if row.ratio is not None:
-        change, interval = change_and_interval(row.ratio, row.interval)
-        lines.append(f"{change} ({interval})" if interval else change)
-    if row.variant is not None:
-        lines.append(row.outcome + ", on a shared core" * (row.core == "shared"))
-    return "\n".join(lines)
+@functools.lru_cache(1)  # The answer, the figure and the table all ask for it.
+def _judged(results: Results, margin: float, measuring: bool) -> Results:
+    records = results.records
+    if measuring:  # It has a bar to say that it is not finished.
+        records = (*(record for record in records if getattr(record, "code", None) != "unfinished"), End(""))
+    return Results(replace(results.header, margin=margin), records, results.path)
 
 
 def _within(case: Benchmark, parameter: str, sizes: Sequence[object]) -> bool:
@@ -158,4 +177,4 @@ def _only(results: Results, cases: Collection[str], metric: str | None = None) -
         or name in cases
         if metric is None or getattr(record, "metric", metric) == metric
     ]
-    return Results(results.header, records)
+    return results if len(records) == len(results.records) else Results(results.header, records)
