@@ -8,7 +8,7 @@ import pytest
 
 import xlalab
 from tests.matrix import slow
-from xlalab.measure.timers.compiled import CompiledLoop
+from xlalab.measure.compiled import CompiledLoop
 from xlalab.xla import shapes
 from xlalab.xla.memory import stores, trees
 

@@ -9,7 +9,7 @@ import pytest
 
 import xlalab
 from tests.matrix import slow
-from tests.measure.sweeps import BRIEF, codes, notebook
+from tests.measure.sweeps import BRIEF, NOT_SENT, codes, notebook
 from tests.plots.legibility import words
 from xlalab.errors import InputError
 from xlalab.plots import study_figure
@@ -71,7 +71,7 @@ def test_a_study_with_no_claim_runs_in_the_worker_and_is_explained_and_drawn(wri
         ("Sum/8", True),
         ("Sum/64", True),
     ]
-    assert "in_caller" not in codes(results)
+    assert not NOT_SENT & codes(results)
     assert study_figure(study, results).axes
     counts = study.explain(n=64).work.counts
     assert (counts["old"]["allocations"], counts["new"]["allocations"]) == (1, 0)
@@ -83,15 +83,15 @@ def test_a_study_with_no_claim_runs_in_the_worker_and_is_explained_and_drawn(wri
 
 def test_a_claim_of_the_users_is_judged_with_no_word_of_xla(write):
     study = xlalab.study(write(claim=CLAIM))
-    assert finding(study).outcome == "not measured"
+    assert finding(study).model.answer == "not measured"
     results = study.run(preset=BRIEF)
     found = finding(study, results)
-    assert [(score.published.ratio, score.measured.benchmark.name) for score in found.scores] == [
+    assert [(score.published.ratio, score.measured.benchmark.name) for score in found.model.scores] == [
         (0.5, "Sum/8")
     ]
     assert "-50.0%" in found.to_markdown() and "XLA" not in found.to_markdown()
     drawn = words(study_figure(study, results))
-    assert "new, measured" in drawn and "model" not in drawn and "XLA" not in drawn
+    assert "Measured on" in drawn and "model" not in drawn and "XLA" not in drawn
 
 
 @pytest.mark.parametrize(
@@ -100,10 +100,12 @@ def test_a_claim_of_the_users_is_judged_with_no_word_of_xla(write):
 @slow
 def test_the_panel_measures_and_shows_any_claim(write, fields):
     panel = xlalab.study(write(**fields)).panel()
-    assert [row.ratio for row in panel.runs.subject.published] == [0.5] * ("claim" in fields)
+    assert [row.ratio for each in panel.runs.subject.overlays for row in each.rows] == [0.5] * (
+        "claim" in fields
+    )
     panel.run()
     assert [row.ratio > 0 for row in panel.wait().comparisons] == [True, True]
-    assert bytes(panel.viewer.tabs.select("Overview").image.value).startswith(b"\x89PNG")
+    assert bytes(panel.viewer.figure.image.value).startswith(b"\x89PNG")
 
 
 STRUCT = """
@@ -123,7 +125,7 @@ def fast(x):
 def test_a_struct_reaches_the_worker_and_an_edit_of_its_fields_counts(write, tmp_path):
     path, options = write(STRUCT), {"preset": BRIEF, "out": tmp_path / "run.jsonl", "resume": True}
     results = xlalab.study(path).run(**options)
-    assert not results.failed and "in_caller" not in codes(results)
+    assert not results.failed and not NOT_SENT & codes(results)
     edit(path, '"total", ctypes.c_int64', '"total", ctypes.c_int32')
     with pytest.raises(InputError, match=r"cannot resume .* code"):
         xlalab.study(path).run(**options)
@@ -146,7 +148,7 @@ def test_an_edit_is_timed_by_the_next_load_and_never_resumed(write, tmp_path):
     study = xlalab.study(path)
     first = study.run(**options)
     assert not first.failed
-    assert xlalab.study(path).run(**options).records == first.records
+    assert xlalab.study(path).run(**options).records[:-1] == first.records[:-1]
     edit(path, "OFFSET = 0", "OFFSET = 1")
     with pytest.raises(InputError, match=r"my-study\.py has changed since it was loaded"):
         study.run(**options)
@@ -160,7 +162,7 @@ def test_a_file_beside_it_is_imported_and_never_stale_or_mistaken(write, tmp_pat
     for path in paths:
         path.with_name("own_kernels.py").write_text(IMPORTS + KERNELS)
     results = xlalab.study(paths[0]).run(preset=BRIEF)
-    assert not results.failed and "in_caller" not in codes(results)
+    assert not results.failed and not NOT_SENT & codes(results)
     with pytest.raises(InputError, match="own_kernels, which was already imported from"):
         xlalab.study(paths[1])
     edit(paths[0].with_name("own_kernels.py"), "OFFSET = 0", "OFFSET = 1")
@@ -184,7 +186,7 @@ def test_the_command_runs_a_file_and_keeps_its_prints_out_of_the_table(write):
     command = [sys.executable, "-m", "xlalab", "run", write(after="print('loaded')\n"), "--format", "json"]
     done = subprocess.run([*command, "--set", "n=3"], capture_output=True, text=True, check=True)
     assert [row["benchmark"] for row in json.loads(done.stdout)] == ["Sum/3"]
-    for flags, said in (["--against", "main"], "is a file"), (["--real"], "no pair of releases"):
+    for flags, said in (["--against", "main"], "is not a folder"), (["--real"], "no pair of releases"):
         done = subprocess.run([*command, *flags], capture_output=True, text=True, check=False)
         assert done.returncode == 2 and said in done.stderr
 

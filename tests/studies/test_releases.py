@@ -12,8 +12,9 @@ from tests.measure.sweeps import BRIEF
 from xlalab import paths, studies
 from xlalab.errors import XlalabError
 from xlalab.measure.run import Run
+from xlalab.plots import releases_figure
 from xlalab.results.records import Benchmark
-from xlalab.studies.releases import real_experiment
+from xlalab.studies.releases import history_experiment, real_experiment
 
 needs_compiler = pytest.mark.skipif(not (WHOLE or shutil.which("c++")), reason="needs a C++ compiler")
 HEADER = """namespace xla {{ struct MaybeOwningDeviceMemory {{
@@ -53,6 +54,17 @@ def test_it_says_what_it_downloads_keeps_it_and_measures_the_published_cases(pub
 
 
 @needs_compiler
+def test_the_history_is_a_timeline_that_names_the_release_of_each_step(publish):
+    publish("2.20.0", trips=400, owns=1)
+    publish("2.21.0", trips=40, owns=0)
+    publish("2.22.1", trips=4000, owns=0)
+    results = Run(history_experiment(studies.find("memory")), BRIEF).execute()
+    steps = {row.variant: row.ratio for row in results.stepwise().comparisons}
+    assert results.header.timeline and steps["2.21.0"] < 0.5 and steps["2.22.1"] > 10
+    assert results.header.command == "xlalab run memory --real --history"
+
+
+@needs_compiler
 def test_a_release_that_answers_wrongly_is_not_timed(publish):
     publish("2.20.0", trips=1, owns=1)
     publish("2.21.0", trips=1, owns=1)
@@ -80,3 +92,16 @@ def test_the_recording_is_of_the_published_cases_on_the_named_releases(name):
     assert run.finished and not run.failed
     assert [b.name for b in run.of_kind(Benchmark)] == [case.name for case in study.experiment().cases]
     assert study.releases.old in run.header.origins["old"] and study.releases.new in run.header.origins["new"]
+
+
+@pytest.mark.parametrize("name", WITH_RELEASES)
+def test_the_recorded_history_has_every_release_and_its_figure_marks_the_change(name):
+    study = studies.find(name)
+    run = study.recorded("history")
+    assert run.finished and not run.failed and run.header.variants == study.releases.versions
+    assert {b.name for b in run.of_kind(Benchmark)} == {*study.releases.followed}
+    charts = releases_figure(study).axes
+    assert len(charts) == len(study.releases.followed)
+    for axes in charts:
+        marked = [label.get_text() for label in axes.get_xticklabels() if "change" in label.get_text()]
+        assert marked == [f"{study.releases.new}\nthe change"]

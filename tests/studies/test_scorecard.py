@@ -10,7 +10,9 @@ from xlalab.results import Results
 from xlalab.results.comparison import Comparison
 from xlalab.results.records import Benchmark, Metric
 from xlalab.stats.estimate import Estimate
-from xlalab.studies.scorecard import Score, finding, published_rows, scorecard
+from xlalab.studies.published import published_rows
+from xlalab.studies.scorecard import finding, scorecard
+from xlalab.studies.scorecard.scores import Score
 from xlalab.studies.study import Study
 
 BLANK = Comparison(Benchmark("b", "b"), Metric("time", "s"), "measured", "old", "new", 2.0)
@@ -71,7 +73,7 @@ def ship(tmp_path, monkeypatch):
     monkeypatch.setattr(
         Study, "recording_path", lambda study, part=None: tmp_path / f"{study.name}-{part}.jsonl"
     )
-    return lambda name, results, part=None: results.save(studies.find(name).recording_path(part))
+    return lambda name, results, part=None: studies.find(name).save_recording(results, part)
 
 
 @pytest.mark.parametrize("name", studies.names())
@@ -88,20 +90,18 @@ def test_every_published_row_is_a_case_and_a_metric_of_its_study(name):
 
 
 @pytest.mark.parametrize(
-    ("changed", "outcome", "counts"),
+    ("changed", "answer"),
     [
-        ((0.7, 0.7, 0.7), "same direction", "3 of 3 rows"),
-        ((0.7, 0.7, 1.0), "partly the same direction", "2 same direction, 1 no change"),
-        ((0.7, 1.3, 1.3), "mixed directions", "1 same direction, 2 opposite direction"),
-        ((1.3, 1.3, 1.0), "partly the opposite direction", "2 opposite direction, 1 no change"),
-        ((1.3, 1.3, 1.3), "opposite direction", "3 of 3 rows"),
-        ((1.0, 1.0, 1.0), "no change", "3 of 3 rows"),
+        ((0.5, 0.5, 0.5), "2× faster from n = 1 to 8"),
+        ((0.5, 0.5, 1.0), "2× faster from n = 1 to 4; no change at 8"),
+        ((0.5, 1.3, 1.3), "2× faster at n = 1, and 1.3× slower from n = 4 to 8"),
+        ((1.0, 1.0, 1.0), "no change from n = 1 to 8"),
     ],
 )
-def test_controls_that_hold_add_nothing_to_a_study(changed, outcome, counts):
+def test_controls_that_hold_add_nothing_to_a_study(changed, answer):
     ratios = dict(zip((f"BM_BufferArgX{n}" for n in (1, 4, 8)), changed, strict=True))
     model = finding(studies.find("ffi"), run("ffi", lambda case: ratios.get(case.name, 1.0))).model
-    assert (model.outcome, model.change_counts, model.control_counts) == (outcome, counts, "3 of 3 hold")
+    assert (model.answer, model.control_counts) == (answer, "3 of 3 hold")
 
 
 def test_an_inconclusive_control_is_no_success():
@@ -110,10 +110,10 @@ def test_an_inconclusive_control_is_no_success():
     assert model.control_counts == "0 of 3 hold, 3 undecided"
 
 
-def test_a_far_smaller_gain_is_only_the_same_direction_and_shows_its_size():
+def test_a_far_smaller_gain_shows_its_size():
     runs = {"broadcast": run("broadcast", 0.77, noise=0)}
     for text in (finding(studies.find("broadcast"), runs["broadcast"]), scorecard(runs).to_markdown()):
-        assert re.search(r"-57.3% to -59.0% \(a claim.*no releases.*-23.0%, \**same direction", str(text))
+        assert re.search(r"2.3× to 2.4× faster.* \(a claim.*no releases.*1.3× faster", str(text))
         assert "reproduc" not in str(text).lower()
 
 
@@ -121,9 +121,12 @@ def test_the_releases_and_the_model_are_judged_apart(ship):
     study = studies.find("shapes")
     ship("shapes", real("shapes", 0.25), "real")
     found = finding(study, run("shapes", lambda case: {"0/0": 1.0, "4/8": 1.5}.get(case.name[-3:], 0.6)))
-    assert [(side.outcome, side.control_counts) for side in found.sides] == [
-        ("same direction", "0 of 1 hold, 1 moves"),
-        ("mixed directions", "1 of 1 hold"),
+    assert [(side.answer, side.control_counts) for side in found.sides] == [
+        ("4× faster in all 3 cases", "0 of 1 hold, 1 moves"),
+        (
+            "1.7× faster in BM_ShapeCount/2/8 and BM_ShapeCount/1/1000, and 1.5× slower in BM_ShapeCount/4/8",
+            "1 of 1 hold",
+        ),
     ]
     assert "In XLA's releases, BM_ShapeCount/0/0: a control, yet moves" in repr(found)
     assert re.search(r"In our model, BM_ShapeCount/4/8: opposite direction, \+[45].* -19.2% pub", repr(found))
@@ -146,7 +149,7 @@ def test_a_run_of_the_releases_is_never_shown_as_the_model(ship):
     mine = real("memory", 1.5)
     on_card = scorecard({"memory": mine}).findings[studies.names().index("memory")]
     for found in (finding(studies.find("memory"), mine), on_card):
-        assert (found.releases.outcome, found.model.sizes) == ("opposite direction", "-50.0%")
+        assert (found.releases.answer, found.model.answer) == ("1.5× slower", "2× faster")
 
 
 @pytest.mark.parametrize(
@@ -158,10 +161,8 @@ def test_a_run_of_the_releases_is_never_shown_as_the_model(ship):
             "on Other, 4 cores: XLA's releases. Recorded on Simulated CPU, 4 cores: our model.",
         ),
         ({"id": "bb"}, "(machine bb): XLA's releases. Recorded on Simulated CPU, 4 cores (machine aa): our"),
-        (
-            {"memory_gib": 8},
-            "(machine 1): XLA's releases. Recorded on Simulated CPU, 4 cores (machine 2): our",
-        ),
+        ({"memory_gib": 8}, "Recorded on Simulated CPU, 4 cores."),
+        ({"id": None}, "Recorded on Simulated CPU, 4 cores."),
     ],
 )
 def test_machines_are_named_apart_where_they_differ(ship, theirs, said):
@@ -181,13 +182,13 @@ def test_the_scorecard_lists_every_study_and_says_what_is_missing(ship):
     ship("memory", real("memory", 0.25), "real")
     text = scorecard({"memory": run("memory", 0.5, noise=0)}).to_markdown()
     rows = dict(zip(studies.names(), text.splitlines()[2:], strict=False))
-    assert re.search(r"-60.0% \(a claim, with no test\) \| -7.*\| -50.0%, \*\*same direction", rows["memory"])
-    assert rows["ffi"].endswith("| -11.2% to -43.6% | not measured | not measured |")
+    assert re.search(r"2.5× faster \(a claim, with no test\) \| 4× faster \| 2× faster", rows["memory"])
+    assert rows["ffi"].endswith(" | not measured | not measured |")
     assert rows["broadcast"].endswith("| no releases | not measured |")
     assert r"| `shapes` | \~ | not measured | not measured |" in text
 
 
-def test_a_run_that_lacks_rows_is_at_most_partly_the_same_direction():
+def test_a_run_that_lacks_rows_says_so():
     results = simulated(studies.find("shapes").experiment().benchmarks()[1:2])
-    said = "**partly the same direction** (1 same direction, 2 not measured)"
+    said = "faster; 2 of the 3 rows not measured"
     assert said in scorecard({"shapes": results}).to_markdown()

@@ -35,9 +35,9 @@ def test_the_memory_claim_has_no_table():
 
 
 def test_every_tree_starts_null():
-    variants = [*MEMORY.variants, "best-shared-table", "best-own-table"]
+    variants = [*MEMORY.variants, "best-shared-table"]
     experiment = MEMORY.experiment({"depth": 2, "fan_out": 3}, variants)
-    assert answers(experiment, experiment.cases[0]) == [[(0, 0, 0), (9, 0, 0), (12, 0, 0)]] * 5
+    assert answers(experiment, experiment.cases[0]) == [[(0, 0, 0), (9, 0, 0), (12, 0, 0)]] * 4
 
 
 def test_only_the_ablation_that_saves_work_is_handed_a_table():

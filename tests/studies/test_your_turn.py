@@ -41,6 +41,19 @@ def test_the_notebooks_kernel_races_and_a_slip_in_it_is_caught(name):
 
 
 @pytest.mark.parametrize(
+    ("name", "grid", "before", "after"),
+    [
+        ("memory", {"trees": 4096}, "range(trees)", "range(0)"),
+        ("evaluator", {"n": 64}, "range(x.shape[0])", "range(1, x.shape[0])"),
+    ],
+)
+def test_a_kernel_that_leaves_its_result_unwritten_fails(name, grid, before, after):
+    study = xlalab.study(name).joined_by(mine=kernel_of(name, before, after))
+    (row,) = study.run(grid, variants=["best", "mine"], preset=Preset("once", seconds=0.01)).comparisons[:1]
+    assert (row.status, row.value) == ("failed", None)
+
+
+@pytest.mark.parametrize(
     ("name", "kernel"),
     [
         ("broadcast", lambda vector, columns: np.broadcast_to(vector.reshape(-1, 1), (len(vector), columns))),
@@ -63,8 +76,8 @@ def test_the_panel_races_all_four_and_shows_your_source():
     panel = xlalab.study("broadcast").joined_by(mine=mine).panel()
     assert panel.variants.chosen() == ["old", "new", "best", "mine"]
     assert panel.viewer.shown is None
-    assert "repeat" in panel.viewer.tabs.select("Source").text.value
-    assert list(panel.runs.to_compile_ahead(panel.runs.experiment(None, ["old", "mine"])).variants) == ["old"]
+    assert "repeat" in panel.viewer.tabs.select("Why").select("Source").text.value
+    assert list(panel.runs.to_compile_ahead([None], ["old", "mine"]).variants) == ["old"]
 
 
 @pytest.mark.parametrize(

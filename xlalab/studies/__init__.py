@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xlalab.errors import InputError, unknown
-from xlalab.studies import catalog
 
 if TYPE_CHECKING:
     from xlalab.studies.study import Study
 
+CATALOG = f"{__name__}.catalog"
+
 
 def names() -> list[str]:
-    return sorted(module.name for module in pkgutil.iter_modules(catalog.__path__))
+    return sorted(module.name for module in pkgutil.iter_modules([Path(__file__).with_name("catalog")]))
 
 
 def find(name: str | os.PathLike[str]) -> "Study":
@@ -24,7 +25,7 @@ def find(name: str | os.PathLike[str]) -> "Study":
         return _in_file(Path(name))
     if name not in names():
         raise InputError(f"{unknown('study', name, names())}, or give the .py file of your own")
-    return importlib.import_module(f"{catalog.__name__}.{name}").STUDY
+    return importlib.import_module(f"{CATALOG}.{name}").STUDY
 
 
 def _in_file(path: Path) -> "Study":

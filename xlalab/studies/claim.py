@@ -15,6 +15,26 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Releases:
+    package: str
+    old: str
+    new: str
+    megabytes: int  # of one wheel
+    also_changed: str  # what else lies between them
+    arguments: Sequence[str] = ()  # the parameters that its driver takes
+    later: Sequence[str] = ()  # one for each minor release after `new`
+    followed: Sequence[str] = ()  # the cases that are measured over all of them
+
+    @property
+    def label(self) -> str:
+        return f"{self.package} {self.old} → {self.new}"
+
+    @property
+    def versions(self) -> tuple[str, ...]:
+        return (self.old, self.new, *self.later)
+
+
+@dataclass(frozen=True)
 class Claim:
     summary: str  # the change and its claim, in one sentence
     source: str = ""  # the pull request, or wherever the figures come from

@@ -1,5 +1,6 @@
 """A study: an experiment over declared parameters, and the claim that it tests."""
 
+import gzip
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
@@ -13,17 +14,26 @@ from xlalab.measure.grid import Grid, as_values, combinations
 from xlalab.measure.shipping.edits import edits_since
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.results.records import DEFAULT_MARGIN
-from xlalab.studies import catalog, names
-from xlalab.studies.claim import NO_CLAIM, Claim, shipped_claim
+from xlalab.studies import CATALOG, names
+from xlalab.studies.claim import NO_CLAIM, Claim, Releases, shipped_claim
 from xlalab.studies.files import StudyFile, refuse_run_while_loading
 from xlalab.studies.parameter import Parameter
-from xlalab.studies.releases import Releases
 from xlalab.studies.your_turn import YourTurn, joined
 
 if TYPE_CHECKING:
     from xlalab.results import Results
 
 _TIMEOUT = 600.0  # A study's largest sizes take minutes on a slow machine.
+
+
+@dataclass(frozen=True)
+class StudyParts:
+    """How a study's time is taken apart."""
+
+    # Each part, by the functions that it holds. A sample goes to the first that it lies in.
+    functions: Mapping[str, Sequence[str]]
+    grid: Grid  # of the recording
+    variants: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,6 +59,7 @@ class Study:
     # What sets this apart from the study as it ships, so that a panel keeps their runs apart.
     subject: Mapping[str, str] | None = None
     your_turn: YourTurn | None = None
+    parts: StudyParts | None = None
     # The ablations that leave out work which the variants do, so that `best` is not held to their time.
     saving_work: Sequence[str] = ()
     joined: Mapping[str, Any] = field(default_factory=dict)  # the reader's kernels among the variants
@@ -56,7 +67,7 @@ class Study:
     file: StudyFile | None = None  # set by `xlalab.study(path)`
 
     def __post_init__(self) -> None:
-        in_catalog = getattr(self.case, "__module__", None) == f"{catalog.__name__}.{self.name}"
+        in_catalog = getattr(self.case, "__module__", None) == f"{CATALOG}.{self.name}"
         if in_catalog and self.claim is NO_CLAIM:
             object.__setattr__(self, "claim", shipped_claim(self.name))
         self._check_functions()
@@ -76,20 +87,31 @@ class Study:
         return Releases(**self.claim.releases) if self.claim.releases else None
 
     def recorded(self, part: str | None = None) -> "Results":
-        """The run that ships with xlalab: of the published cases, "real", or a part in `recordings`."""
-        from xlalab.results import Results, load
+        """A run that ships: of the published cases, "real", "history", or a part in `recordings`."""
+        from xlalab.results import Results, runfile
 
         if not self.has_recording(part):
             what = f"recording called {part!r}" if part else "recording"
             raise InputError(f"the study {self.name} has no {what}: use the results of study.run()")
-        run = load(self.recording_path(part))
-        return Results(replace(run.header, recorded=True), run.records, run.path)
+        path = self.recording_path(part)
+        header, records = runfile.parse(gzip.decompress(path.read_bytes()).decode(), str(path))
+        return Results(replace(header, recorded=True), records, path)
+
+    def save_recording(self, results: "Results", part: str | None = None) -> None:
+        from xlalab.results import runfile
+
+        (path := self.recording_path(part)).parent.mkdir(exist_ok=True)
+        path.write_bytes(gzip.compress(runfile.as_text(results.header, results.records).encode(), mtime=0))
 
     def has_recording(self, part: str | None = None) -> bool:
         return self.ships and self.recording_path(part).exists()
 
     def recording_path(self, part: str | None = None) -> Path:
-        return paths.DATA / "recorded" / f"{self.name}{f'-{part}' if part else ''}.jsonl"
+        return paths.DATA / "recorded" / f"{self.name}{f'-{part}' if part else ''}.jsonl.gz"
+
+    @property
+    def parts_path(self) -> Path:
+        return self.recording_path().with_name(f"{self.name}-parts.json")
 
     def experiment(self, grid: Grid | None = None, variants: Iterable[str] | None = None) -> Experiment:
         """The published cases, or every combination in `grid` with defaults for the other parameters."""

@@ -5,7 +5,7 @@ import pytest
 
 import xlalab
 from xlalab import paths
-from xlalab.measure.timers.compiled import CompiledLoop
+from xlalab.measure.compiled import CompiledLoop
 
 STUDY = xlalab.study("broadcast")
 DESIGNS = {**STUDY.variants, **STUDY.ablations}

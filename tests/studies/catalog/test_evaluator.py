@@ -6,8 +6,8 @@ import pytest
 import xlalab
 from tests.matrix import WHOLE
 from xlalab import native
+from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.grid import combinations
-from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.studies.literals import clone_and_discard
 from xlalab.xla.core.literal import Literal, allocate_like
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.matrix import sampled
 from xlalab import explanation
-from xlalab.measure.timers.compiled import CompiledLoop
+from xlalab.measure.compiled import CompiledLoop
 from xlalab.studies.catalog.ffi import STUDY
 
 

@@ -7,7 +7,7 @@ import xlalab
 from tests.xla.reachability import reference
 from xlalab import explanation, paths
 from xlalab.errors import InputError
-from xlalab.measure.timers.compiled import CompiledLoop
+from xlalab.measure.compiled import CompiledLoop
 from xlalab.studies.catalog.reachability import on_graphs
 from xlalab.xla import hlo
 from xlalab.xla.reachability import families
@@ -46,7 +46,9 @@ def test_work_counts(work, n):
     assert old["words ORed"] == new["words ORed"] == (n - 1) * -(-n // 64)
     assert old["allocations"] - new["allocations"] == GROWTH[n][0] - 1
     assert new["allocations"] > n
-    assert best["rehashed entries"] == 0
+    today = work[f"BM_HloReachabilityBuild/{n}"]["today"]
+    assert today["words ORed"] == today["table allocations"] == best["rehashed entries"] == 0
+    assert today["allocations"] == 7 + n // 1024
 
 
 def test_the_memory_estimate_is_true(work):

@@ -168,6 +168,45 @@ def test_a_handler_can_be_registered_by_hand_and_xla_gets_its_errors():
         jax.ffi.ffi_call("xlalab-by-hand", jax.ShapeDtypeStruct((3,), np.float32))(X).block_until_ready()
 
 
+def test_an_index_out_of_bounds_is_an_error_whichever_sizes_came_before():
+    @numba.njit
+    def element(x, i):
+        return x[i]
+
+    @ffi.jax_kernel
+    @numba.njit(parallel=True)
+    def shifted(x, out, by=0):
+        for i in numba.prange(out.size):
+            out[i] = element(x, i + by)
+
+    for _ in range(2):
+        assert_array_equal(shifted(X, out=X), X)
+        assert_array_equal(shifted(X, out=X[:2], by=1), X[1:])
+        for size, by in (5, 0), (3, 1), (2, 10**12):
+            with pytest.raises(Exception, match="IndexError: index is out of bounds"):
+                shifted(X, out=np.empty(size, np.float32), by=by).block_until_ready()
+
+
+def test_an_output_that_is_not_written_in_full_is_an_error():
+    @ffi.jax_kernel
+    def double(x, flags, out, slip):
+        flags[:] = 255  # An answer may look like a marker.
+        if slip == 0:
+            out[:] = 2 * x
+        elif slip == 1:
+            out = 2 * x
+        elif slip == 2:
+            out[1:] = 2 * x[1:]
+        else:
+            out += 2 * x
+
+    out = [np.empty(2, np.uint8), X]
+    assert [each.tolist() for each in double(X, out=out, slip=0)] == [[255, 255], [2, 4, 6]]
+    for slip in 1, 2, 3:
+        with pytest.raises(Exception, match="double leaves elements of an output unwritten"):
+            jax.block_until_ready(double(X, out=out, slip=slip))
+
+
 def scribble(x, out):
     x[0] = 0
 

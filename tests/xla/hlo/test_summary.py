@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from xlalab.errors import InputError
-from xlalab.xla import hlo, reachability
-from xlalab.xla.hlo import summary
+from xlalab.xla import hlo, reachability, summary
 
 MODULE = hlo.parse("""
 HloModule m

@@ -61,14 +61,16 @@ class FailingHeap:
 def main():
     heap = FailingHeap()
     small = Graph.from_edges([(3, 1), (1, 0), (2, 0)], 20)
-    large = Graph.from_edges(4095 - families.generate("random", 4096).edges(), 4096)
+    last = len(program := families.dump("transformer24")) - 1
+    large = Graph.from_edges(last - program.edges(), len(program))
     edited = reachability.build(small)
     assert edited.nbytes
     operations = {
         "old": lambda: reachability.build(small, "old").is_reachable(3, 0),
         "new": lambda: reachability.build(small, "new").is_reachable(3, 0),
+        "today": lambda: reachability.build(small, "today").is_reachable(3, 0),
         "bits": lambda: reachability.build(small).is_reachable(3, np.zeros(100, int)).all(),
-        "intervals": lambda: reachability.build(large).is_reachable(4095, np.arange(4096)).all(),
+        "intervals": lambda: reachability.build(large).is_reachable(np.arange(len(large)), 0).any(),
         "path": lambda: reachability.build(small).is_reachable(3, 0),
         "ancestors": lambda: reachability.build(small).ancestors(0) == [1, 2, 3],
         "edit": lambda: edited.set_to_union([0], 9) and edited.ancestors(9) == [0, 1, 2, 3],

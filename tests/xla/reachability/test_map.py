@@ -16,9 +16,9 @@ from xlalab.errors import InputError, XlalabError
 from xlalab.xla import hlo, reachability
 from xlalab.xla.reachability import Graph, compressed, families, reachability_map
 
-VARIANTS = ["old", "new", "best"]
+VARIANTS = ["old", "new", "today", "best"]
 # A small graph is all bits in `best`. These limits on a row's bounds make it mix both kinds, or hold no bits.
-DESIGNS = [("old", 0), ("new", 0), ("best", 0), ("best", 2), ("best", 7), ("best", 1000)]
+DESIGNS = [("old", 0), ("new", 0), ("today", 0), ("best", 0), ("best", 2), ("best", 7), ("best", 1000)]
 TEXT = """
 ENTRY main {
   x = f32[] parameter(0)
@@ -77,6 +77,18 @@ def test_every_pair_agrees_with_graph_search(design, graph):
     assert np.array_equal(
         reference.all_pairs(build(design, graph)), reference.closure(reference.input_lists(graph))
     )
+
+
+@pytest.mark.parametrize("design", DESIGNS[2:], ids=str)
+@pytest.mark.parametrize(("n", "seed"), [(255, 0), (257, 1), (1024, 2), (1100, 3), (4500, 4)])
+def test_long_rows_agree_across_chunks_and_blocks(design, n, seed):
+    rng = np.random.default_rng(seed)
+    ends, chained = np.sort(rng.integers(n, size=(n, 2))), np.flatnonzero(rng.random(n - 1) < 0.7)
+    ends = np.vstack([ends[ends[:, 0] != ends[:, 1]], np.column_stack([chained, chained + 1])])
+    graph = Graph.from_edges((rng.permutation(n) if seed % 2 else np.arange(n))[ends], n)
+    sources, targets = np.arange(n)[:, None], rng.integers(n, size=300)
+    expected = reachability.build(graph, "new").is_reachable(sources, targets)
+    assert np.array_equal(build(design, graph).is_reachable(sources, targets), expected)
 
 
 @pytest.mark.parametrize("design", [None, *DESIGNS], ids=str)
@@ -299,7 +311,7 @@ def test_integers_are_never_taken_for_indices_among_numbers(dtype):
 @pytest.mark.parametrize(
     ("misuse", "message"),
     [
-        (lambda entry: reachability.build(entry, "fast"), "choose from old, new, best"),
+        (lambda entry: reachability.build(entry, "fast"), "choose from old, new, today, best"),
         (lambda entry: reachability.build(hlo.parse(TEXT)), "pass module.entry"),
         (lambda entry: reachability.build(TEXT), "list of edges, not str"),
         (lambda entry: reachability.build(entry, nodes=3), "goes with a list of edges"),

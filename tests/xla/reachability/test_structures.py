@@ -24,7 +24,7 @@ def test_a_table_doubles_when_seven_eighths_full():
 
 def test_xla_visits_inputs_in_order_and_best_the_deepest_first():
     graph = Graph.from_edges([("shallow", "root"), ("leaf", "deep"), ("deep", "root")])
-    graph = Graph.from_edges(graph.edges(), 4096)  # large enough for intervals
+    graph = Graph.from_edges(graph.edges(), 8192)  # large enough for intervals
     names = ["shallow", "root", "leaf", "deep"]
     orders = {
         name: [names[each] for each in np.argsort(store(graph, name).row_of[:4])] for name in ("old", "best")
@@ -45,12 +45,20 @@ def shuffled(graph):
 @pytest.mark.parametrize(
     ("family", "share"), [("chain", 1), ("tree", 1), ("random", 0), ("layered", 0), ("dense", 0)]
 )
-def test_a_scattered_graph_is_built_as_bits(family, share):
-    assert share_of_intervals(families.generate(family, 4096)) == share
+def test_a_scattered_graph_is_built_as_bits_in_any_stored_order(family, share):
+    graph = families.generate(family, 8192)
+    assert share_of_intervals(graph) == share_of_intervals(shuffled(graph)) == share
 
 
-def test_a_shuffled_graph_falls_back_to_bits_row_by_row():
-    assert 0.01 < share_of_intervals(shuffled(families.generate("random", 4096))) < 0.2
+def test_a_graph_too_large_for_a_guess_falls_back_to_bits_row_by_row():
+    assert 0.01 < share_of_intervals(families.generate("random", 32769)) < 0.5
+
+
+def test_rows_become_intervals_again_soon_after_a_scattered_part():
+    scattered, tail = families.generate("random", 4096).edges(), np.arange(4096, 40_000)
+    gathered = np.column_stack([np.arange(4096), np.full(4096, 4096)])
+    graph = Graph.from_edges(np.vstack([scattered, gathered, np.column_stack([tail, tail + 1])]), 40_001)
+    assert share_of_intervals(graph) > (len(tail) - 32) / len(graph)
 
 
 def test_programs_and_shallow_graphs_are_not_taken_for_scattered():

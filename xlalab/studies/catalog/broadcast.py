@@ -11,7 +11,7 @@ from xlalab.errors import InputError
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.literals import discard
 from xlalab.studies.parameter import Choice, Size
-from xlalab.studies.study import Study
+from xlalab.studies.study import Study, StudyParts
 from xlalab.studies.your_turn import YourTurn
 from xlalab.xla.broadcast import visiting
 from xlalab.xla.broadcast.rows import row_filler, strided
@@ -123,8 +123,23 @@ STUDY = Study(
     variants={"old": _VISITING["old"], "new": _VISITING["new"], "best": _best},
     ablations={name: prepare for name, prepare in _VISITING.items() if name not in ("old", "new")},
     your_turn=YourTurn(_yours, {"vector": "down"}),
+    parts=StudyParts(
+        {
+            "the call for the shape": ["shape_by_call"],
+            "copying the element": ["copy_any_size", "copy_fixed_size", "memcpy"],
+            "offsets from the layouts": ["linear_index", "offset_with_shortcut"],
+            "the rest of the visitor": ["visit"],
+            "the loop over indices": ["_for_each_index"],
+        },
+        {"columns": [4, 16, 64, 256, 1024]},
+        ["old", "new"],
+    ),
     recordings={
-        "ablations": {"variants": list(visiting.DESIGNS), "grid": {"rows": [16], "columns": [1024]}},
+        "ablations": {
+            "variants": list(visiting.DESIGNS),
+            "grid": {"rows": [16], "columns": [1024]},
+            "preset": "thorough",
+        },
         "sizes": {"grid": {"rows": [1, 4, 16, 64, 256, 1024]}},
         "elements": {"variants": ["old", "new"], "grid": {"element": list(_ELEMENTS)}},
     },

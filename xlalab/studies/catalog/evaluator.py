@@ -11,7 +11,7 @@ from xlalab import native
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.literals import clone_and_discard, discard
 from xlalab.studies.parameter import Choice, Size
-from xlalab.studies.study import Study
+from xlalab.studies.study import Study, StudyParts
 from xlalab.studies.your_turn import YourTurn
 from xlalab.xla.core.element_types import F32
 from xlalab.xla.core.literal import Literal, allocate_like, describe, empty
@@ -155,6 +155,17 @@ STUDY = Study(
     },
     saving_work=("best-no-clone",),
     your_turn=YourTurn(_yours, {"op": "add", "values": "random"}),
+    parts=StudyParts(
+        {
+            "offsets from the layouts": ["linear_index"],
+            "the op and its wrappers": ["op", "converter", "rebuild_and_call_erased"],
+            "reading the operands": ["read"],
+            "the generator and populator": ["generator", "populator"],
+            "the loop over indices": ["by_multi_index"],
+        },
+        {"op": ["add"], "n": [8, 16, 32, 64, 128, 256], "threads": [1]},
+        ["old", "new"],
+    ),
     recordings={
         "ablations": {
             "variants": list(layers.DESIGNS),

@@ -12,7 +12,7 @@ import numpy as np
 from xlalab import native
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.parameter import Choice, Size
-from xlalab.studies.study import Study
+from xlalab.studies.study import Study, StudyParts
 from xlalab.studies.your_turn import YourTurn
 from xlalab.xla import ffi
 from xlalab.xla.core.variants import VARIANTS
@@ -183,6 +183,16 @@ STUDY = Study(
     variants={name: functools.partial(prepare, name) for name in VARIANTS},
     ablations={name: functools.partial(prepare, name) for name in ABLATIONS},
     your_turn=YourTurn(_yours, {"operands": "buffer"}),
+    parts=StudyParts(
+        {
+            "making the views": ["copy_fields", "point_at_record"],
+            "checking the operands": ["decode_buffer"],
+            "checking the frame": ["_screen"],
+            "the call and the handler": ["_invoke"],
+        },
+        {"n": [1, 2, 4, 8, 16]},
+        ["old", "new"],
+    ),
     recordings={
         "arguments": {
             "variants": ["old", "new"],

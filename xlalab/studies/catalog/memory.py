@@ -8,7 +8,7 @@ import numpy as np
 from xlalab.errors import InputError
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.parameter import Choice, Size
-from xlalab.studies.study import Study
+from xlalab.studies.study import Study, StudyParts
 from xlalab.studies.your_turn import YourTurn
 from xlalab.xla import shapes
 from xlalab.xla.core.variants import VARIANTS
@@ -104,15 +104,26 @@ STUDY = Study(
     case=case,
     setup=setup,
     variants={name: functools.partial(_prepare, name) for name in VARIANTS},
-    ablations={name: functools.partial(_prepare, name) for name in (*_INLINING, "best-shared-table")}
-    | {"best-own-table": functools.partial(_prepare, "best")},  # a released name for what `best` does
+    ablations={name: functools.partial(_prepare, name) for name in (*_INLINING, "best-shared-table")},
     saving_work=["best-shared-table"],
     your_turn=YourTurn(_yours, {"subject": "trees"}),
+    parts=StudyParts(
+        {
+            "malloc and free": ["malloc", "free"],
+            "the objects' destructors": ["destroy_owner"],
+            "moving nodes as the vector grows": ["grow"],
+            "appending nodes": ["append"],
+            "the index table": ["_enter"],
+            "walking the shape": ["walk"],
+        },
+        {"depth": [1, 2, 3, 4]},
+        ["old", "new"],
+    ),
     recordings={
         "trees": {"grid": {"trees": _VECTORS[:-1]}},
         "ablations": {"variants": ["old", "new", *_INLINING], "grid": {"subject": ["object", "trees"]}},
         "best": {
-            "variants": ["new", "best", "best-shared-table", "best-own-table"],
+            "variants": ["new", "best", "best-shared-table"],
             "grid": {"depth": [0, 1, 2, 3, 4]},
         },
     },

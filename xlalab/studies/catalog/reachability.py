@@ -11,10 +11,10 @@ from xlalab import native
 from xlalab.errors import InputError
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.parameter import Choice, Size
-from xlalab.studies.study import Study
+from xlalab.studies.study import Study, StudyParts
 from xlalab.studies.your_turn import YourTurn
 from xlalab.xla.hlo import Computation, Module
-from xlalab.xla.reachability import Graph, bit_matrix, compressed, families
+from xlalab.xla.reachability import Graph, bit_matrix, compressed, families, row_blocks
 from xlalab.xla.reachability.room import NO_LIMIT, matrix_bytes
 from xlalab.xla.reachability.storage import CompressedStorage, store
 
@@ -64,6 +64,11 @@ def _old(graph: Graph) -> Call:
 def _new(graph: Graph) -> Call:
     kernel = _build_and_destroy(bit_matrix.build_new, bit_matrix.destroy)
     return Call(kernel, (graph.adjacency(),), answer=lambda: _answers(graph, store(graph, "new").query))
+
+
+def _today(graph: Graph) -> Call:
+    kernel = _build_and_destroy(row_blocks.build_today, row_blocks.destroy)
+    return Call(kernel, (graph.adjacency(),), answer=lambda: _answers(graph, store(graph, "today").query))
 
 
 def _best(graph: Graph) -> Call:
@@ -128,13 +133,24 @@ STUDY = Study(
     published_cases=[{"n": n} for n in _PUBLISHED_SIZES],
     case=case,
     setup=setup,
-    variants={"old": _old, "new": _new, "best": _best},
+    variants={"old": _old, "new": _new, "today": _today, "best": _best},
     ablations={"triangular": _triangular},
     your_turn=YourTurn(_yours),
+    parts=StudyParts(
+        {
+            "rehashing": ["resize"],
+            "inserting and looking up": ["insert", "find", "reserve"],
+            "making and freeing the rows": ["allocate_rows", "index_rows", "destroy"],
+            "ORing the rows": ["take_in_inputs"],
+            "ordering the graph": ["post_order"],
+        },
+        {"n": [64, 256, 1024, 4096, 8192, 16384]},
+        ["old", "new"],
+    ),
     recordings={
         "growth": {"variants": ["old", "new"], "grid": {"n": _AROUND_GROWTH}},
         "ablations": {
-            "variants": ["new", "triangular", "best"],
+            "variants": ["today", "triangular", "best"],
             "grid": {"graph": ["chain", "random", "layered", "transformer24"], "n": [8192]},
         },
     },

@@ -8,7 +8,7 @@ from typing import Any
 from xlalab.errors import InputError
 from xlalab.measure.experiment import Call, Case
 from xlalab.studies.parameter import Choice, Size
-from xlalab.studies.study import Study
+from xlalab.studies.study import Study, StudyParts
 from xlalab.studies.your_turn import YourTurn
 from xlalab.xla import shapes
 from xlalab.xla.core.variants import VARIANTS
@@ -82,6 +82,15 @@ STUDY = Study(
     | {"stored-count": _stored_count},
     saving_work=["stored-count"],
     your_turn=YourTurn(_yours, {"visitor": "checksum"}),
+    parts=StudyParts(
+        {
+            "accessors": ["accessor", "as_tuple", "tuple_element_count", "tuple_shape"],
+            "the index": ["push", "pop", "increment_last"],
+            "the walk and its visitor": ["walk"],
+        },
+        {"depth": [1, 2, 3, 4, 5]},
+        ["old", "new"],
+    ),
     recordings={
         "widths": {"grid": {"depth": [1], "fan_out": [2, 8, 32, 128, 512, 2048]}},
         "depths": {"grid": {"depth": [2, 3, 4, 5, 6], "fan_out": [8]}},

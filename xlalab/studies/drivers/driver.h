@@ -1,4 +1,5 @@
-// What xlalab calls in a driver. NEW is 1 in the build for the later release.
+// What xlalab calls in a driver. NEW is 1 for the releases that hold the change, and MINOR is the
+// release's minor version.
 //
 // A driver's State is made from the case's parameters, as words. Once() is one operation of the published
 // benchmark, and IsRight() checks its answer, untimed.

@@ -13,10 +13,15 @@ struct Four {
   int64_t a, b, c, d;
 };
 
+// From jaxlib 0.5 on, the macro opens the namespace itself.
+#if MINOR < 5
 namespace xla::ffi {
+#endif
 XLA_FFI_REGISTER_STRUCT_ATTR_DECODING(Four, StructMember<int32_t>("i32_0"), StructMember<int32_t>("i32_1"),
                                       StructMember<int32_t>("i32_2"), StructMember<int32_t>("i32_3"));
+#if MINOR < 5
 }
+#endif
 
 namespace {
 

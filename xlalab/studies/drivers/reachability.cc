@@ -4,8 +4,12 @@
 
 #include "driver.h"
 #include "xla/hlo/ir/hlo_module.h"
-#include "xla/hlo/ir/hlo_reachability.h"
 #include "xla/literal_util.h"
+#if MINOR < 19
+#include "xla/hlo/ir/hlo_reachability.h"
+#else
+#include "xla/hlo/analysis/hlo_reachability.h"
+#endif
 
 using xla::HloInstruction;
 

@@ -7,28 +7,21 @@ from xlalab import studies
 from xlalab.document.blocks import Block, Items, Link, Name, Paragraph, Strong, Table, Words
 from xlalab.document.report import Report
 from xlalab.results import Results
-from xlalab.studies.scorecard import wording
+from xlalab.studies.published import BASE, CHANGED, RELEASES
 from xlalab.studies.scorecard.evidence import (
     MODEL,
-    RELEASES,
     Evidence,
     model_evidence,
     releases_evidence,
     size_range,
     where_measured,
 )
-from xlalab.studies.scorecard.findings import Finding, finding
-from xlalab.studies.scorecard.scores import BASE, CHANGED
+from xlalab.studies.scorecard.findings import CONTROL_RULE, OTHER_CHANGES, Finding, finding
 
 
 @dataclass(frozen=True, repr=False)
 class Scorecard(Report):
     findings: Sequence[Finding]
-
-    @property
-    def machines(self) -> str:
-        """Our model's."""
-        return "; ".join(dict.fromkeys(found.machine for found in self.findings if found.machine))
 
     @property
     def where(self) -> str:
@@ -51,11 +44,11 @@ class Scorecard(Report):
     def blocks(self) -> Iterator[Block]:
         columns = ("published", RELEASES, MODEL)
         yield Table.of(("study", *columns), map(_changes, self.findings), "<")
-        scope = f", over the rows published as a change. {wording.SIZES_NOT_JUDGED} {self.where}".rstrip()
-        yield Paragraph(("Change in time from ", Name(BASE), " to ", Name(CHANGED), scope))
+        scope = f", over the rows published as a change. {self.where}".rstrip()
+        yield Paragraph((Name(CHANGED), " against ", Name(BASE), scope))
         if controls := [_controls(found) for found in self.findings if found.model.controls]:
             yield Table.of(("controls of", *columns), controls, "<")
-        yield Paragraph(f"{wording.CONTROL_RULE} {wording.OTHER_CHANGES}")
+        yield Paragraph(f"{CONTROL_RULE} {OTHER_CHANGES}")
         yield Items([(Name(found.study.name), f": {found.releases.about}") for found in self.findings])
 
     _repr_markdown_ = Report.to_markdown
@@ -77,22 +70,16 @@ def scorecard(runs: Mapping[str, Results] | None = None) -> Scorecard:
 
 
 def _changes(found: Finding) -> tuple[Words, ...]:
-    def cell(side: Evidence) -> Words:
-        outcome = side.unfinished or side.outcome
-        return (
-            outcome if side.sizes == "-" else (f"{side.sizes}, ", Strong(outcome), f" ({side.change_counts})")
-        )
-
     claim = found.study.claim
     source = Link(claim.source.partition(", ")[0], claim.url)
-    return ((Name(found.study.name), ", ", source), found.published_sizes, *map(cell, found.sides))
+    return ((Name(found.study.name), ", ", source), found.published, *(side.answer for side in found.sides))
 
 
 def _controls(found: Finding) -> tuple[Words, ...]:
     def cell(side: Evidence) -> Words:
         sizes = size_range(score.measured for score in side.controls)
         if sizes == "-":
-            return side.control_counts if side.possible else side.outcome
+            return side.control_counts if side.possible else side.answer
         return f"{sizes}, ", Strong(side.control_counts)
 
     controls = found.model.controls

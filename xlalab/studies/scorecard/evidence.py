@@ -10,11 +10,12 @@ from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
 from xlalab.results.notes import sentence
 from xlalab.results.records import Header
+from xlalab.results.summary import findings
+from xlalab.studies.published import RELEASES, about_releases, recorded_releases
 from xlalab.studies.scorecard.scores import Outcome, Score, scores
 from xlalab.studies.study import Study
 
-MODEL, RELEASES = "our model", "XLA's releases"
-_RECORDING = "real"
+MODEL = "our model"
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,6 @@ class Evidence:
     possible: bool = True  # False where a study has no pair of releases
 
     @property
-    def rows(self) -> list[Comparison]:
-        return [score.measured for score in self.scores if score.measured]
-
-    @property
     def changes(self) -> list[Score]:
         return [score for score in self.scores if score.claims_change]
 
@@ -39,33 +36,17 @@ class Evidence:
         return [score for score in self.scores if score.control]
 
     @property
-    def outcome(self) -> str:
-        """Of the rows that were published as a change. Controls have no part in it."""
+    def answer(self) -> str:
+        """On the rows that were published as a change. Controls have no part in it."""
         if not self.possible:
             return "no releases"
-        found = {score.outcome for score in self.changes}
-        if found <= {"not measured"}:
-            return "not measured"
         if self.unfinished:
-            return "not finished"
-        if len(found) == 1:
-            return found.pop()
-        directions = found & {"same direction", "opposite direction"}
-        if len(directions) == 2:
-            return "mixed directions"
-        return f"partly the {directions.pop()}" if directions else "undecided"
-
-    @property
-    def sizes(self) -> str:
-        return size_range(score.measured for score in self.changes)
-
-    @property
-    def change_counts(self) -> str:
-        """Such as `3 of 3 rows`, or `3 same direction, 1 undecided`."""
-        counts = _counts(self.changes)
-        if len(counts) == 1:
-            return f"{len(self.changes)} of {len(self.changes)} row{'s' * (len(self.changes) > 1)}"
-        return ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+            return self.unfinished
+        rows = in_one_metric([score.measured for score in self.changes if score.outcome != "not measured"])
+        missing = sum(score.outcome == "not measured" for score in self.changes)
+        if not rows:
+            return "not measured"
+        return findings(rows) + f"; {missing} of the {len(self.changes)} rows not measured" * bool(missing)
 
     @property
     def control_counts(self) -> str:
@@ -85,18 +66,16 @@ def model_evidence(study: Study, results: Results | None) -> Evidence:
 
 def releases_evidence(study: Study, results: Results | None = None) -> Evidence:
     """From a run of the study's releases, by default the recorded one if there is one."""
-    pair = study.releases
-    if pair is None:
-        about = "This study has no pair of XLA's releases, so only our model is measured."
-        return replace(_evidence(RELEASES, study, None), about=about if study.ships else "", possible=False)
-    if results is None and study.has_recording(_RECORDING):
-        results = study.recorded(_RECORDING)
-    about = f"XLA's releases are {pair.label}. {pair.also_changed}".strip()
-    return replace(_evidence(RELEASES, study, results), about=about)
+    possible = study.releases is not None
+    run = (results or recorded_releases(study)) if possible else None
+    return replace(_evidence(RELEASES, study, run), about=about_releases(study), possible=possible)
 
 
-def is_of_releases(study: Study, results: Results) -> bool:
-    return results.header.name == f"{study.name}, {RELEASES}"
+def in_one_metric(rows: Iterable[Comparison | None]) -> list[Comparison]:
+    """Those of the metric that most of them are in."""
+    found = list(filter(None, rows))
+    usual = [name for name, _ in Counter(row.metric.name for row in found).most_common(1)]
+    return [row for row in found if row.metric.name in usual]
 
 
 def size_range(rows: Iterable[Comparison | None]) -> str:
@@ -108,26 +87,11 @@ def where_measured(runs: Iterable[tuple[str, Header | None]]) -> str:
     """One sentence if the named runs were all made alike, and otherwise one for each machine."""
     made = [(name, header) for name, header in runs if header]
     groups: dict[str, list[str]] = {}
-    for (name, header), label in zip(made, machine_names([header for _, header in made]), strict=True):
+    for (name, header), label in zip(made, machine.told_apart([header for _, header in made]), strict=True):
         groups.setdefault(f"{header.how_made.capitalize()} on {label}", []).append(name)
     if len(groups) == 1:
         return f"{next(iter(groups))}."
     return " ".join(f"{where}: {', '.join(names)}." for where, names in groups.items())
-
-
-def machine_names(headers: Sequence[Header]) -> list[str]:
-    """Each run's machine. Two machines of one description are told apart by their ids, or by number."""
-
-    def name(header: Header) -> str:
-        label = machine.label(header)
-        alike = [other.machine for other in headers if machine.label(other) == label]
-        distinct = [found for number, found in enumerate(alike) if found not in alike[:number]]
-        if len(distinct) == 1:
-            return label or "an unnamed machine"
-        has_ids = len({found.get("id") for found in distinct} - {None}) == len(distinct)
-        return f"{label} (machine {header.machine['id'] if has_ids else distinct.index(header.machine) + 1})"
-
-    return list(map(name, headers))
 
 
 def _evidence(name: str, study: Study, results: Results | None) -> Evidence:

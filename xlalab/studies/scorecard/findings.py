@@ -1,24 +1,27 @@
 """One study's published rows, beside XLA's releases and our model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from xlalab import units
 from xlalab.document.blocks import Block, Items, Paragraph, Strong, Table, Words
 from xlalab.document.report import Report
 from xlalab.errors import InputError
-from xlalab.results import Results, machine
-from xlalab.studies.scorecard import wording
+from xlalab.results import Results
+from xlalab.results.summary import findings
+from xlalab.studies.published import is_of_releases
 from xlalab.studies.scorecard.evidence import (
     Evidence,
-    is_of_releases,
+    in_one_metric,
     model_evidence,
     releases_evidence,
-    size_range,
     where_measured,
 )
 from xlalab.studies.scorecard.scores import Score
 from xlalab.studies.study import Study
+
+CONTROL_RULE = "A control is a row that the change should leave alone, and holds only if its verdict is same."
+OTHER_CHANGES = "A pair of releases holds other changes too, which can move any row, controls included."
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,34 +36,13 @@ class Finding(Report):
         return (self.releases, self.model) if self.study.ships else (self.model,)
 
     @property
-    def scores(self) -> Sequence[Score]:
-        """Our model's."""
-        return self.model.scores
-
-    @property
-    def outcome(self) -> str:
-        """Our model's."""
-        return self.model.outcome
-
-    @property
-    def machine(self) -> str:
-        """Our model's."""
-        return machine.label(self.model.header) if self.model.header else ""
-
-    @property
-    def tally(self) -> tuple[int, int]:
-        """How many of our model's rows go the published way, of those measured. No control counts."""
-        outcomes = [score.outcome for score in self.model.changes if score.outcome != "not measured"]
-        return outcomes.count("same direction"), len(outcomes)
-
-    @property
-    def published_sizes(self) -> str:
-        rows = [score.published for score in self.model.changes]
+    def published(self) -> str:
+        rows = in_one_metric(score.published for score in self.model.changes)
         untested = bool(rows) and all(row.value is None for row in rows)
-        return size_range(rows) + " (a claim, with no test)" * untested
+        return (findings(rows) if rows else "no change") + " (a claim, with no test)" * untested
 
     def name(self, score: Score) -> str:
-        several = len({other.published.metric.name for other in self.scores}) > 1
+        several = len({other.published.metric.name for other in self.model.scores}) > 1
         return score.published.benchmark.name + (f" ({score.published.metric.name})" if several else "")
 
     @property
@@ -81,11 +63,9 @@ class Finding(Report):
         return " ".join(self.sentences)
 
     def _summaries(self) -> Iterator[tuple[str, str]]:
-        yield "Published", f"{self.published_sizes}."
+        yield "Published", f"{self.published}."
         for side in self.sides:
-            text = f"{side.unfinished or side.outcome}."
-            if side.sizes != "-":
-                text = f"{side.sizes}, {side.unfinished or side.outcome} ({side.change_counts})."
+            text = f"{side.answer}."
             if side.controls and side.header:
                 text += f" Controls: {side.control_counts}."
             yield side.name[0].upper() + side.name[1:], text
@@ -99,17 +79,17 @@ class Finding(Report):
                     yield f"In {side.name}, {self.name(score)}: {what}, {sizes}."
 
     def _notes(self) -> list[str]:
-        notes = [wording.SIZES_NOT_JUDGED]
-        if any(not (score.control or score.claims_change) for score in self.scores):
+        notes = ["An outcome judges only the direction."]
+        if any(not (score.control or score.claims_change) for score in self.model.scores):
             notes.append("A row published as ~ (not significant) claims no direction.")
         if self.model.controls:
-            notes.append(wording.CONTROL_RULE)
+            notes.append(CONTROL_RULE)
         notes.append(self.releases.about)
         if header := self.releases.header:
             notes += [
                 f"Their {variant} side is {origin}." for variant, origin in (header.origins or {}).items()
             ]
-            notes.append(wording.OTHER_CHANGES)
+            notes.append(OTHER_CHANGES)
         notes.append(where_measured((side.name, side.header) for side in self.sides))
         return list(filter(None, notes))
 
@@ -120,7 +100,7 @@ class Finding(Report):
                 ours.published_change,
                 *(cell for side in self.sides for cell in _cells(side, side.scores[number])),
             )
-            for number, ours in enumerate(self.scores)
+            for number, ours in enumerate(self.model.scores)
             if ours.control == controls
         ]
         sides = (heading for side in self.sides for heading in (side.name, "outcome"))
@@ -132,7 +112,7 @@ class Finding(Report):
 def _cells(side: Evidence, score: Score) -> tuple[str, Words]:
     """The change with its 95% interval, and the outcome."""
     if not side.possible:
-        return "-", side.outcome
+        return "-", side.answer
     size, row = score.measured_change, score.measured
     if row and row.interval:
         size += f" ({' to '.join(map(units.change, row.interval))})"
@@ -144,13 +124,7 @@ def finding(study: Study, results: Results | None = None) -> Finding:
     """The recorded runs beside the published rows. `results` takes the place of the run of its own kind."""
     if not (study.claim.has_figures or study.ships):
         raise InputError(f"the study {study.name} claims no figures: give it claim=Claim(...)")
-    model, releases = model_and_releases(study, results)
-    return Finding(study, releases, model_evidence(study, model))
-
-
-def model_and_releases(study: Study, results: Results | None) -> tuple[Results | None, Evidence]:
-    """`results` may be a run of our model or of XLA's releases. The other is the recorded one."""
     if results is not None and not is_of_releases(study, results):
-        return results, releases_evidence(study)
+        return Finding(study, releases_evidence(study), model_evidence(study, results))
     model = study.recorded() if study.has_recording() else None
-    return model, releases_evidence(study, results)
+    return Finding(study, releases_evidence(study, results), model_evidence(study, model))

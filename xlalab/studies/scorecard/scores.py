@@ -1,19 +1,14 @@
 """One published row, and what a measurement of it shows."""
 
-import contextlib
-import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from xlalab import units
-from xlalab.errors import InputError
 from xlalab.results.comparison import Comparison
-from xlalab.results.records import DEFAULT_MARGIN, Benchmark, Metric
 from xlalab.stats.estimate import verdict
+from xlalab.studies.published import BASE, CHANGED, published_rows
 from xlalab.studies.study import Study
-
-BASE, CHANGED = "old", "new"  # the two variants that a claim is about
 
 Outcome = Literal[
     "same direction",
@@ -25,36 +20,6 @@ Outcome = Literal[
     "no claim",
     "not measured",
 ]
-
-
-def published_rows(study: Study) -> list[Comparison]:
-    """The claim in the study's own terms: its parameters, variants and metrics."""
-    if not study.claim.has_figures:
-        return []
-    benchmarks = {b.name: b for b in study.experiment(variants=(BASE, CHANGED)).benchmarks()}
-    table = study.claim.results.comparisons if study.claim.results else []
-    rows = []
-    for row in table:
-        # On one thread CPU time is wall time, so a study that measures one of them answers for either.
-        alone = len({other.metric.name for other in table}) == 1 and row.metric.name not in study.metrics
-        metric = replace(row.metric, name=study.metrics[0]) if alone else row.metric
-        benchmark = benchmarks.get(row.benchmark.name) or _on_request(study, row.benchmark)
-        rows.append(replace(row, benchmark=benchmark, metric=metric, base=BASE, variant=CHANGED))
-    for name, ratio in study.claim.claimed_ratios.items():
-        subject = benchmarks.get(name) or Benchmark(name, name), Metric(study.metrics[0], "s")
-        blank = Comparison(*subject, "published", BASE, CHANGED, DEFAULT_MARGIN)
-        rows.append(replace(blank, bare_ratio=ratio, bare_verdict=verdict(ratio, ratio, DEFAULT_MARGIN)))
-    return rows
-
-
-def _on_request(study: Study, printed: Benchmark) -> Benchmark:
-    """A published case that a plain run leaves out, such as a huge one, found by the size in its name."""
-    for parameter, value in itertools.product(study.parameters, printed.params.values()):
-        with contextlib.suppress(InputError):
-            (benchmark,) = study.experiment({parameter.name: value}).benchmarks()
-            if benchmark.name == printed.name:
-                return benchmark
-    return printed
 
 
 @dataclass(frozen=True)

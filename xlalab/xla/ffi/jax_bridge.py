@@ -7,17 +7,14 @@ import itertools
 import numbers
 from typing import Any
 
-from numba.extending import overload
-
-from xlalab import native
 from xlalab.errors import InputError, XlalabError, unknown
 from xlalab.xla.core.variants import require_variant
 from xlalab.xla.ffi.binding import Handler
 from xlalab.xla.ffi.buffers import Buffer
 from xlalab.xla.ffi.designs import DESIGNS
 from xlalab.xla.ffi.dtypes import name_of, numba_scalar
-from xlalab.xla.ffi.emitting import each
-from xlalab.xla.ffi.functions import as_numba, callable_from_handler, check_callable
+from xlalab.xla.ffi.first_calls import with_first_calls_checked
+from xlalab.xla.ffi.functions import as_numba, check_callable
 from xlalab.xla.ffi.handlers import value_types
 from xlalab.xla.ffi.jax_attributes import Constant, constant
 from xlalab.xla.ffi.operands import AttributeOperand, BufferOperand, Operand, Part
@@ -141,17 +138,11 @@ class JaxKernel:
         return self._targets[operands]
 
     def _register(self, operands: tuple[Operand, ...]) -> str:
-        kernel = callable_from_handler(self._kernel)
         values = value_types(operands, DESIGNS[self._variant])
         check_callable(
             self._kernel, tuple(array_type(value) if isinstance(value, View) else value for value in values)
         )
-
-        @native.inline
-        def call_with_arrays(*values: Any) -> None:
-            kernel(*each(_unwrap, values))
-
-        handler = Handler(operands, call_with_arrays, self._variant)
+        handler = Handler(operands, with_first_calls_checked(self._kernel), self._variant)
         name = f"xlalab.{self.__name__}.{next(_serial)}"
         _registered[name] = handler
         self._jax.devices("cpu")  # until the backend exists, a registration is put off
@@ -172,12 +163,3 @@ def _import_jax() -> Any:
     except ImportError:
         raise XlalabError("jax_kernel needs jax; install it with: pip install 'xlalab[jax]'") from None
     return jax
-
-
-def _unwrap(value: Any) -> Any:
-    """A view's array, or an attribute as it is."""
-
-
-@overload(_unwrap, jit_options={"forceinline": True}, strict=False)
-def _compile_unwrap(value: Any) -> Any:
-    return (lambda value: value.array) if isinstance(value, View) else (lambda value: value)

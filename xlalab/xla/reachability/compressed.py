@@ -13,18 +13,23 @@ from numba import boolean, int32, int64, none, uint8
 from xlalab import native
 from xlalab.native import Prototype, pointer_to
 from xlalab.xla.reachability import intervals
-from xlalab.xla.reachability.intrinsics import LANES, bits_up_to
-from xlalab.xla.reachability.ordering import Adjacency, deepest_first_order, inputs_come_first, post_order
+from xlalab.xla.reachability.intrinsics import LANES, bits_up_to, copy_chunk, or_chunk, set_in_chunk
+from xlalab.xla.reachability.ordering import Adjacency, deepest_first_order, post_order
 from xlalab.xla.reachability.scatter import looks_scattered
 
-# Below this a triangle of bits takes about a mebibyte at most, and is quicker to ask than intervals.
-_FEWEST_NODES_FOR_INTERVALS = 4096
+# Below this a triangle of bits takes about 4 MiB at most, and is quicker to build and ask than intervals.
+_FEWEST_NODES_FOR_INTERVALS = 8192
 # Above this, trying intervals costs little beside a triangle, and a wrong guess would cost much memory.
 _MOST_NODES_FOR_A_GUESS = 32768
 _BITS_PER_BOUND = 256  # Merging a bound costs about as much as ORing this many bits.
+_MOST_SPARED = 31  # rows of bits between two that are tried as intervals
 _BOUND_BYTES = 4
 _WORD_BYTES = 8
+_CHUNK_WORDS, _WHOLE = 4, 255  # Rows of bits are made 256 at a time; the last bit of such a chunk.
+_CHUNK_BYTES = _CHUNK_WORDS * _WORD_BYTES
+_LONG_ROW = 16  # chunks, from which memcpy is worth its call
 _PADDING_BYTES = LANES * _BOUND_BYTES  # A query reads this much of any row.
+_FILLED, _UNSORTED, _NO_MEMORY = range(3)
 
 
 class Row(native.Struct):
@@ -82,18 +87,35 @@ def build_triangular(graph: Any, budget: int) -> Any:
 @native.out_of_line(Prototype(_COMPRESSED, _ADJACENCY, boolean, int64))
 def build_as_bits(graph: Any, shares_words: bool, budget: int) -> Any:
     """With `shares_words`, a node whose one input is the node before it extends that node's row."""
-    n, starts = graph.size, graph.starts
-    compressed, is_sorted = _allocate_map(n, 0), inputs_come_first(graph)
-    order = native.null(int32) if is_sorted else post_order(graph, native.null(int32))
-    if native.is_null(compressed) or (native.is_null(order) and not is_sorted):
-        return _give_up(compressed, order)
-    compressed.in_stored_order = is_sorted
+    compressed = _allocate_map(graph.size, 0)
+    if native.is_null(compressed):
+        return compressed
+    # Most graphs store every node after its inputs. One that does not soon shows it.
+    outcome = _fill_with_bits(compressed, graph, native.null(int32), True, shares_words, budget)
+    compressed.in_stored_order = outcome == _FILLED
+    if outcome == _UNSORTED:
+        _free_blocks(compressed)
+        order = post_order(graph, native.null(int32))
+        if not native.is_null(order):
+            outcome = _fill_with_bits(compressed, graph, order, False, shares_words, budget)
+        native.free(order)
+    return compressed if outcome == _FILLED else _give_up(compressed, native.null(int32))
+
+
+@native.inline
+def _fill_with_bits(
+    compressed: Any, graph: Any, order: Any, as_stored: bool, shares_words: bool, budget: int
+) -> int:
+    n, starts, all_inputs = graph.size, graph.starts, graph.inputs
     row_of, rows, largest_row = compressed.row_of, compressed.rows, _largest_row(n, 0)
+    numbers = native.null(int32) if as_stored else row_of
     unused, room = native.null(uint8), 0
     for number in range(n):
-        node = number if is_sorted else order[number]
-        inputs, count = graph.inputs + starts[node], starts[node + 1] - starts[node]
-        row_of[node], latest = number, _latest(row_of, inputs, count)
+        node = number if as_stored else order[number]
+        inputs, count = all_inputs + starts[node], starts[node + 1] - starts[node]
+        row_of[node], latest = number, _latest(numbers, inputs, count)
+        if latest > number:
+            return _UNSORTED
         # Tested as one value, so that a graph with no such nodes pays for one branch only.
         if native.opaque(int64(shares_words & (count == 1) & (latest == number - 1))):
             used = _extend(rows[latest], rows[number])
@@ -101,17 +123,20 @@ def build_as_bits(graph: Any, shares_words: bool, budget: int) -> Any:
             if room < largest_row:
                 unused, room = _add_block(compressed, budget)
                 if not room:
-                    return _give_up(compressed, order)
-            _unite_as_bits(rows, row_of, number, inputs, count, latest, native.cast(unused, int64))
+                    return _NO_MEMORY
+            _unite_as_bits(rows, numbers, number, inputs, count, latest, native.cast(unused, int64))
             used = _keep_bits(rows[number], unused, number)
         unused, room = unused + used, room - used
-    native.free(order)
-    return compressed
+    return _FILLED
 
 
 @native.out_of_line(Prototype(_COMPRESSED, _ADJACENCY, int64, int64))
 def build_as_intervals(graph: Any, max_bounds: int, budget: int) -> Any:
-    """A row with more than `max_bounds` bounds is kept as bits."""
+    """A row with more than `max_bounds` bounds is kept as bits.
+
+    Counting the bounds of a row of bits costs as much as making it. So while counts keep finding too many,
+    more and more rows are spared theirs.
+    """
     n, starts = graph.size, graph.starts
     order, compressed = deepest_first_order(graph), _allocate_map(n, max_bounds)
     scratch = native.allocate(int32, 4 * max_bounds)
@@ -120,6 +145,7 @@ def build_as_intervals(graph: Any, max_bounds: int, budget: int) -> Any:
         return _give_up(compressed, order)
     row_of, rows, largest_row = compressed.row_of, compressed.rows, _largest_row(n, max_bounds)
     unused, room = native.null(uint8), 0
+    to_spare = spared = 0
     for number in range(n):
         if room < largest_row:
             unused, room = _add_block(compressed, budget)
@@ -133,7 +159,11 @@ def build_as_intervals(graph: Any, max_bounds: int, budget: int) -> Any:
         size = _unite_as_intervals(compressed, number, inputs, count, latest, bounds, scratch)
         if not size:
             _unite_as_bits(rows, row_of, number, inputs, count, latest, words)
-            size = intervals.from_bits(words, (number >> 6) + 1, scratch, max_bounds)
+            if spared < to_spare:
+                spared += 1
+            else:
+                size = intervals.from_bits(words, (number >> 6) + 1, scratch, max_bounds)
+                to_spare, spared = 0 if size else min(2 * to_spare + 1, _MOST_SPARED), 0
             for bound in range(size):
                 bounds[bound] = scratch[bound]
         used = _keep_bounds(rows[number], unused, size) if size else _keep_bits(rows[number], unused, number)
@@ -166,7 +196,7 @@ def _give_up(compressed: Any, order: Any) -> Any:
 @native.inline
 def _largest_row(n: int, max_bounds: int) -> int:
     """The bytes that must be left in a block where a row starts."""
-    return (n >> 3) + _WORD_BYTES + (max_bounds + 2) * _BOUND_BYTES + _PADDING_BYTES
+    return (n >> 3) + _CHUNK_BYTES + (max_bounds + 2) * _BOUND_BYTES + _PADDING_BYTES
 
 
 @native.inline
@@ -185,11 +215,17 @@ def _add_block(compressed: Any, budget: int) -> Any:
 
 
 @native.inline
+def _number(row_of: Any, node: int) -> int:
+    """A null `row_of` stands for the stored order."""
+    return node if native.is_null(row_of) else row_of[node]
+
+
+@native.inline
 def _latest(row_of: Any, inputs: Any, count: int) -> int:
     """The highest number among some inputs."""
     latest = -1
     for each in range(count):
-        latest = max(latest, row_of[inputs[each]])
+        latest = max(latest, _number(row_of, inputs[each]))
     return latest
 
 
@@ -197,7 +233,7 @@ def _latest(row_of: Any, inputs: Any, count: int) -> int:
 def _keep_bits(row: Any, data: Any, number: int) -> int:
     """Fill in a row, and return the bytes that it takes."""
     row.data, row.size, row.is_bits, row.is_edited = data, number + 1, True, False
-    return ((number >> 6) + 1) * _WORD_BYTES
+    return ((number >> 8) + 1) * _CHUNK_BYTES
 
 
 @native.inline
@@ -211,11 +247,12 @@ def _extend(previous: Any, row: Any) -> int:
     """Make a row of the one before and one more bit, in the same words. Returns the bytes added."""
     words, number = native.cast(previous.data, int64), previous.size
     _keep_bits(row, previous.data, number)
-    if number & 63:
-        words[number >> 6] |= 1 << (number & 63)
+    if number & _WHOLE:
+        set_in_chunk(_chunk(words, number >> 8), number & _WHOLE)
         return 0
-    words[number >> 6] = 1
-    return _WORD_BYTES
+    copy_chunk(_chunk(words, number >> 8), words, -1)
+    set_in_chunk(_chunk(words, number >> 8), 0)
+    return _CHUNK_BYTES
 
 
 @native.inline
@@ -258,19 +295,43 @@ def _unite_as_intervals(
 def _unite_as_bits(
     rows: Any, row_of: Any, number: int, inputs: Any, count: int, latest: int, words: Any
 ) -> None:
+    """Most rows are so short that a call of memcpy, or setting up a vectorised loop, would outweigh them."""
     copied = 0
     if count and rows[latest].is_bits:
-        copied = (latest >> 6) + 1
-        native.copy(words, rows[latest].data, copied)
-        words[copied - 1] &= bits_up_to(latest)
-    native.zero(words + copied, (number >> 6) + 1 - copied)
-    if count and not copied:
-        add_row(rows[latest], words)
-    for each in range(count):
-        other = row_of[inputs[each]]
+        others, copied = native.cast(rows[latest].data, int64), latest >> 8
+        if copied < _LONG_ROW:
+            for chunk in range(copied):
+                hidden = native.opaque(chunk)  # or the optimiser would make that call of the loop
+                copy_chunk(_chunk(words, hidden), _chunk(others, hidden), _WHOLE)
+        else:
+            native.copy(words, others, copied * _CHUNK_WORDS)
+        copy_chunk(_chunk(words, copied), _chunk(others, copied), latest & _WHOLE)
+        copied += 1
+    for chunk in range(copied, (number >> 8) + 1):
+        copy_chunk(_chunk(words, native.opaque(chunk)), words, -1)
+    for each in range(count if count > 1 or not copied else 0):
+        other = _number(row_of, inputs[each])
         if not (words[other >> 6] >> (other & 63)) & 1:
-            add_row(rows[other], words)
-    words[number >> 6] |= 1 << (number & 63)
+            _add_input(rows[other], other, words)
+    set_in_chunk(_chunk(words, number >> 8), number & _WHOLE)
+
+
+@native.inline
+def _chunk(words: Any, chunk: int) -> Any:
+    return words + chunk * _CHUNK_WORDS
+
+
+@native.inline
+def _add_input(row: Any, number: int, words: Any) -> None:
+    """As `add_row`, but `words` must have room for whole chunks."""
+    if row.is_bits:
+        others, last = native.cast(row.data, int64), number >> 8
+        for chunk in range(last):
+            or_chunk(_chunk(words, chunk), _chunk(others, chunk), _WHOLE)
+        or_chunk(_chunk(words, last), _chunk(others, last), number & _WHOLE)
+        native.count("words ORed", (last + 1) * _CHUNK_WORDS)
+    else:
+        intervals.set_bits(native.cast(row.data, int32), row.size, words)
 
 
 @native.inline
@@ -281,7 +342,6 @@ def add_row(row: Any, words: Any) -> None:
         for word in range(last >> 6):
             words[word] |= others[word]
         words[last >> 6] |= others[last >> 6] & bits_up_to(last)
-        native.count("words ORed", (last >> 6) + 1)
     else:
         intervals.set_bits(native.cast(row.data, int32), row.size, words)
 
@@ -292,12 +352,18 @@ def destroy(compressed: Any) -> None:
         for number in range(compressed.size):
             if compressed.rows[number].is_edited:
                 native.free(compressed.rows[number].data)
+    _free_blocks(compressed)
+    native.free(compressed)
+
+
+@native.inline
+def _free_blocks(compressed: Any) -> None:
     block = compressed.last_block
     while not native.is_null(block):
         previous = native.cast(block, Block).previous
         native.free(block)
         block = previous
-    native.free(compressed)
+    compressed.last_block, compressed.block_bytes = block, 0
 
 
 @native.inline

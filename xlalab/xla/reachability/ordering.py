@@ -71,17 +71,6 @@ def post_order(graph: Any, depths: Any) -> Any:
     return order
 
 
-@native.inline
-def inputs_come_first(graph: Any) -> bool:
-    """Whether the stored order already has every node after its inputs, as it does in most graphs."""
-    starts, inputs = graph.starts, graph.inputs
-    for node in range(graph.size):
-        for edge in range(starts[node], starts[node + 1]):
-            if inputs[edge] > node:
-                return False
-    return True
-
-
 @native.out_of_line(Prototype(NODES, pointer_to(Adjacency)))
 def deepest_first_order(graph: Any) -> Any:
     """The post-order that visits first the input with the longest path behind it."""

@@ -3,20 +3,19 @@
 import abc
 import ctypes
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from xlalab import units
-from xlalab.errors import XlalabError
-from xlalab.xla.core.variants import require_variant
-from xlalab.xla.reachability import bit_matrix, compressed, swiss_table
+from xlalab.errors import XlalabError, unknown
+from xlalab.xla.reachability import bit_matrix, compressed, row_blocks, swiss_table
 from xlalab.xla.reachability.graph import Graph
 from xlalab.xla.reachability.ordering import Adjacency
 from xlalab.xla.reachability.room import NO_LIMIT, matrix_bytes, room_for_map
 
 _GRAPH = ctypes.POINTER(Adjacency)
-_BUILD_MATRIX = ctypes.CFUNCTYPE(ctypes.POINTER(bit_matrix.Matrix), _GRAPH)
 _BUILD_COMPRESSED = ctypes.CFUNCTYPE(ctypes.POINTER(compressed.Compressed), _GRAPH, ctypes.c_int64)
 _DESTRUCTOR = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
@@ -62,17 +61,21 @@ class Storage(abc.ABC):
         return np.unpackbits(octets, count=len(self.row_of), bitorder="little").view(np.bool_)
 
 
+def _whole_matrix(graph: Graph, build: Any, struct: Any) -> Any:
+    """The struct of a map that has n bits for each of its n nodes."""
+    needed, free = matrix_bytes(len(graph)), room_for_map(len(graph))
+    needs = f"a bit matrix of {len(graph):,} nodes needs {units.size(needed)}"
+    if needed > free:
+        raise XlalabError(f'{needs}, and {units.size(free)} are free; use variant="best"')
+    if not (built := ctypes.CFUNCTYPE(ctypes.POINTER(struct), _GRAPH)(build.address)(graph.adjacency())):
+        raise XlalabError(f'{needs}, which this process could not allocate; use variant="best"')
+    return built.contents
+
+
 class MatrixStorage(Storage):
     def __init__(self, graph: Graph, build: Any) -> None:
-        needed, free = matrix_bytes(len(graph)), room_for_map(len(graph))
-        needs = f"a bit matrix of {len(graph):,} nodes needs {units.size(needed)}"
-        if needed > free:
-            raise XlalabError(f'{needs}, and {units.size(free)} are free; use variant="best"')
         row_of = np.empty(len(graph), np.int32)
-        built = _BUILD_MATRIX(build.address)(graph.adjacency())
-        if not built:
-            raise XlalabError(f'{needs}, which this process could not allocate; use variant="best"')
-        super().__init__(bit_matrix, built.contents, row_of)
+        super().__init__(bit_matrix, _whole_matrix(graph, build, bit_matrix.Matrix), row_of)
         if len(graph):
             slots, full = swiss_table.view(self.struct.indices)
             row_of[slots["instruction_id"][full]] = slots["index"][full]
@@ -80,6 +83,17 @@ class MatrixStorage(Storage):
     @property
     def nbytes(self) -> int:
         return matrix_bytes(len(self.row_of))
+
+
+class BlocksStorage(Storage):
+    def __init__(self, graph: Graph) -> None:
+        row_of = np.empty(len(graph), np.int32)
+        super().__init__(row_blocks, _whole_matrix(graph, row_blocks.build_today, row_blocks.Blocks), row_of)
+        ctypes.memmove(row_of.ctypes.data, self.struct.row_of, row_of.nbytes)
+
+    @property
+    def nbytes(self) -> int:
+        return (len(self.row_of) + 1) * self.struct.width * 8 + self.row_of.nbytes
 
 
 class CompressedStorage(Storage):
@@ -99,8 +113,15 @@ class CompressedStorage(Storage):
         return compressed.footprint(self.struct)
 
 
+_STORES: dict[str, Callable[[Graph], Storage]] = {
+    "old": lambda graph: MatrixStorage(graph, bit_matrix.build_old),
+    "new": lambda graph: MatrixStorage(graph, bit_matrix.build_new),
+    "today": BlocksStorage,
+    "best": lambda graph: CompressedStorage(graph, compressed.build_best),
+}
+
+
 def store(graph: Graph, variant: str) -> Storage:
-    require_variant(variant)
-    if variant == "best":
-        return CompressedStorage(graph, compressed.build_best)
-    return MatrixStorage(graph, bit_matrix.build_old if variant == "old" else bit_matrix.build_new)
+    if not (isinstance(variant, str) and variant in _STORES):
+        raise unknown("variant", variant, _STORES)
+    return _STORES[variant](graph)

@@ -4,7 +4,7 @@ import functools
 import re
 
 from xlalab.errors import InputError
-from xlalab.xla.shapes.shape import MAX_NESTING, UNBOUNDED, Shape
+from xlalab.xla.shapes.shape import MAX_NESTING, UNBOUNDED, Shape, plain_array
 
 _MAX_SIZE = 2**63 - 1
 _GAP = r"\s*+"
@@ -16,6 +16,9 @@ _SKIP = re.compile(_GAP)
 _ELEMENT = re.compile(rf"{_GAP}(?:(?P<leaf>{_ARRAY}|b\({_ARRAY}\))|(?P<empty>\({_GAP}\))|(?P<open>\())")
 _SEPARATOR = re.compile(rf"{_GAP}([,)])")
 _ARRAY_PARTS = re.compile(r"(\w+)\[([^\]]*)\](?:\{([^:]*)(?::(.*))?\})?", re.DOTALL)
+# An array with fixed sizes and no details, spelled just as it prints.
+_NUMBERS = r"(?:0|[1-9][0-9]{0,17}+)(?:,(?:0|[1-9][0-9]{0,17}+))*+"
+_PLAIN = re.compile(rf"(\w++)\[({_NUMBERS})\](\{{{_NUMBERS}\}})?")
 _ELEMENT_TYPE = re.compile(
     r"pred|[su](?:1|2|4|8|16|32|64)|f(?:16|32|64)|bf16|c(?:64|128)|f[468]e[0-9]m[0-9][a-z0-9]*|token|opaque"
 )
@@ -97,8 +100,21 @@ def _expected(what: str, text: str, position: int) -> ShapeSyntaxError:
 
 @functools.lru_cache(maxsize=4096)  # a module spells the same few shapes thousands of times
 def _leaf(text: str) -> Shape:
-    if text.startswith("b("):
-        return Shape("buffer", held=_leaf(text[2:-1]))
+    if plain := _PLAIN.fullmatch(text):
+        element_type, sizes, layout = plain.groups("")
+        dimensions = tuple(map(int, sizes.split(",")))
+        like = _of_ones(element_type, len(dimensions), layout)
+        return plain_array(like.element_type, dimensions, like.minor_to_major, text)
+    return Shape("buffer", held=_leaf(text[2:-1])) if text.startswith("b(") else _array(text)
+
+
+@functools.lru_cache(maxsize=1024)
+def _of_ones(element_type: str, rank: int, layout: str) -> Shape:
+    """Checks a type and a layout once, for arrays of any sizes."""
+    return _array(f"{element_type}[{','.join('1' * rank)}]{layout}")
+
+
+def _array(text: str) -> Shape:
     parts = _ARRAY_PARTS.fullmatch(text)
     if parts is None:
         raise InputError("malformed layout")

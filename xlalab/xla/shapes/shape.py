@@ -1,9 +1,10 @@
 """XLA's shapes as immutable Python values, and how they print."""
 
+import functools
 import math
 import operator
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from xlalab.errors import InputError
 
@@ -26,12 +27,13 @@ class Shape:
     dynamic_dimensions: tuple[int, ...] = ()  # the positions of the dimensions written `<=8` or `?`
     layout_details: str = ""  # what follows the layout's colon, such as "T(8,128)S(1)"
     held: "Shape | None" = None  # the array in a buffer, `b(f32[8])`
+    _read_as: str = field(default="", init=False, compare=False)  # its text, if that is how it prints
 
     def __post_init__(self) -> None:
         # Compiled walks trust these fields, and a list would make the shape mutable.
-        for field in ("dimensions", "minor_to_major", "dynamic_dimensions"):
-            if (given := getattr(self, field)) is not None:
-                object.__setattr__(self, field, whole_numbers(field, given))
+        for name in ("dimensions", "minor_to_major", "dynamic_dimensions"):
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, whole_numbers(name, given))
         object.__setattr__(self, "children", _shapes(self.children))
         if self.children and not self.is_tuple:
             raise InputError(f"only a tuple has children, not {self.element_type}")
@@ -69,18 +71,21 @@ class Shape:
 
     def _text(self, layout: bool, printed: dict[int, str]) -> str:
         """`printed` holds texts by identity, since the same few leaves occur over and over."""
-        if self.is_tuple:
-            parts = [printed.get(id(child)) or child._text(layout, printed) for child in self.children]
+        if self.element_type == "tuple":
+            parts = [
+                (layout and child._read_as) or printed.get(id(child)) or child._text(layout, printed)
+                for child in self.children
+            ]
             for i in range(_INDEX_COMMENT_EVERY, len(parts), _INDEX_COMMENT_EVERY):
                 parts[i] = f"/*index={i}*/{parts[i]}"
             return f"({', '.join(parts)})"
         if self.held is not None:
             return f"b({self.held._text(layout, printed)})"
-        text = f"{self.element_type}[{','.join(map(self._dimension_text, range(self.rank)))}]"
-        if layout and (self.minor_to_major or self.layout_details):
-            order = ",".join(map(str, self.minor_to_major or ()))
-            text += f"{{{order}:{self.layout_details}}}" if self.layout_details else f"{{{order}}}"
-        printed[id(self)] = text
+        sizes: tuple[object, ...] = self.dimensions
+        if self.dynamic_dimensions or UNBOUNDED in sizes:
+            sizes = tuple(map(self._dimension_text, range(self.rank)))
+        form = _form(self.element_type, len(sizes), layout, self.minor_to_major, self.layout_details)
+        printed[id(self)] = text = form % sizes
         return text
 
     def _dimension_text(self, position: int) -> str:
@@ -88,6 +93,28 @@ class Shape:
         if size == UNBOUNDED:
             return "?"
         return f"<={size}" if position in self.dynamic_dimensions else str(size)
+
+
+@functools.lru_cache(maxsize=1024)
+def _form(element_type: str, rank: int, layout: bool, order: ShapeIndex | None, details: str) -> str:
+    """An array's text, with `%s` for each size."""
+    braces = f"{{{','.join(map(str, order or ()))}{':' * bool(details)}{details}}}"
+    start, end = (
+        text.replace("%", "%%") for text in (element_type, braces * bool(layout and (order or details)))
+    )
+    return f"{start}[{','.join(['%s'] * rank)}]{end}"
+
+
+_SETTERS = [getattr(Shape, name).__set__ for name in Shape.__dataclass_fields__]
+
+
+def plain_array(element_type: str, sizes: ShapeIndex, order: ShapeIndex | None, text: str) -> Shape:
+    """For the parser, which has checked all this. The constructor's checks would take most of its time."""
+    shape = object.__new__(Shape)
+    kind, dimensions, minor_to_major, children, dynamic, details, held, read_as = _SETTERS
+    kind(shape, element_type), dimensions(shape, sizes), minor_to_major(shape, order), read_as(shape, text)
+    children(shape, ()), dynamic(shape, ()), details(shape, ""), held(shape, None)
+    return shape
 
 
 def tuple_of(children: Iterable[Shape]) -> Shape:
