@@ -1,6 +1,6 @@
 """What share of a quick run goes on checks: `python -m benchmarks.checks`.
 
-All that is not timing counts, so this is an upper bound. Nothing is left to compile: the unkind case.
+All that prepares a case counts, so this is an upper bound. Nothing is left to compile: the unkind case.
 """
 
 import os
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import xlalab
-from benchmarks.pairs import PAIRS, Pair
+from benchmarks.pairs import CURVES, Pair
 from xlalab.document import markdown
 from xlalab.document.blocks import Strong, Table
 from xlalab.results.records import Visit
@@ -24,10 +24,10 @@ RUNS, TARGET = 3, 0.2
 def subjects() -> Iterator[tuple[str, Pair]]:
     import jax
 
-    yield from PAIRS.items()
+    yield from CURVES.items()
     yield (
         "branch, varied input",
-        Pair(PAIRS["branch"].variants, lambda n, rng: rng.random(n), (1000, 100_000)),
+        Pair(CURVES["branch"].variants, lambda n, rng: rng.random(n), (1000, 100_000)),
     )
     yield (
         "pandas, varied input",
@@ -49,7 +49,9 @@ def share(pair: Pair) -> float:
     start = time.perf_counter()
     results = xlalab.sweep(pair.variants, pair.setup, {"n": pair.sizes})
     assert not results.failed, results.to_markdown()
-    return 1 - sum(visit.seconds for visit in results.of_kind(Visit)) / (time.perf_counter() - start)
+    return sum(visit.checking_seconds or 0 for visit in results.of_kind(Visit)) / (
+        time.perf_counter() - start
+    )
 
 
 if __name__ == "__main__":
@@ -61,5 +63,5 @@ if __name__ == "__main__":
             found = statistics.median(share(pair) for _ in range(RUNS))
             rows.append((name, f"{found:.0%}", "yes" if found < TARGET else Strong("no")))
     print(
-        markdown.render([Table.of(("Pair", "Not spent timing", f"Under {TARGET:.0%}"), rows, "<><")]), end=""
+        markdown.render([Table.of(("Pair", "Spent on checks", f"Under {TARGET:.0%}"), rows, "<><")]), end=""
     )

@@ -25,12 +25,17 @@ LINEAR = 6.0  # four times the input may take at most this many times as long
 QUICK = 1.0  # seconds
 
 RUNS = "per loop (mean ± std. dev. of 7 runs, 10 loops each)"
+MEAN = "  Time (mean ± σ): 1.0 ms ± 0.1 ms\n"
 # A header, and a row to be numbered.
 PRINTED = {
     "asv table": ("", "| + | 1.00±0.1ms | 2.00±0.1ms | 2.00 | fills.time_fill({}) |\n"),
     "pyperf table": ("| Benchmark | a | b |\n|---|---|---|\n", "| fill{} | 1 ms | 2 ms: 2.00x slower |\n"),
     "%timeit": ("", f"%timeit fill({{}})\n1 ms ± 1 µs {RUNS} # <- main\n2 ms ± 1 µs {RUNS} # <- PR\n"),
     "Markdown table": ("| case | before | after |\n|---|---|---|\n", "| fill/{} | 1 ms | 2 ms |\n"),
+    "copied table": ("case\tbefore\tafter\n", "fill/{}\t1 ms\t2 ms\n"),
+    "boxed table": ("┌───┐\n│ case │ before │ after │\n", "├───┼───┤\n│ fill/{} │ 1 ms │ 2 ms │\n"),
+    "table with spaces": ("case  before  after\n", "fill/{}  1 ms  2 ms\n"),
+    "hyperfine console": (f"Benchmark 1: old\n{MEAN}", f"Benchmark 2: fill {{}}\n{MEAN}"),
     "pytest-benchmark table": ("Name (time in us) Median\n", "test_fill[{}] 1.0 (1.0)\n"),
     "criterion": ("", "fill/{} time: [1 ms 2 ms 3 ms]\n"),
     "JMH": ("Benchmark (n) Mode Cnt Score Error Units\n", "B.fill {} avgt 5 1.0 ± 0.1 ns/op\n"),

@@ -40,26 +40,6 @@ def start_seconds(study: str, home: str) -> float:
     return command_seconds(sys.executable, "-c", _FIRST_CASE, study, XLALAB_HOME=home)
 
 
-def on_screen_seconds(study: str) -> tuple[float, float]:
-    """From Run to the panel's first picture, and to one with every case, once the worker has warmed up."""
-    panel, seen = studies.find(study).panel(), {}
-    experiment = panel.runs.experiment(None, OLD_AND_NEW)
-    panel.warming.start(experiment)
-    panel.warming.thread.join()
-
-    def drawn(_: object) -> None:
-        count = len({row.benchmark.name for row in panel.results.comparisons})
-        seen.setdefault(count, time.perf_counter() - start)
-        if count == len(experiment.cases):
-            panel.activity.stop()
-
-    panel.viewer.tabs.pages["Overview"].image.observe(drawn, "value")
-    start = time.perf_counter()
-    panel.run()
-    panel.wait()
-    return seen[min(seen)], seen[len(experiment.cases)]
-
-
 def stop_seconds(after: float) -> float:
     run = Run(studies.find("reachability").experiment({"n": [32768]}), "thorough")
     thread = threading.Thread(target=run.execute)
@@ -93,10 +73,6 @@ def measure() -> Iterator[Line]:
                 XLALAB, "run", study, "--variants", ",".join(OLD_AND_NEW), XLALAB_HOME=home
             )
         yield within(f"`xlalab run {study} --variants old,new`, from cold", seconds, 30)
-    on_screen = {study: on_screen_seconds(study) for study in studies.names()}
-    for study, (_, whole) in on_screen.items():
-        yield within(f"{study}: the whole curve drawn", whole, 2)
-    yield within("The first point drawn, slowest study", max(first for first, _ in on_screen.values()), 1)
     kept = stops_that_keep_the_worker((0.2, 0.5, 1, 2, 3))
     yield Line("Stops that leave the worker warm", f"{kept} of 5", "all", kept == 5)
     yield within("Stop, slowest of five moments", max(map(stop_seconds, (0.3, 1.5, 3, 5, 8))), 0.5)

@@ -16,10 +16,10 @@ import numpy as np
 import xlalab
 from benchmarks.components.report import Line, speedup
 from xlalab import units
+from xlalab.measure.child.process import Child
 from xlalab.measure.experiment import Call, Case, Experiment
 from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
-from xlalab.measure.worker.process import Worker
 from xlalab.results.comparison import Comparison
 from xlalab.xla import evaluator, hlo
 
@@ -229,7 +229,7 @@ def _first_calls(variant: str) -> list[tuple[str, float]]:
 
 def _compile_times() -> Iterator[Line]:
     for variant in ("old", "new", "best"):
-        with Worker() as worker:
+        with Child.spawned() as worker:
             times = [
                 f"{name} {units.duration(seconds)}" for name, seconds in worker.call(_first_calls, variant)
             ]

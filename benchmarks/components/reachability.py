@@ -25,7 +25,7 @@ PAIR = ["new", "best"]
 LARGE = {"graph": ["chain", "transformer96"], "n": 32_768}
 QUERIES = 65_536
 PEER_QUERIES = 100
-SMALL = 4096
+SMALL = 8192
 TOO_LARGE_TO_GUESS = 32_769
 
 
@@ -41,7 +41,10 @@ def _builds() -> Iterator[Line]:
     scattered = {"graph": ["random", "layered", "dense"], "n": [64, 8192]}
     for row in STUDY.run(scattered, variants=PAIR).comparisons:
         yield speedup(f"build, {_label(row)}", row, 1 / 1.1, "within 1.1× of new")
-    # `best` makes no guess about a shuffled or a large graph, and pays for trying intervals that fail.
+    chains_and_dumps = {"graph": ["chain", *families.DUMPS], "n": [512, 1024, 2048, 4096, 32_768]}
+    for row in STUDY.run(chains_and_dumps, variants=["today", "best"]).comparisons:
+        yield speedup(f"build against `today`, {_label(row)}", row, 2 if row.benchmark.elements >= 512 else 1)
+    # A shuffled graph must be ordered first. About a large one `best` makes no guess, and tries intervals.
     graphs = {name: families.generate(name, SMALL) for name in families.GENERATED}
     unkind = {
         "shuffled random": _shuffled(graphs["random"]),

@@ -1,4 +1,4 @@
-"""Each `best` against XLA's released C++ after the change, in one run. It downloads the releases."""
+"""Each `best` against XLA's newest released C++, in one run. It downloads the releases."""
 
 import pickle
 from collections.abc import Iterator, Mapping
@@ -9,13 +9,13 @@ import xlalab
 from benchmarks.components.report import Line, speedup
 from benchmarks.headlines import HEADLINES
 from xlalab import native
+from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.experiment import Call
 from xlalab.measure.guests.program import Examination, GuestSpec, PickledCase
 from xlalab.measure.run import Run
-from xlalab.measure.timers.compiled import CompiledLoop
 from xlalab.measure.timers.interface import Timing
 from xlalab.studies.catalog import ffi
-from xlalab.studies.releases import real_experiment
+from xlalab.studies.releases import release_experiment
 from xlalab.xla.ffi import designs
 from xlalab.xla.ffi.handlers import entry_point
 from xlalab.xla.ffi.layout import HANDLER
@@ -66,8 +66,9 @@ def measure() -> Iterator[Line]:
     for name, headline in HEADLINES.items():
         if not (study := xlalab.study(name)).releases:
             continue
-        real, release = real_experiment(study), f"{study.releases.package} {study.releases.new}"
-        guests = {release: real.guests["new"], "best": GuestSpec(BestProgram(name))}
+        newest = study.releases.versions[-1]
+        real = release_experiment(study, {f"{study.releases.package} {newest}": newest})
+        guests = {**real.guests, "best": GuestSpec(BestProgram(name))}
         experiment = replace(real, variants=dict.fromkeys(guests), guests=guests, metrics=("time",))
         rows = {row.benchmark.name: row for row in Run(experiment).execute().comparisons}
         least = max(rows.values(), key=lambda row: row.ratio).benchmark.name

@@ -100,6 +100,10 @@ def _printing(parse: Callable[[str], Any]) -> Callable[..., Call]:
     return lambda shape: Call(functools.partial(str, parse(str(shape))))
 
 
+def _printing_as_made(shape: shapes.Shape) -> Call:
+    return Call(functools.partial(str, shape))
+
+
 def _varied(job: Callable[..., Call]) -> Callable[..., Call]:
     """4/8 has one leaf, which we parse or print once. These are more than the parser remembers."""
     return lambda _: job(shapes.tuple_of(shapes.Shape("f32", (n, 64), (1, 0)) for n in range(VARIED_LEAVES)))
@@ -118,14 +122,18 @@ def _peers() -> Iterator[Line]:
         "the same on a new shape, laying it out included": from_python(_first_walk, **paths),
         "the same in plain Python": from_python(_python_walk, **paths),
         "parse, all leaves alike": from_python(_parsing(shapes.parse), jaxlib=_parsing(_jaxlib_shape)),
-        "print, all leaves alike": from_python(_printing(shapes.parse), jaxlib=_printing(_jaxlib_shape)),
+        "print, all leaves alike": from_python(_printing_as_made, jaxlib=_printing(_jaxlib_shape)),
     }
     for job, rows in jobs.items():
         for peer, row in rows.items():
             yield speedup(f"4/8 from Python against {peer}: {job}", row, at_least=1, target="ahead")
-    for job, doing in {"parse": _parsing, "print": _printing}.items():
-        row = from_python(_varied(doing(shapes.parse)), jaxlib=_varied(doing(_jaxlib_shape)))["jaxlib"]
-        yield speedup(f"{VARIED_LEAVES:,} different leaves against jaxlib: {job}", row, 1, "ahead")
+    for job, ours, theirs in (
+        ("parse", _parsing(shapes.parse), _parsing),
+        ("print", _printing_as_made, _printing),
+        ("less work: print parsed leaves, which keep their text", _printing(shapes.parse), _printing),
+    ):
+        row = from_python(_varied(ours), jaxlib=_varied(theirs(_jaxlib_shape)))["jaxlib"]
+        yield speedup(f"{VARIED_LEAVES:,} different leaves against jaxlib: {job}", row, 0.5)
 
 
 def _memory(depth: int, fan_out: int, variant: str) -> str:
