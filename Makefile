@@ -32,7 +32,7 @@ record: setup
 
 lock: | $(UV)
 	$(UV) pip compile --universal --python-version 3.11 --no-header --quiet \
-		--extra jax --group dev --group peers pyproject.toml -o requirements.lock
+		--extra jax --group dev --group front-ends --group peers pyproject.toml -o requirements.lock
 
 setup: .venv/installed
 

@@ -16,6 +16,7 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 THEMES = {"light": "JupyterLab Light", "dark": "JupyterLab Dark"}
+Size = tuple[int, int]
 PATIENCE = 90  # seconds
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -36,10 +37,19 @@ class Lab:
     folder: Path
     browser: Browser
 
+    def saved_runs(self) -> list[Path]:
+        return list((self.folder.parent / "home").rglob("*.jsonl"))
+
     @contextlib.contextmanager
-    def open(self, notebook: str | None = None, theme: str = "light", kernel: bool = True) -> Iterator[Page]:
-        """A page on a notebook whose kernel is ready; by default on whatever Lab opens with."""
-        page = self.browser.new_page(viewport={"width": 1200, "height": 1100})
+    def open(
+        self, notebook: str | None = None, theme: str = "light", kernel: bool = True, size: Size | None = None
+    ) -> Iterator[Page]:
+        """A page on a notebook whose kernel is ready; by default on whatever Lab opens with.
+
+        With a `size` in pixels, the file browser stays open as it does for a newcomer.
+        """
+        width, height = size or (1200, 1100)
+        page = self.browser.new_page(viewport={"width": width, "height": height})
         page.set_default_timeout(PATIENCE * 1000)
         try:
             page.goto(f"{self.url}{f'lab/tree/{notebook}' if notebook else ''}?reset&token={self.token}")
@@ -48,7 +58,8 @@ class Lab:
                 wait_for_kernel(page)
             else:
                 page.locator(".jp-Dialog .jp-mod-reject").click()  # It asks which to start.
-            page.evaluate("window.jupyterapp.shell.collapseLeft()")
+            if not size:
+                page.evaluate("window.jupyterapp.shell.collapseLeft()")
             command(page, "apputils:change-theme", theme=THEMES[theme])
             page.wait_for_selector(f'body[data-jp-theme-name="{THEMES[theme]}"]', state="attached")
             page.wait_for_selector("#jupyterlab-splash", state="detached")

@@ -15,11 +15,11 @@ from nbclient import NotebookClient
 from nbformat import NotebookNode
 from PIL import Image
 
-from xlalab import paths, studies
+from xlalab import explanation, paths, studies
 from xlalab.measure.experiment import Experiment
 from xlalab.measure.presets import PRESETS
 from xlalab.measure.run import Run
-from xlalab.studies.releases import real_experiment
+from xlalab.studies.releases import history_experiment, real_experiment
 from xlalab.studies.study import Study
 from xlalab.widgets.parts import SAVED_CLASS
 
@@ -32,23 +32,37 @@ def record(study: Study, preset: str) -> None:
     """A recording is replaced only by a run in which nothing failed."""
     for part, options in [(None, {"preset": preset}), *study.recordings.items()]:
         experiment = study.experiment(options.get("grid"), options.get("variants"))
-        _record(experiment, options.get("preset", "quick"), study.recording_path(part))
+        _record(study, part, experiment, options.get("preset", "quick"))
+
+
+def record_parts(study: Study) -> None:
+    if study.parts:
+        print(f"recording {study.parts_path.name}", flush=True)
+        parts = explanation.parts_sweep(study, study.parts.grid, study.parts.variants)
+        if parts.notes:
+            sys.exit(f"a case failed, so {study.parts_path.name} is left as it was:\n{parts}")
+        parts.save(study.parts_path)
 
 
 def record_releases(study: Study, preset: str) -> None:
     if study.releases:
-        _record(real_experiment(study, print), preset, study.recording_path("real"))
+        _record(study, "real", real_experiment(study, print), preset)
 
 
-def _record(experiment: Experiment, preset: str, target: Path) -> None:
+def record_history(study: Study) -> None:
+    if study.releases:
+        _record(study, "history", history_experiment(study, print), "quick")
+
+
+def _record(study: Study, part: str | None, experiment: Experiment, preset: str) -> None:
+    name = study.recording_path(part).name
     patient = replace(PRESETS[preset], patience=PATIENCE / PRESETS[preset].processes)
-    print(f"recording {target.name}", flush=True)
+    print(f"recording {name}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        results = Run(experiment, patient, out=Path(scratch) / target.name).execute()
+        results = Run(experiment, patient, out=Path(scratch) / "run.jsonl").execute()
     if results.failed:
-        sys.exit(f"a case failed, so {target.name} is left as it was:\n{results.to_markdown()}")
-    target.parent.mkdir(exist_ok=True)
-    results.save(target, overwrite=True)
+        sys.exit(f"a case failed, so {name} is left as it was:\n{results.to_markdown()}")
+    study.save_recording(results, part)
 
 
 def execute(path: Path) -> NotebookNode:
@@ -112,7 +126,7 @@ def main(argv: list[str] | None = None) -> None:
         "names", nargs="*", help="only these studies and notebooks; a study brings its notebook"
     )
     parser.add_argument(
-        "--only", choices=("runs", "releases", "notebooks"), help="only one of the three steps"
+        "--only", choices=("runs", "parts", "releases", "history", "notebooks"), help="only one of the steps"
     )
     parser.add_argument(
         "--preset", choices=("quick", "thorough"), default="thorough", help="for published cases"
@@ -126,8 +140,12 @@ def main(argv: list[str] | None = None) -> None:
     for name in filter(chosen.__contains__, studies.names()):
         if options.only in (None, "runs"):
             record(studies.find(name), options.preset)
+        if options.only in (None, "parts"):
+            record_parts(studies.find(name))
         if options.only in (None, "releases"):
             record_releases(studies.find(name), options.preset)
+        if options.only in (None, "history"):
+            record_history(studies.find(name))
     if options.only in (None, "notebooks"):
         # A home of their own keeps the notebooks' runs out of yours, and yours out of their outputs.
         with tempfile.TemporaryDirectory() as home:

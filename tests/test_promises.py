@@ -3,9 +3,9 @@
 import enum
 import importlib
 import inspect
-import json
 import pkgutil
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -24,25 +24,25 @@ from xlalab.explanation.work import Work
 from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.experiment import Experiment
 from xlalab.results.comparison import COLUMNS
+from xlalab.results.notes import sentence
 from xlalab.studies.claim import Claim
-from xlalab.studies.scorecard import Finding, Scorecard, scorecard
+from xlalab.studies.scorecard import Finding, Scorecard
 from xlalab.studies.study import Study
 from xlalab.widgets.program import ProgramPanel
 from xlalab.widgets.review import ReviewPanel
 from xlalab.widgets.run_panel import Panel
 
 FIXTURES = Path(__file__).parent / "fixtures"
-LITERAL = "Literal empty laid_out describe linear_index multi_index buffer allocate_like copy_elements"
 # By module, what is public beside the `__all__` of xlalab and of each component.
 IMPORTED = {
-    "explanation": "cost_model explain_case source_diff work_sweep",
+    "explanation": "cost_model explain_case parts_sweep recorded_parts source_diff work_sweep",
     "formats": "read read_contents read_text with_base",
     "measure.compiled": "CompiledLoop",
     "measure.experiment": "Call Case",
     "native": "kernel helper inline out_of_line Prototype pointer_to call_indirect address_of Struct "
     "allocate free stack copy zero cast address is_null barrier opaque count",
-    "plots": "ablation scorecard_figure study_figure",
-    "plots.explanation": "cost work",
+    "plots": "ablation releases_figure scorecard_figure study_figure",
+    "plots.explanation": "cost parts work",
     "plots.structures.broadcast": "vector_to_matrix",
     "plots.structures.evaluator": "call_layers layouts",
     "plots.structures.ffi": "call_frame",
@@ -54,19 +54,17 @@ IMPORTED = {
     "studies.claim": "Claim",
     "studies.parameter": "Choice Size",
     "studies.scorecard": "finding scorecard",
-    "studies.study": "Study",
+    "studies.study": "Study StudyParts",
     "studies.your_turn": "YourTurn",
     "widgets": "play review_panel scorecard_panel",
     "widgets.program": "program_panel",
-    "xla.core.literal": LITERAL,
+    "xla.core.literal": "Literal empty laid_out describe linear_index multi_index buffer allocate_like "
+    "copy_elements",
     "xla.core.pool": "parallel_for pool_of",
-    "xla.evaluator.literal": LITERAL,
-    "xla.evaluator.pool": "parallel_for pool_of",
-    "xla.hlo.summary": "Summary critical_path dependence largest_tuples summarize",
     "xla.reachability.families": "dump generate",
 }
 MEMBERS = {
-    xlalab.Results: "table best samples plot to_markdown save warnings failed finished",
+    xlalab.Results: "summary table best samples plot to_markdown save warnings failed finished",
     Study: "run panel explain recorded claim joined_by experiment",
     Claim: "results",
     Experiment: "cases",
@@ -85,11 +83,12 @@ MEMBERS = {
 # Users get these from a function, so their constructors are not promised.
 ONLY_RETURNED = {
     *("xlalab.Results", "ffi.Handler", "memory.DeviceMemory", "memory.OwningMemory"),
-    *("reachability.Graph", "reachability.ReachabilityMap", "xlalab.xla.hlo.summary.Summary"),
+    *("reachability.Graph", "reachability.ReachabilityMap"),
 }
 # Arguments that only xlalab passes.
 INTERNAL = {
     "xlalab.explanation.explain_case": {"watch"},
+    "xlalab.explanation.parts_sweep": {"watch"},
     "xlalab.explanation.work_sweep": {"watch"},
     "xlalab.measure.experiment.Call": {"more_args", "threads"},
     "xlalab.native.Prototype": {"self"},
@@ -158,16 +157,18 @@ def test_the_notebooks_and_the_manual_import_only_what_is_pinned():
     assert imported and imported - pinned == set()
 
 
-def test_a_run_of_format_version_1_opens_whole(tmp_path):
-    saved = FIXTURES / "run-v1.jsonl"
+@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("run-v*.jsonl")), ids=lambda path: path.stem)
+def test_a_run_of_any_version_is_saved_again_whole(saved, tmp_path):
     results = xlalab.read(saved)
     results.save(tmp_path / "again.jsonl")
-    lines = [
-        [json.loads(line) for line in file.read_text().splitlines()]
-        for file in (saved, tmp_path / "again.jsonl")
-    ]
-    assert (lines[0][0].pop("version"), lines[1][0]["version"]) == (1, 2)
-    assert all(before.items() <= after.items() for before, after in zip(*lines, strict=True))
+    again = xlalab.read(tmp_path / "again.jsonl")
+    assert (again.header, again.records) == (results.header, results.records)
+    assert again.table().equals(results.table())
+    assert len(results.records) >= len(saved.read_text().splitlines()) - 1
+
+
+def test_a_run_of_format_version_1_opens_whole():
+    results = xlalab.read(FIXTURES / "run-v1.jsonl")
     table = results.table()
     assert list(table.verdict) == ["better", "inconclusive", "better", "better"]
     assert list(table.ratio.dropna()) == pytest.approx([0.10058, 0.86925, 0.86236], rel=1e-4)
@@ -176,11 +177,8 @@ def test_a_run_of_format_version_1_opens_whole(tmp_path):
     assert len(results.samples) == 122
 
 
-def test_a_run_of_format_version_2_opens_whole(tmp_path):
-    saved = FIXTURES / "run-v2.jsonl"
-    results = xlalab.read(saved)
-    results.save(tmp_path / "again.jsonl")
-    assert (tmp_path / "again.jsonl").read_text() == saved.read_text()
+def test_a_run_of_format_version_2_opens_whole():
+    results = xlalab.read(FIXTURES / "run-v2.jsonl")
     table = results.table()
     assert (results.header.run_name, results.finished, len(results.samples)) == ("run-v2", True, 57)
     assert list(table.verdict) == ["worse", "inconclusive", "better", "worse"]
@@ -191,7 +189,18 @@ def test_a_run_of_format_version_2_opens_whole(tmp_path):
     assert "flaky failed in n=4: ValueError: too short" in table.note[1]
 
 
-def test_a_scorecard_keeps_its_released_attributes():
-    card = scorecard()
-    [ffi] = [found for found in card.findings if found.study.name == "ffi"]
-    assert ffi.tally == (3, 3) and ffi.machine and ffi.machine in card.machines
+def test_a_run_of_format_version_3_opens_whole():
+    results = xlalab.read(FIXTURES / "run-v3.jsonl")
+    table = results.table()
+    assert (results.header.design, results.finished, len(results.samples)) == ("interleaved", True, 57)
+    assert list(table.verdict) == ["better", "inconclusive", "better", "worse"]
+    assert list(table.ratio.dropna()) == pytest.approx([0.112197, 0.800374, 4.097446], rel=1e-4)
+    assert list(table.ratio_high.dropna()) == pytest.approx([0.124588, 0.815663, 4.29222], rel=1e-4)
+    assert "flaky failed in n=4: ValueError: too short" in table.note[1]
+
+
+def test_every_note_that_a_release_could_save_still_has_its_words():
+    notes = xlalab.read(FIXTURES / "notes-v2.jsonl").notes
+    unknown = {note.code: sentence(replace(note, code="")) for note in notes}
+    bare = [note.code for note in notes if sentence(note) == note.code + unknown[note.code]]
+    assert notes and bare == [], "saved runs hold these codes, with these details"

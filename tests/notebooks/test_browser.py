@@ -1,5 +1,6 @@
 """The real JupyterLab, started by `xlalab lab` on loopback, in Chromium."""
 
+import contextlib
 import importlib.util
 import re
 from pathlib import Path
@@ -10,9 +11,11 @@ import pytest
 from playwright.sync_api import expect
 
 from scripts import browser
-from tests.matrix import WHOLE, slow
+from tests.matrix import WHOLE, sampled, slow
 from tests.measure.test_edits import BINDINGS
+from tests.plots.simulated import benchmarks, simulated
 from xlalab import study
+from xlalab.plots.report import to_report
 
 pytestmark = pytest.mark.skipif(not (browser.chromium() or WHOLE), reason="Chromium is not installed")
 expect.set_options(timeout=browser.PATIENCE * 1000)
@@ -75,6 +78,13 @@ def write(lab, name, *cells):
     nbformat.write(written, lab.folder / name)
 
 
+def type_values(panel, values):
+    press(panel, "Cases")
+    panel.get_by_placeholder("or values").fill(values)
+    panel.get_by_placeholder("or values").press("Enter")
+    press(panel, "Table")
+
+
 def run_to_the_end(panel, button="Run", ending="Finished"):
     press(panel, button)
     expect(panel.get_by_role("button", name="Stop")).to_be_enabled()
@@ -105,17 +115,20 @@ def test_slider_run_stop_and_restart_in_the_tour(lab):
         expect(status).to_contain_text("Ready")
         published = status.inner_text()
 
+        panel.get_by_label("Live").uncheck()
         panel.get_by_role("slider").first.press("ArrowRight")
         expect(status).not_to_have_text(published)
+        press(panel, "Runs")
         press(panel, "thorough")
         press(panel, "Run")
         expect(figure).not_to_have_attribute("src", recorded)
         expect(status).to_contain_text("left")
         press(panel, "Stop")
         expect(status).to_contain_text("Stopped")
+        press(panel, "quick")
+        press(panel, "Table")
         expect(panel.locator("table").first).to_contain_text("BM_HloReachabilityBuild")
 
-        press(panel, "quick")
         press(panel, "Run")
         expect(status).to_contain_text("left")
         running = workers(lab)
@@ -169,7 +182,7 @@ def test_edit_then_run_times_the_new_code_for_each_way_of_binding(lab):
     """Each variant's answer says which version of it ran."""
     kinds = [kind for kind in BINDINGS if kind != "jax" or importlib.util.find_spec("jax")]
     cells = [
-        "import xlalab\nfrom numba import njit\nold = lambda x: x\nsetup = lambda n: n",
+        "import xlalab\nfrom numba import njit\nold = lambda x: x\ndef setup(n): return n",
         *(re.sub(r"\bnew\b", f"by_{kind}", BINDINGS[kind].format(1)) for kind in kinds),
         "kept = by_def\nvariants = {'old': old, 'alias': kept, "
         + "".join(f"'{kind}': by_{kind}, " for kind in kinds)
@@ -181,7 +194,9 @@ def test_edit_then_run_times_the_new_code_for_each_way_of_binding(lab):
         panel = live_panel(page)
         for number, source in enumerate(cells[: len(kinds) + 1]):
             editor = page.locator(".jp-CodeCell .cm-content").nth(number)
-            editor.fill(source.replace("n: n", "n: 2 * n") if number == 0 else source.replace("1", "7"))
+            editor.fill(
+                source.replace("return n", "return 2 * n") if number == 0 else source.replace("1", "7")
+            )
             editor.press("Control+Enter")
         expect(page.locator(".jp-InputPrompt").nth(len(kinds))).to_have_text(
             f"[{len(cells) + len(kinds) + 1}]:"
@@ -205,9 +220,9 @@ def test_hover_click_legend_zoom_and_refine(lab):
     with lab.open("explore.ipynb") as page:
         panel = live_panel(page)
         run_to_the_end(panel)
-        overview = panel.locator(".xlalab-page").first
+        overview = panel.locator(".xlalab-figure")
         surface, tip, ring = (overview.locator(f".xlalab-{name}") for name in ("surface", "tip", "ring"))
-        rows = overview.locator("tr[data-row]")
+        rows = panel.locator("tr[data-row]")
 
         # The keyboard walks the points, and so tells the test where they are.
         surface.focus()
@@ -220,7 +235,7 @@ def test_hover_click_legend_zoom_and_refine(lab):
         page.evaluate(f"{browser.KERNEL}.anyMessage.connect(() => window.messages++); window.messages = 0")
         page.mouse.move(*places["n=400"])
         expect(tip).to_contain_text(re.compile(r"n=400\s+old: .*s\s+new: .*s\s+.*\(.*\)\s+worse"))
-        expect(overview.locator("tr.xlalab-marked")).to_contain_text("n=400")
+        expect(panel.locator("tr.xlalab-marked")).to_contain_text("n=400")
         assert page.evaluate("window.messages") == 0
 
         old = overview.get_by_role("button", name="Show old")
@@ -238,17 +253,20 @@ def test_hover_click_legend_zoom_and_refine(lab):
         surface.press("Escape")
         expect(rows).to_have_count(8)
 
+        press(panel, "Cases")
         run_to_the_end(panel, "Refine", "Refine")
+        press(panel, "Table")
+        expect(rows).not_to_have_count(8)
         sizes = [int(re.search(r"n=(\d+)", text)[1]) for text in rows.all_inner_texts()]
         assert min(n for n in sizes if n >= 300) <= 1.1 * max(n for n in sizes if n < 300)
         expect(panel.get_by_label("run", exact=True).locator("option")).to_have_count(3)  # one for each press
 
         surface.press("ArrowRight")
         page.mouse.click(*centre(ring))
-        expect(panel.locator(".xlalab-status")).to_contain_text("Source, Code and Work show n=")
-        for tab, text in (("Source", "chain"), ("Code", "timed_loop"), ("Work", "n=")):
+        expect(panel.locator(".xlalab-status")).to_contain_text("Lines, Source, Code and Work show n=")
+        for tab, text in (("Lines", "a call"), ("Source", "chain"), ("Code", "timed_loop"), ("Work", "n=")):
             press(panel, tab)
-            expect(panel.locator(".xlalab-page:visible")).to_contain_text(text)
+            expect(panel.locator(".xlalab-page:visible").last).to_contain_text(text)
 
 
 @slow
@@ -260,15 +278,23 @@ def test_a_panel_survives_a_reload_and_a_colleague_sees_its_latest_run(lab):
         page.reload()
         browser.wait_for_kernel(page)
         panel = first_panel(page)
-        for number, tab in enumerate(panel.locator(".xlalab-tabs button").all_inner_texts()):
-            press(panel.locator(".xlalab-tabs"), tab.strip())
-            expect(panel.locator(".xlalab-page").nth(number)).to_be_visible()
-        assert number > 5
-        panel.get_by_placeholder("or values").fill("123 456")
+        for group, text in (
+            ("Figure", "heat map"),
+            ("Runs", "thorough"),
+            ("Why", "Source"),
+            ("Share", "Save"),
+        ):
+            press(panel, group)
+            expect(panel.get_by_role("button", name=text)).to_be_visible()
+        type_values(panel, "123 456")
         expect(panel.locator(".xlalab-status")).to_contain_text("2 cases")
         run_to_the_end(panel)
         expect(page.locator(".xlalab-saved")).to_contain_text("n=456")
         expect(page.locator(".xlalab-saved")).to_be_hidden()
+        press(panel, "Figure")
+        panel.get_by_label("margin, %").fill("37")
+        panel.get_by_label("margin, %").press("Enter")
+        expect(page.locator(".xlalab-saved")).to_contain_text("margin of 37%")
         browser.command(page, "docmanager:save")
 
     # A copy with other metadata has no signature, and without a known kernel none is started.
@@ -291,7 +317,7 @@ def test_running_a_panels_cell_again_stops_its_run(lab):
         press(panel, "Run")
         expect(panel.locator(".xlalab-status")).to_contain_text("left")
         panel = live_panel(page)
-        panel.get_by_placeholder("or values").fill("100")
+        type_values(panel, "100")
         expect(panel.locator(".xlalab-status")).to_contain_text("1 case,")
         run_to_the_end(panel)
 
@@ -328,3 +354,93 @@ def test_a_diagram_plays_and_an_edited_kernel_takes_its_turn(lab):
         panel = page.locator(".xlalab-panel").nth(1)
         run_to_the_end(panel)
         expect(panel).to_contain_text("default trees are an array of zeros")
+
+
+@pytest.mark.parametrize("name", sampled(["tour", "review-a-benchmark"], 1))
+def test_the_first_screen_after_run_all_is_the_answer_the_curves_and_run(lab, name):
+    with lab.open(f"{name}.ipynb", size=(1280, 800)) as page:
+        browser.run_all(page)
+        panel = page.locator(".xlalab-panel").first
+        expect(panel.locator(".xlalab-answer")).to_contain_text("faster from")
+        shown = [panel.locator(".xlalab-answer"), panel.locator("img").first]
+        if name == "tour":
+            shown += [panel.get_by_role("button", name="Run").first, panel.get_by_role("slider").first]
+        for part in shown:
+            expect(part).to_be_in_viewport(ratio=1)
+
+
+def drag(page, handle, pixels):
+    x, y = centre(handle)
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + pixels, y, steps=20)
+    page.mouse.up()
+
+
+@slow
+@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 900)])
+def test_the_curves_follow_a_drag_and_settle_narrows_what_is_open(lab, theme, width):
+    write(lab, "live.ipynb", "import xlalab\npanel = xlalab.study('reachability').panel()\npanel")
+    with lab.open("live.ipynb", theme, size=(width, 800)) as page:
+        panel = live_panel(page)
+        status, answer = panel.locator(".xlalab-status"), panel.locator(".xlalab-answer")
+        lower, upper = (panel.get_by_role("slider").nth(end) for end in (0, 1))
+        expect(answer).to_contain_text("A recorded run")
+        assert panel.evaluate("panel => panel.scrollWidth <= panel.clientWidth")
+        saved_before = len(lab.saved_runs())
+
+        drag(page, upper, -400)
+        expect(status).to_contain_text("Finished 1 case ")
+        expect(answer).to_contain_text("Measured here")
+        assert len(lab.saved_runs()) == saved_before + 1
+
+        drag(page, upper, -400)  # The handles lie together, and the lower one must follow.
+        expect(lower).to_have_attribute("aria-valuenow", "0.0")
+        expect(status).to_contain_text("Finished 3 cases")
+
+        # A margin that runs through an interval leaves its row open.
+        change = panel.locator("tr[data-row] td:nth-child(4)").last.inner_text()
+        press(panel, "Figure")
+        panel.get_by_label("margin, %").fill(change.strip("+-%"))
+        panel.get_by_label("margin, %").press("Enter")
+        run_to_the_end(panel, "Settle")
+        press(panel, "Table")
+        expect(panel).to_contain_text("got further passes")
+
+
+@slow
+def test_the_command_is_found_in_a_cell(lab):
+    write(lab, "shell.ipynb", "!xlalab --help")
+    with lab.open("shell.ipynb") as page:
+        browser.run_all(page)
+        expect(page.locator(".jp-OutputArea")).to_contain_text("Usage")
+
+
+def test_the_report_shows_a_verdict_on_hover_with_no_script(lab):
+    with contextlib.closing(lab.browser.new_context(java_script_enabled=False)) as context:
+        page = context.new_page()
+        page.set_content(to_report(simulated(benchmarks("f", n=[1, 10, 100]))))
+        spot = page.locator(".spot").last
+        expect(spot.locator("span")).to_be_hidden()
+        spot.hover()
+        expect(spot.locator("span")).to_be_visible()
+        expect(spot).to_contain_text(re.compile(r"f/100\s+old: .*\s+new: .*\s+-\d.*\s+better"))
+
+
+@slow
+@pytest.mark.parametrize("front_end", ["notebook", "voila"])
+def test_a_panel_works_in_another_front_end(lab, front_end):
+    write(lab, "elsewhere.ipynb", CROSSOVER)
+    address = {"notebook": "notebooks", "voila": "voila/render"}[front_end]
+    with contextlib.closing(lab.browser.new_page()) as page:
+        page.set_default_timeout(browser.PATIENCE * 1000)
+        page.goto(f"{lab.url}{address}/elsewhere.ipynb?token={lab.token}")
+        if front_end == "notebook":
+            page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for(state="attached")
+            page.locator(".jp-CodeCell .cm-content").first.press("Control+Enter")
+        panel = page.locator(".xlalab-panel").first
+        run_to_the_end(panel)
+        expect(panel.locator(".xlalab-answer")).to_contain_text("they cross between n = 200 and 400")
+        expect(page.get_by_text("as it was last saved")).to_be_hidden()
+        panel.locator(".xlalab-surface").press("ArrowRight")
+        expect(panel.locator(".xlalab-tip")).to_contain_text("n=100")

@@ -9,7 +9,7 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 from PIL import Image
 
 from scripts import record
-from tests.matrix import sampled
+from tests.matrix import sampled, slow
 from xlalab import paths, studies
 from xlalab.widgets import review_panel
 
@@ -25,6 +25,14 @@ def test_a_notebook_executes_without_a_warning(path):
     outputs = list(record.outputs(record.execute(path)))
     assert outputs
     assert [output.text for output in outputs if "Warning:" in output.get("text", "")] == []
+
+
+@slow
+def test_the_pull_requests_notebook_goes_on_where_it_cannot_build(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import platform\nplatform.system = lambda: 'Darwin'")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    outputs = record.outputs(record.execute(paths.NOTEBOOKS / "measure-a-pull-request.ipynb"))
+    assert sum("only on Linux, and this is macOS" in output.get("text", "") for output in outputs) == 5
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
