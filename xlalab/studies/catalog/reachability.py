@@ -139,10 +139,10 @@ STUDY = Study(
     parts=StudyParts(
         {
             "rehashing": ["resize"],
-            "inserting and looking up": ["insert", "find", "reserve"],
+            "inserting and looking up": ["insert", "find", "reserve", "module_of"],
             "making and freeing the rows": ["allocate_rows", "index_rows", "destroy"],
             "ORing the rows": ["take_in_inputs"],
-            "ordering the graph": ["post_order"],
+            "ordering the graph": ["post_order", "scan_channels"],
         },
         {"n": [64, 256, 1024, 4096, 8192, 16384]},
         ["old", "new"],

@@ -30,25 +30,29 @@ _BUILD = Prototype(_MATRIX, pointer_to(Adjacency))
 
 @native.out_of_line(_BUILD)
 def build_old(graph: Any) -> Any:
+    channels = native.stack(Table, 1)
+    scan_channels(graph, channels)
     order = post_order(graph, native.null(int32))
     matrix = allocate_rows(graph.size)
     fits = not native.is_null(order) and not native.is_null(matrix)
     fits = fits and index_rows(matrix, graph, order)
     if fits:
-        take_in_inputs(matrix, graph, order)
+        take_in_inputs(matrix, graph, order, channels)
     native.free(order)
     return matrix if fits else _give_up(matrix)
 
 
 @native.out_of_line(_BUILD)
 def build_new(graph: Any) -> Any:
+    channels = native.stack(Table, 1)
+    scan_channels(graph, channels)
     order = post_order(graph, native.null(int32))
     matrix = allocate_rows(graph.size)
     fits = not native.is_null(order) and not native.is_null(matrix)
     fits = fits and reserve(matrix.indices, graph.size)
     fits = fits and index_rows(matrix, graph, order)
     if fits:
-        take_in_inputs(matrix, graph, order)
+        take_in_inputs(matrix, graph, order, channels)
     native.free(order)
     return matrix if fits else _give_up(matrix)
 
@@ -58,6 +62,25 @@ def _give_up(matrix: Any) -> Any:
     if not native.is_null(matrix):
         destroy(matrix)
     return native.null(Matrix)
+
+
+@native.out_of_line(Prototype(none, pointer_to(Adjacency), pointer_to(Table)))
+def scan_channels(graph: Any, channels: Any) -> None:
+    """XLA looks at every instruction for a channel. A Graph holds those edges already, so none is found."""
+    create(channels)
+    for node in range(graph.size):
+        native.barrier(graph.starts[node])
+
+
+@native.out_of_line(Prototype(int32, pointer_to(Adjacency), int32))
+def module_of(graph: Any, node: int) -> int:
+    """The first half of a key. XLA calls into another file for it, at every look-up."""
+    return graph.module_id
+
+
+@native.inline
+def _row_of(matrix: Any, graph: Any, node: int) -> Any:
+    return matrix.rows[find(matrix.indices, module_of(graph, node), node).index]
 
 
 @native.out_of_line(Prototype(_MATRIX, int64))
@@ -90,23 +113,24 @@ def index_rows(matrix: Any, graph: Any, order: Any) -> bool:
     """Give each instruction a row, in which it reaches itself. False if memory ran out."""
     for index in range(graph.size):
         matrix.rows[index].words[index >> 6] |= 1 << (index & 63)
-        if not insert(matrix.indices, graph.module_id, order[index], index):
+        if not insert(matrix.indices, module_of(graph, order[index]), order[index], index):
             return False
     return True
 
 
-@native.out_of_line(Prototype(none, _MATRIX, pointer_to(Adjacency), NODES))
-def take_in_inputs(matrix: Any, graph: Any, order: Any) -> None:
+@native.out_of_line(Prototype(none, _MATRIX, pointer_to(Adjacency), NODES, pointer_to(Table)))
+def take_in_inputs(matrix: Any, graph: Any, order: Any, channels: Any) -> None:
     """OR the rows of each instruction's inputs into its own."""
     for position in range(graph.size):
         node = order[position]
-        row = matrix.rows[find(matrix.indices, graph.module_id, node).index]
+        row = _row_of(matrix, graph, node)
         words, width = row.words, row.size
         for edge in range(graph.starts[node], graph.starts[node + 1]):
-            others = matrix.rows[find(matrix.indices, graph.module_id, graph.inputs[edge]).index].words
+            others = _row_of(matrix, graph, graph.inputs[edge]).words
             for word in range(width):
                 words[word] |= others[word]
             native.count("words ORed", width)
+        native.barrier(find(channels, 0, node))
 
 
 @native.out_of_line(Prototype(none, _MATRIX))
