@@ -93,7 +93,7 @@ INTERNAL = {
     "xlalab.measure.experiment.Call": {"more_args", "threads"},
     "xlalab.native.Prototype": {"self"},
     "xlalab.studies.claim.Claim": {"releases"},
-    "xlalab.studies.study.Study": {"subject", "joined", "file"},
+    "xlalab.studies.study.Study": {"identity", "joined", "file"},
 }
 
 

@@ -46,7 +46,7 @@ class BestProgram:
     def examine(self, case: PickledCase, reference: Any) -> Examination:
         return Examination(placed=True)
 
-    def open(self, case: PickledCase, advice: Mapping[str, Any], seed: int, process: int) -> int:
+    def open(self, case: PickledCase, needs: Mapping[str, Any], seed: int, process: int) -> int:
         study = xlalab.study(self.study)
         prepare = _handler_alone if self.study == "ffi" else study.variants["best"]
         self._block = CompiledLoop(prepare(study.setup(**pickle.loads(case[1])))).place(process)

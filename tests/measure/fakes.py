@@ -16,7 +16,7 @@ from xlalab.results.records import Benchmark, Visit
 
 
 @dataclass
-class FakeHost:
+class FakeProcessor:
     shared: object = lambda now, cpu: False
     slowness: object = lambda now: 1.0  # of the clock
     quiet_level: float = 1.0
@@ -52,7 +52,7 @@ class FakeHost:
 
 @dataclass
 class FakeBench:
-    host: FakeHost
+    processor: FakeProcessor
     cost: object  # seconds, from (case's n, variant, whether the core is shared)
     rng: random.Random
     layout_error: float = 0.01  # of a variant's time, drawn anew for each pass
@@ -70,32 +70,36 @@ class FakeBench:
         def time(iterations, warming=0):
             nonlocal calls
             calls += warming + iterations
-            seconds = self.cost(n, variant, self.host.is_shared) * layout * math.exp(self.rng.gauss(0, 0.01))
+            seconds = (
+                self.cost(n, variant, self.processor.is_shared) * layout * math.exp(self.rng.gauss(0, 0.01))
+            )
             seconds += pause * (calls // every - (calls - iterations) // every) / iterations
-            seconds *= self.host.slowness(self.host.now) if self.follows_clock else 1
-            self.host.now += seconds * (iterations + warming)
+            seconds *= self.processor.slowness(self.processor.now) if self.follows_clock else 1
+            self.processor.now += seconds * (iterations + warming)
             return {"time": seconds}
 
         return time
 
     def visit(self, case, variants, pass_number, process, watch):
-        start, n = self.host.now, case.params["n"]
-        self.host.now += 0.015  # the fork
-        ready = self.host.now
+        start, n = self.processor.now, case.params["n"]
+        self.processor.now += 0.015  # the fork
+        ready = self.processor.now
         self.visited.append((pass_number, case.name))
         calls = {name: self.cost(n, name, False) for name in variants}
         found = self.found.setdefault(
             n, Calibration(1, seconds=calls, threaded={*self.threaded}, touching="none")
         )
         draws = lambda names: iter([{name: self.timer(n, name) for name in names}])  # noqa: E731
-        site = Site(self.host, lambda: self.host.now, {"time": 0.0}, "", draws, placement=pass_number)
+        site = Site(
+            self.processor, lambda: self.processor.now, {"time": 0.0}, "", draws, placement=pass_number
+        )
         notes = surveyed(case.name, found, self.preset, site)
-        start += self.host.now - ready
+        start += self.processor.now - ready
         records, visit = timed(
             Visit(case.name, pass_number, process, tuple(variants)), found, self.preset, site
         )
         watch(None)
-        return [*notes, *records, replace(visit, seconds=self.host.now - start)]
+        return [*notes, *records, replace(visit, seconds=self.processor.now - start)]
 
     def end_process(self):
         pass
@@ -114,12 +118,12 @@ def planted(ratio, shared_ratio=None):
     return cost
 
 
-def fake_run(cost, host=None, sizes=(10,), seed=0, preset="quick", out=None, resume=False, **options):
+def fake_run(cost, processor=None, sizes=(10,), seed=0, preset="quick", out=None, resume=False, **options):
     """A scheduler that is ready to execute, and its bench."""
-    host, preset, rng = host or FakeHost(), PRESETS[preset], random.Random(seed)
+    processor, preset, rng = processor or FakeProcessor(), PRESETS[preset], random.Random(seed)
     cases = [Case(f"n={n}", {"n": n}, elements=n) for n in sizes]
     header = new_header("fake", ("old", "new"), 2.0, preset, "")
     benchmarks = [Benchmark(case.name, "fake", case.params, case.elements) for case in cases]
     journal = Journal(header, benchmarks, out and Destination(out, resume))
-    bench = FakeBench(host, cost, rng, preset=preset, **options)
-    return Scheduler(cases, bench, journal, preset, rng, lambda: host.now), bench
+    bench = FakeBench(processor, cost, rng, preset=preset, **options)
+    return Scheduler(cases, bench, journal, preset, rng, lambda: processor.now), bench

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import xlalab
-from tests.measure.fakes import FakeHost, fake_run, planted
+from tests.measure.fakes import FakeProcessor, fake_run, planted
 from tests.measure.sweeps import BRIEF, codes, sweep
 from xlalab import system
 from xlalab.measure.child.process import Child
@@ -40,8 +40,10 @@ def test_both_variants_may_pause_and_the_row_says_what_a_typical_call_does():
 
 
 def test_pauses_count_though_their_rounds_are_seldom_quiet():
-    host = FakeHost(lambda now, cpu: int(now * 20 + cpu) % 3 == 0)
-    [row] = fake_run(planted(0.5), host, sizes=(30,), pauses={"new": (1000, 0.075)})[0].execute().comparisons
+    processor = FakeProcessor(lambda now, cpu: int(now * 20 + cpu) % 3 == 0)
+    [row] = (
+        fake_run(planted(0.5), processor, sizes=(30,), pauses={"new": (1000, 0.075)})[0].execute().comparisons
+    )
     assert row.ratio == pytest.approx(3.0, rel=0.15)
 
 
@@ -107,13 +109,15 @@ def test_a_pause_in_the_first_call_does_not_pass_for_a_slow_variant():
 
 
 def test_a_stall_does_not_leave_one_round_to_stand_for_a_visit():
-    host, plan = FakeHost(), Calibration(1, seconds={"only": 1e-4}).plan(["only"], PRESETS["quick"])
+    processor, plan = FakeProcessor(), Calibration(1, seconds={"only": 1e-4}).plan(["only"], PRESETS["quick"])
 
     def stalled(iterations, warming=0):
-        host.now += 1
+        processor.now += 1
         return {"time": 1e-4}
 
-    taken = rounds.take_rounds({"only": stalled}, plan, itertools.repeat(["only"]), host, lambda: host.now)
+    taken = rounds.take_rounds(
+        {"only": stalled}, plan, itertools.repeat(["only"]), processor, lambda: processor.now
+    )
     assert len(taken) >= 10
 
 

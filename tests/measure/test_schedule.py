@@ -6,18 +6,18 @@ from statistics import fmean
 
 import pytest
 
-from tests.measure.fakes import FakeHost, fake_run, planted
+from tests.measure.fakes import FakeProcessor, fake_run, planted
 from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.experiment import Call
 from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.core import CoreReading, is_undercut, lowered
-from xlalab.measure.schedule.host import _wide
+from xlalab.measure.schedule.processor import _wide
 from xlalab.results.passes import Conditions, compare_passes, usual_loop_seconds
 from xlalab.results.records import Batch, Visit
 
 
-def row_of(cost, host=None, **options):
-    [row] = fake_run(cost, host, **options)[0].execute().comparisons
+def row_of(cost, processor=None, **options):
+    [row] = fake_run(cost, processor, **options)[0].execute().comparisons
     return row
 
 
@@ -41,7 +41,8 @@ def test_a_planted_change_is_found(ratio, verdict, preset):
 
 def test_the_interval_holds_the_truth_through_shared_spells():
     rows = [
-        row_of(planted(1.0, 0.87), FakeHost(spells(seed)), seed=seed, layout_error=0.02) for seed in range(60)
+        row_of(planted(1.0, 0.87), FakeProcessor(spells(seed)), seed=seed, layout_error=0.02)
+        for seed in range(60)
     ]
     assert sum(holds(row, 1.0) for row in rows) >= 54
     assert fmean(row.ratio for row in rows) == pytest.approx(1.0, abs=0.003)
@@ -50,7 +51,7 @@ def test_the_interval_holds_the_truth_through_shared_spells():
 
 def test_the_ratio_on_a_shared_core_is_given_only_where_it_differs():
     differs, agrees = (
-        row_of(planted(1.0, shared), FakeHost(spells(1, seconds=0.03))) for shared in (0.8, 1.0)
+        row_of(planted(1.0, shared), FakeProcessor(spells(1, seconds=0.03))) for shared in (0.8, 1.0)
     )
     assert (differs.verdict, differs.core, agrees.notes) == ("same", "quiet", ())
     [note] = differs.notes
@@ -59,53 +60,53 @@ def test_the_ratio_on_a_shared_core_is_given_only_where_it_differs():
 
 
 def test_it_moves_to_the_quiet_cpu():
-    host = FakeHost(lambda now, cpu: cpu == 0)
-    run, _ = fake_run(planted(1.0, 0.87), host)
+    processor = FakeProcessor(lambda now, cpu: cpu == 0)
+    run, _ = fake_run(planted(1.0, 0.87), processor)
     assert [visit.core_state for visit in run.execute().of_kind(Visit)] == ["quiet"] * 16
-    assert host.cpu == 1
+    assert processor.cpu == 1
 
 
 @pytest.mark.parametrize(("ratio", "shared", "verdict"), [(1.0, 0.87, "inconclusive"), (0.5, 0.58, "better")])
 def test_a_core_that_is_never_quiet_gives_a_shared_row_that_allows_for_a_quiet_one(ratio, shared, verdict):
-    host = FakeHost(lambda now, cpu: True)
-    run, _ = fake_run(planted(ratio, shared), host)
+    processor = FakeProcessor(lambda now, cpu: True)
+    run, _ = fake_run(planted(ratio, shared), processor)
     [row] = (results := run.execute()).comparisons
     assert (row.core, row.verdict, row.ratio) == ("shared", verdict, pytest.approx(shared, abs=0.01))
     assert holds(row, ratio)
-    assert host.now < 2 * run.preset.survey_seconds + run.preset.seconds + run.preset.patience + 0.2
+    assert processor.now < 2 * run.preset.survey_seconds + run.preset.seconds + run.preset.patience + 0.2
     assert "| shared |" in results.to_markdown()
 
 
 def test_it_waits_out_a_spell_that_outlasts_the_limit():
-    row = row_of(planted(1.0, 0.87), FakeHost(lambda now, cpu: now < 1.5))
+    row = row_of(planted(1.0, 0.87), FakeProcessor(lambda now, cpu: now < 1.5))
     assert (row.core, row.ratio) == ("quiet", pytest.approx(1.0, abs=0.03))
 
 
 def test_a_neighbour_that_pauses_only_for_moments_does_not_pass_for_a_quiet_core():
     # Each pause holds two readings of the sentinel at most, so some single rounds look quiet.
-    host = FakeHost(lambda now, cpu: now % 1e-3 > 0.45e-3)
-    assert row_of(planted(1.0, 0.87), host).core == "shared"
+    processor = FakeProcessor(lambda now, cpu: now % 1e-3 > 0.45e-3)
+    assert row_of(planted(1.0, 0.87), processor).core == "shared"
 
 
 def test_a_thorough_run_is_not_judged_by_the_one_process_that_was_quiet():
-    row = row_of(planted(1.02, 0.95), FakeHost(lambda now, cpu: now > 0.2), preset="thorough")
+    row = row_of(planted(1.02, 0.95), FakeProcessor(lambda now, cpu: now > 0.2), preset="thorough")
     assert (row.core, row.verdict) == ("shared", "inconclusive")
     assert "thorough" not in " ".join(row.notes)
 
 
 def test_passes_that_were_mistaken_for_quiet_are_left_out():
-    host = FakeHost(lambda now, cpu: now < 0.2, quiet_level=1.6)
-    run, _ = fake_run(planted(1.0, 0.8), host)
+    processor = FakeProcessor(lambda now, cpu: now < 0.2, quiet_level=1.6)
+    run, _ = fake_run(planted(1.0, 0.8), processor)
     [row] = run.execute(
-        watch=lambda: setattr(host, "quiet_level", 1.6 if host.now < 0.2 else 1.0)
+        watch=lambda: setattr(processor, "quiet_level", 1.6 if processor.now < 0.2 else 1.0)
     ).comparisons
     assert (row.core, row.ratio) == ("quiet", pytest.approx(1.0, abs=0.015))
 
 
 @pytest.mark.parametrize("follows_clock", [True, False])
 def test_drift_of_the_clock_does_not_bend_a_curve(follows_clock):
-    host = FakeHost(slowness=lambda now: 1.3 + 0.3 * math.sin(7 * now))
-    run, _ = fake_run(planted(1.0), host, (1, 2, 4, 8, 16), layout_error=0, follows_clock=follows_clock)
+    processor = FakeProcessor(slowness=lambda now: 1.3 + 0.3 * math.sin(7 * now))
+    run, _ = fake_run(planted(1.0), processor, (1, 2, 4, 8, 16), layout_error=0, follows_clock=follows_clock)
     per_element = [row.base_value / row.benchmark.elements for row in run.execute().comparisons]
     assert max(per_element) / min(per_element) < 1.01
 
@@ -142,13 +143,13 @@ def test_every_curve_is_whole_after_one_pass_and_later_passes_are_shuffled():
 
 def test_an_interrupted_pass_biases_nothing(tmp_path):
     out, sizes = tmp_path / "run.jsonl", (1, 2, 4, 8)
-    host = FakeHost(slowness=lambda now: 1 + now)  # The last pass is by far the slowest.
-    run, bench = fake_run(planted(0.9), host, sizes, out=out, layout_error=0)
+    processor = FakeProcessor(slowness=lambda now: 1 + now)  # The last pass is by far the slowest.
+    run, bench = fake_run(planted(0.9), processor, sizes, out=out, layout_error=0)
     stopped = run.execute(watch=lambda: len(bench.visited) == 15 and run.stop())
     assert sorted(Counter(visit.benchmark for visit in stopped.of_kind(Visit)).values()) == [3, 3, 4, 4]
     assert stopped.warnings == ["Not finished: 3 of 16 passes done, over 4 of 4 cases"]
 
-    again, bench = fake_run(planted(0.9), host, sizes, out=out, resume=True, layout_error=0)
+    again, bench = fake_run(planted(0.9), processor, sizes, out=out, resume=True, layout_error=0)
     resumed = again.execute()
     assert [number for number, _ in bench.visited[:3]] == [3, 3, 4]
     for results, status in ((stopped, "partial"), (resumed, "ok")):
@@ -170,22 +171,24 @@ def test_the_sentinels_wide_loop_is_unrolled():
 
 
 def test_threads_that_woke_on_one_cpu_are_parted_before_they_are_timed():
-    host, parted = FakeHost(), 0
+    processor, parted = FakeProcessor(), 0
 
     def threaded(iterations, warming=0):
-        stacked = host.parted == parted
-        host.now += iterations * (seconds := 8e-3 if stacked else 2e-4)
-        host.queued += iterations * (8e-3 if stacked else 1e-5)
+        stacked = processor.parted == parted
+        processor.now += iterations * (seconds := 8e-3 if stacked else 2e-4)
+        processor.queued += iterations * (8e-3 if stacked else 1e-5)
         return {"time": seconds}
 
     def alone(iterations, warming=0):
         nonlocal parted
-        parted = host.parted  # The pool falls asleep.
+        parted = processor.parted  # The pool falls asleep.
         return {"time": 2e-4}
 
     timers, each = {"old": alone, "new": threaded}, {"old": 1, "new": 1}
     plan = rounds.Plan({"old": 2e-4, "new": 2e-4}, each, each, 0.05, threaded=frozenset({"new"}))
-    taken = rounds.take_rounds(timers, plan, rounds.orders([*timers], "", 0), host, lambda: host.now)
+    taken = rounds.take_rounds(
+        timers, plan, rounds.orders([*timers], "", 0), processor, lambda: processor.now
+    )
     assert {(one.core(1.0), one.timings["new"]["time"]) for one in taken} == {("quiet", 2e-4)}
 
 
@@ -203,8 +206,8 @@ def test_the_waits_of_threads_count_only_on_a_machine_with_no_cpu_to_spare(every
 
 
 def test_the_timing_thread_does_not_move_onto_a_kernels_own_threads():
-    host = FakeHost(shared=lambda now, cpu: cpu == 0)
-    assert row_of(planted(0.5), host, threaded=frozenset({"new"})).core == "shared"
+    processor = FakeProcessor(shared=lambda now, cpu: cpu == 0)
+    assert row_of(planted(0.5), processor, threaded=frozenset({"new"})).core == "shared"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import xlalab
-from tests.measure.fakes import FakeHost, fake_run
+from tests.measure.fakes import FakeProcessor, fake_run
 from tests.plots.legibility import flaws
 from tests.results.made import results, samples, steady
 from xlalab.cli import main
@@ -23,8 +23,8 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def saved(name, new=1.0, host=None, sizes=(10, 20), **header):
-    run = fake_run(lambda n, v, _: n * 1e-6 * (new if v == "new" else 1), host, sizes, name)[0].execute()
+def saved(name, new=1.0, processor=None, sizes=(10, 20), **header):
+    run = fake_run(lambda n, v, _: n * 1e-6 * (new if v == "new" else 1), processor, sizes, name)[0].execute()
     Results(replace(run.header, **header), run.records).save(name)
     return name
 
@@ -61,11 +61,14 @@ def test_the_gate_fails_with_a_base_and_says_that_it_did_not_compare_without(mon
 
 
 @pytest.mark.parametrize(
-    "host",
-    [FakeHost(slowness=lambda now: 1.4), FakeHost(shared=lambda now, cpu: True, slowness=lambda now: 1.7)],
+    "processor",
+    [
+        FakeProcessor(slowness=lambda now: 1.4),
+        FakeProcessor(shared=lambda now, cpu: True, slowness=lambda now: 1.7),
+    ],
 )
-def test_another_clock_speed_or_a_shared_core_is_no_regression(host):
-    table = xlalab.read(saved("b", host=host), base=saved("a")).table()
+def test_another_clock_speed_or_a_shared_core_is_no_regression(processor):
+    table = xlalab.read(saved("b", processor=processor), base=saved("a")).table()
     assert table.ratio.min() > 1.3
     assert set(table.verdict) == {"inconclusive"}
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import xlalab
-from tests.measure.fakes import FakeHost, fake_run, planted
+from tests.measure.fakes import FakeProcessor, fake_run, planted
 from xlalab.formats.writers.benchstat_text import to_benchstat
 from xlalab.formats.writers.csv_table import to_csv
 from xlalab.formats.writers.json_table import to_json
@@ -21,7 +21,7 @@ from xlalab.studies.scorecard import finding, scorecard
 
 @pytest.fixture(scope="module")
 def mixed():
-    run = fake_run(planted(0.5), FakeHost(lambda now, cpu: True))[0].execute()
+    run = fake_run(planted(0.5), FakeProcessor(lambda now, cpu: True))[0].execute()
     notes = [
         note("wrong_answer", "n=20", "new", reference="old", how="1 against 2"),
         note("no_memory", "n=30", needed=2**40, free=2**30),

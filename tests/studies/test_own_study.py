@@ -140,7 +140,7 @@ def test_a_variant_that_gives_no_call_is_told_so(write):
 def test_a_shipped_studys_name_brings_nothing_of_that_study(write):
     study = xlalab.study(write(name='"memory"'))
     assert not (study.claim.has_figures or study.releases or study.has_recording())
-    assert study.experiment().subject != xlalab.study("memory").experiment().subject
+    assert study.experiment().identity != xlalab.study("memory").experiment().identity
 
 
 def test_an_edit_is_timed_by_the_next_load_and_never_resumed(write, tmp_path):

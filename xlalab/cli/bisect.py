@@ -41,7 +41,7 @@ def bisect(
 ) -> None:
     """Name the commits that made a suite's benchmarks slower or faster."""
     from xlalab.measure.child.process import StoppedError
-    from xlalab.measure.progress_bar import progress_bar
+    from xlalab.measure.progress import progress_bar
     from xlalab.measure.revisions import bisecting
     from xlalab.measure.revisions.suite import Suite
     from xlalab.results.records import DEFAULT_MARGIN

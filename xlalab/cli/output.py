@@ -132,7 +132,7 @@ def report(results: "Results", output: Output) -> NoReturn:
 
 def measure_and_report(run: "Scheduler", output: Output) -> NoReturn:
     """An interrupted run prints what it has, and exits with 130 so that it cannot pass a gate."""
-    from xlalab.measure.progress_bar import progress_bar
+    from xlalab.measure.progress import progress_bar
 
     with contextlib.suppress(KeyboardInterrupt), progress_bar() as show:
         run.execute(show, gate=output.gate)

@@ -15,7 +15,7 @@ from xlalab.measure.doctor_kernels import TWIN, doctor_experiment
 from xlalab.measure.presets import PRESETS, Preset
 from xlalab.measure.progress import Progress
 from xlalab.measure.run import Run
-from xlalab.measure.schedule.host import this_host
+from xlalab.measure.schedule.processor import this_processor
 from xlalab.measure.worker.warm import shared_worker
 from xlalab.results import Results, machine
 from xlalab.results.comparison import Comparison
@@ -126,5 +126,5 @@ def diagnose(
 
 
 def _survey() -> tuple[float, float, float]:
-    host = this_host()
-    return host.survey(_SURVEY_SECONDS), host.clock_seconds["time"], host.floor
+    processor = this_processor()
+    return processor.survey(_SURVEY_SECONDS), processor.clock_seconds["time"], processor.floor

@@ -12,7 +12,7 @@ from xlalab.formats.readers.names import benchmarks_named
 from xlalab.measure.experiment import Case
 from xlalab.measure.journal import Destination, Journal, new_header
 from xlalab.measure.presets import Preset
-from xlalab.measure.progress_bar import SECONDS_BETWEEN_LINES, progress_bar
+from xlalab.measure.progress import SECONDS_BETWEEN_LINES, progress_bar
 from xlalab.measure.schedule import rounds
 from xlalab.measure.schedule.passes import Scheduler, Watch
 from xlalab.measure.shipping.fingerprint import Fingerprint, file_hash

@@ -67,7 +67,7 @@ class Experiment:
     inputs: int | None = 1
     # A user's own functions, by the names that they were given. None for a study's built-in variants.
     functions: Mapping[str, Callable[..., Any]] | None = None
-    subject: Mapping[str, str] | None = None  # see Header.identity
+    identity: Mapping[str, str] | None = None  # see Header.identity
     threads: Mapping[str, int] | None = None  # each variant's count, where thread counts are compared
     # Set where each variant needs a process of its own. The guests run in place of `setup` and `variants`.
     guests: Mapping[str, GuestSpec] | None = None

@@ -70,7 +70,7 @@ def own_experiment(
         metrics=_metrics(metrics),
         inputs=1 if setup is None else inputs,
         functions=dict(variants),
-        subject=_subject(variants, setup, grid or {}, name),
+        identity=_identity(variants, setup, grid or {}, name),
         threads={label: count for label, (_, count) in at_counts.items() if count} or None,
         isolate=isolate,
     )
@@ -88,7 +88,7 @@ def _check_variants(variants: Variants) -> None:
             )
 
 
-def _subject(variants: Variants, setup: Any, grid: Grid, name: str | None) -> dict[str, str]:
+def _identity(variants: Variants, setup: Any, grid: Grid, name: str | None) -> dict[str, str]:
     """Identifies the experiment across edits of its code, so that a panel can list its earlier runs."""
     functions = {**variants, "(setup)": setup}
     names = {label: _known_as(function) for label, function in functions.items()}

@@ -87,7 +87,7 @@ class Run(Scheduler):
             versions=machine.versions(),
             design=design,
             sides=thread_sides(experiment.functions or (), (experiment.threads or {}).values(), design),
-            identity=experiment.subject,
+            identity=experiment.identity,
             run_name=run_name or header.run_name,
             timeline=is_timeline(experiment) or None,
             origins=_origins(experiment) or None,

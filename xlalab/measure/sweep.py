@@ -7,7 +7,7 @@ from typing import Any
 from xlalab.measure.experiment import DEFAULT_TIMEOUT, Check
 from xlalab.measure.grid import Grid
 from xlalab.measure.own import Elements, Variants, own_experiment
-from xlalab.measure.progress_bar import SECONDS_BETWEEN_LINES, progress_bar
+from xlalab.measure.progress import SECONDS_BETWEEN_LINES, progress_bar
 from xlalab.measure.run import Run
 from xlalab.results import Results
 from xlalab.results.records import DEFAULT_MARGIN

@@ -29,7 +29,7 @@ class Code(NamedTuple):
     def of(cls, experiment: Experiment) -> "Code":
         def alone(name: str) -> Experiment:
             threads = {name: experiment.threads[name]} if experiment.threads else None
-            bare = replace(experiment, name="", cases=[], functions=None, subject=None, threads=threads)
+            bare = replace(experiment, name="", cases=[], functions=None, identity=None, threads=threads)
             return replace(bare, variants={name: experiment.variants[name]})
 
         variants = {name: identity(alone(name)) for name in experiment.variants}

@@ -151,8 +151,8 @@ def metric_label(metric: Metric) -> str:
     return shortened(_METRIC_LABELS.get(metric.name, metric.name) + unit, 26)
 
 
-def _about(frame: Frame, subject: str) -> Frame:
-    return frame._replace(subtitle=f"{frame.subtitle} {subject}.".strip())
+def _about(frame: Frame, topic: str) -> Frame:
+    return frame._replace(subtitle=f"{frame.subtitle} {topic}.".strip())
 
 
 def _of_metric(overlay: Overlay, metric: Metric | None) -> Overlay:

@@ -59,8 +59,8 @@ def published_rows(study: Study) -> list[Comparison]:
         benchmark = benchmarks.get(row.benchmark.name) or _on_request(study, row.benchmark)
         rows.append(replace(row, benchmark=benchmark, metric=metric, base=BASE, variant=CHANGED))
     for name, ratio in study.claim.claimed_ratios.items():
-        subject = benchmarks.get(name) or Benchmark(name, name), Metric(study.metrics[0], "s")
-        blank = Comparison(*subject, "published", BASE, CHANGED, DEFAULT_MARGIN)
+        measured = benchmarks.get(name) or Benchmark(name, name), Metric(study.metrics[0], "s")
+        blank = Comparison(*measured, "published", BASE, CHANGED, DEFAULT_MARGIN)
         rows.append(replace(blank, bare_ratio=ratio, bare_verdict=verdict(ratio, ratio, DEFAULT_MARGIN)))
     return rows
 

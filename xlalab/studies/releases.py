@@ -28,6 +28,8 @@ _DRIVERS = Path(__file__).with_name("drivers")
 _LIBRARIES = ("libtensorflow_cc.so.2", "libtensorflow_framework.so.2")
 # The headers and libraries do not depend on Python's version, and every one of these wheels has this one.
 _WHEEL = ("--python-version=3.12", "--python-platform=x86_64-manylinux_2_28", "--only-binary=:all:")
+# As pip does, go on to the next index if one has the release only for another Python.
+_ANY_INDEX = "--index-strategy=unsafe-best-match"
 _MOST_WHEELS = 20
 
 Say = Callable[[str], object]  # is told of each download and build before it starts
@@ -90,7 +92,7 @@ def _fetched(wheel: str) -> Path:
     def fetch(folder: Path) -> None:
         whole = folder / "wheel"
         options = ("--no-deps", "--no-cache", "--python", sys.executable, "--target", whole, *_WHEEL)
-        tools.uv("pip", "install", *options, wheel, failure=f"cannot download {wheel}")
+        tools.uv("pip", "install", *options, _ANY_INDEX, wheel, failure=f"cannot download {wheel}")
         for part in ("include", *_LIBRARIES):
             for found in whole.glob(f"*/{part}"):
                 found.rename(folder / part)
@@ -129,7 +131,7 @@ class _Driver:
         in_library = any(flag.startswith("-l") for flag in self.build.flags)
         return Examination([CaseNote("library_stays", None, {})] * in_library, placed=True)
 
-    def open(self, case: PickledCase, advice: Mapping[str, Any], seed: int, process: int) -> int:
+    def open(self, case: PickledCase, needs: Mapping[str, Any], seed: int, process: int) -> int:
         system.settle_allocator()
         self._library = library = ctypes.CDLL(str(self.build.linked(process)))
         library.make.restype = ctypes.c_void_p

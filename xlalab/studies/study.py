@@ -57,7 +57,7 @@ class Study:
     metrics: Sequence[str] = ("time",)
     _: KW_ONLY
     # What sets this apart from the study as it ships, so that a panel keeps their runs apart.
-    subject: Mapping[str, str] | None = None
+    identity: Mapping[str, str] | None = None
     your_turn: YourTurn | None = None
     parts: StudyParts | None = None
     # The ablations that leave out work which the variants do, so that `best` is not held to their time.
@@ -127,7 +127,7 @@ class Study:
             writes_arguments=True,
             timeout=_TIMEOUT,
             metrics=self.metrics,
-            subject=self.subject or ({"(own study)": self.name} if shares_name else None),
+            identity=self.identity or ({"(own study)": self.name} if shares_name else None),
         )
 
     def run(

@@ -50,6 +50,6 @@ def joined(study: "Study", kernels: Mapping[str, Any]) -> "Study":
         },
         published_cases=[{**point, **turn.fixed} for point in study.published_cases],
         joined={**study.joined, **kernels},
-        subject={**(study.subject or {}), **dict.fromkeys(kernels, f"joins {study.name}")},
+        identity={**(study.identity or {}), **dict.fromkeys(kernels, f"joins {study.name}")},
         recordings={},
     )

@@ -33,7 +33,7 @@ from xlalab.measure.cpp import toolchain
 from xlalab.measure.cpp.function import CppFunction
 from xlalab.measure.experiment import Call, Experiment
 from xlalab.measure.schedule import core, rounds
-from xlalab.measure.schedule.host import this_host
+from xlalab.measure.schedule.processor import this_processor
 from xlalab.measure.timers.calls import CallTimer, Loop, compiled_loop
 from xlalab.measure.timers.interface import Timing
 from xlalab.measure.timers.interpreted import PythonLoop
@@ -146,13 +146,16 @@ def _samples(timer: CallTimer, call_seconds: float, seconds: float) -> Counter[A
 
 def _on_any_core(step: Callable[[], _T]) -> Iterator[tuple[bool, _T]]:
     """Do it again and again, and say each time whether the core was quiet before and after."""
-    host = this_host()
+    processor = this_processor()
     while True:
-        if not core.is_quiet(before := host.read(), host.quiet_level):
-            host.change_cpu()
-            before = host.read()
+        if not core.is_quiet(before := processor.read(), processor.quiet_level):
+            processor.change_cpu()
+            before = processor.read()
         result = step()
-        yield all(core.is_quiet(reading, host.quiet_level) for reading in (before, host.read())), result
+        yield (
+            all(core.is_quiet(reading, processor.quiet_level) for reading in (before, processor.read())),
+            result,
+        )
 
 
 def _run(timer: CallTimer, call_seconds: float, seconds: float) -> int:

@@ -28,7 +28,7 @@ from xlalab.measure.experiment import DEFAULT_TIMEOUT, Call, Check, Experiment
 from xlalab.measure.grid import Grid
 from xlalab.measure.journal import Destination
 from xlalab.measure.own import call_of, own_experiment
-from xlalab.measure.progress_bar import SECONDS_BETWEEN_LINES, progress_bar
+from xlalab.measure.progress import SECONDS_BETWEEN_LINES, progress_bar
 from xlalab.measure.run import Run
 from xlalab.measure.shipping.edits import edits_since
 from xlalab.measure.shipping.fingerprint import Fingerprint

@@ -64,8 +64,8 @@ class CppFunction(Built):
         sets_level = any(flag.startswith("-O") for flag in self._flags)
         flags = self._flags if sets_level else [toolchain.OPTIMISATION, *self._flags]
         shown = paths.without_home(shlex.join(flags))
-        subject = f"{name} in {where}" if isinstance(self._given, Path) else name
-        self.origin = f"{subject}, built by {compiler.name} {shown}"
+        what = f"{name} in {where}" if isinstance(self._given, Path) else name
+        self.origin = f"{what}, built by {compiler.name} {shown}"
 
     def placed(self, seed: Hashable, symbols: frozenset[tuple[str, int]] = frozenset()) -> Binding:
         return self._bound(self.layout(seed))

@@ -39,7 +39,7 @@ class Examination:
     admitted: bool = True
     timed: bool = True  # False if it has only sampled metrics, such as peak memory
     reference: Any = None  # what the later variants must agree with
-    advice: Any = None  # passed to `open` in every later guest
+    needs: Any = None  # what timing it takes; passed to `open` in every later guest
     placed: bool = False  # whether each process puts its code somewhere else
     agrees: bool = False  # whether it has answers, which agreed and are to be checked again in the passes
     call_seconds: float = 0.0  # roughly, as it would be timed alone
@@ -54,8 +54,8 @@ class GuestProgram(Protocol):
 
     def examine(self, case: PickledCase, reference: Any) -> Examination: ...
 
-    def open(self, case: PickledCase, advice: Mapping[str, Any], seed: int, process: int) -> int:
-        """Set a case up, and return the most iterations for a block. `advice` is by variant."""
+    def open(self, case: PickledCase, needs: Mapping[str, Any], seed: int, process: int) -> int:
+        """Set a case up, and return the most iterations for a block. `needs` is by variant."""
 
     def time(self, iterations: int) -> Timing:
         """Time a block, as a Timer does."""

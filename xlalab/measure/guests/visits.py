@@ -18,7 +18,7 @@ from xlalab.measure.guests.guest import Guest
 from xlalab.measure.guests.program import Examination, PickledCase
 from xlalab.measure.presets import Preset
 from xlalab.measure.schedule import planning, rounds
-from xlalab.measure.schedule.host import this_host
+from xlalab.measure.schedule.processor import this_processor
 from xlalab.measure.schedule.visit import Site, surveyed, timed
 from xlalab.measure.timers.interface import Timing
 from xlalab.measure.worker.state import held, loaded
@@ -35,14 +35,14 @@ class Findings:
     allowance: Allowance
 
 
-class _GuestsHost:
-    """This machine as a Host, but it reports the waiting of the guests' threads, not the worker's."""
+class _GuestsProcessor:
+    """This processor, but it reports the waiting of the guests' threads, not the worker's."""
 
     def __init__(self, guests: Iterable[Guest]) -> None:
         self._guests = guests
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(this_host(), name)
+        return getattr(this_processor(), name)
 
     @contextlib.contextmanager
     def threads_apart(self) -> Iterator[None]:
@@ -75,13 +75,13 @@ def visit(
 
     start, seed = time.perf_counter(), _seed(salt, name, number)
     closing = Visit(name, number, process, tuple(guests), data="rebuilt")
-    advice = {variant: found.advice for variant, found in known.examined.items()}
+    needs = {variant: found.needs for variant, found in known.examined.items()}
     with contextlib.ExitStack() as visiting:
         most = []
         for variant in next(rounds.orders([*guests], salt + name, number)):
             visiting.enter_context(guests[variant].visiting())
             guests[variant].call("scatter", seed)
-            most.append(guests[variant].call("open", case, advice, seed, process))
+            most.append(guests[variant].call("open", case, needs, seed, process))
         if all(found.timed for found in known.examined.values()):
             _calibrate(known.calibration, guests, min(most))
             placed = all(found.placed for found in known.examined.values())
@@ -141,7 +141,7 @@ def _examine(case: PickledCase, guests: Mapping[str, Guest]) -> tuple[list[Recor
         if found.admitted:
             reference = found.reference if reference is None else reference
             admitted[variant] = Examination(
-                timed=found.timed, advice=found.advice, placed=found.placed, inputs=found.inputs
+                timed=found.timed, needs=found.needs, placed=found.placed, inputs=found.inputs
             )
             agreeing += [variant] * found.agrees
             compiled |= {variant: found.call_seconds} if found.placed else {}
@@ -176,9 +176,9 @@ def _gross(guest: Guest, iterations: int) -> Timing:
 
 
 def _site(guests: Mapping[str, Guest], salt: str, placement: int | None) -> Site:
-    host: Any = _GuestsHost(guests.values())
-    clocks = {m: host.clock_seconds[m] for m in loaded().experiment.metrics if m in CLOCKS}
-    return Site(host, time.perf_counter, clocks, salt, lambda _: iter([guests]), placement=placement)
+    processor: Any = _GuestsProcessor(guests.values())
+    clocks = {m: processor.clock_seconds[m] for m in loaded().experiment.metrics if m in CLOCKS}
+    return Site(processor, time.perf_counter, clocks, salt, lambda _: iter([guests]), placement=placement)
 
 
 def _costs(visit: Visit, guests: Mapping[str, Guest]) -> Iterator[Record]:

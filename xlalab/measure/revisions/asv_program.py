@@ -92,7 +92,7 @@ class AsvProgram(SuiteProgram):
             notes.append(CaseNote("other_cache", None, {}))
         return Examination(notes, timed=is_timed, reference=digest)
 
-    def open(self, case: PickledCase, advice: Mapping[str, Any], seed: int, process: int) -> int:
+    def open(self, case: PickledCase, needs: Mapping[str, Any], seed: int, process: int) -> int:
         entry = self.entries[case.name]
         assert isinstance(entry, Entry)
         if self._set_up(entry.where, seed):

@@ -19,7 +19,7 @@ from xlalab import build_cache
 from xlalab.errors import InputError
 from xlalab.measure import tools
 from xlalab.measure.guests.program import GuestSpec, Isolation
-from xlalab.measure.progress_bar import waiting_for
+from xlalab.measure.progress import waiting_for
 from xlalab.measure.revisions import git, packages
 from xlalab.measure.revisions.packages import MOST_KEPT, Python
 from xlalab.measure.shipping.fingerprint import file_hash

@@ -36,7 +36,7 @@ from xlalab.results.records import Note
 _UNMARKED = Conditions(marker=None)  # Getting ready to mark would take a new process longer than its visit.
 
 
-class _Advice(NamedTuple):
+class _Needs(NamedTuple):
     route: bytes
     fresh_input: bool
     fenced: bool  # whether JAX is still computing when it returns
@@ -102,7 +102,7 @@ class FunctionProgram:
             probing.vary_inputs()
         # That note does not apply here: every guest has the interpreter's code at another address.
         notes = [note for note in admission.notes if note.code != "from_python"]
-        advice = _Advice(
+        needs = _Needs(
             pickling.dumps(route),
             admission.fresh_input,
             route.wait.fences_jax,
@@ -117,28 +117,28 @@ class FunctionProgram:
             input_notes,
             [*notes, *probing.records],
             reference=reference,
-            advice=advice,
+            needs=needs,
             placed=placed,
             agrees=agrees,
             inputs=probing.inputs,
             call_seconds=admission.call_seconds[self.name],
         )
 
-    def open(self, case: PickledCase, advice: Mapping[str, _Advice], seed: int, process: int) -> int:
-        shared = next((each.inputs for each in advice.values() if each.inputs), None)
-        count = max(each.input_count for each in advice.values())
+    def open(self, case: PickledCase, needs: Mapping[str, _Needs], seed: int, process: int) -> int:
+        shared = next((each.inputs for each in needs.values() if each.inputs), None)
+        count = max(each.input_count for each in needs.values())
         inputs = self._inputs(Case(case.name, pickle.loads(case.params)), shared, seed, count)
         call = self.experiment.call(self.name, inputs)
-        route: Route = pickle.loads(advice[self.name].route)
+        route: Route = pickle.loads(needs[self.name].route)
         self._drawn = Drawn(self.experiment, self.name, call, route)
         if redraw.can_move(call, self.experiment):
             call = replace(call, args=redraw.moved(call.args, random.Random(seed)))
-        route.from_python = any(each.from_python for each in advice.values())
-        if any(each.fenced for each in advice.values()) and "jax" in sys.modules:
+        route.from_python = any(each.from_python for each in needs.values())
+        if any(each.fenced for each in needs.values()) and "jax" in sys.modules:
             route.wait = route.wait.fencing_jax()
-        self._open = self._timer(route, call, any(each.fresh_input for each in advice.values()), process)
+        self._open = self._timer(route, call, any(each.fresh_input for each in needs.values()), process)
         self._process, self._heap = process, contextlib.ExitStack()
-        if any(each.collects for each in advice.values()):
+        if any(each.collects for each in needs.values()):
             self._heap.enter_context(collector.heap_of(self.objects))
         return self._open.most_iterations
 

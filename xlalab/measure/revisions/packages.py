@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from xlalab import build_cache
 from xlalab.errors import InputError
 from xlalab.measure import tools
-from xlalab.measure.progress_bar import waiting_for
+from xlalab.measure.progress import waiting_for
 
 MOST_KEPT = 24
 _OLDEST_PYTHON = (3, 11)

@@ -187,7 +187,7 @@ class PytestProgram(SuiteProgram):
         if _FAR_QUICKER * (later := fixture.time(1)["time"]) < fixture.first_seconds > _NOTICEABLE:
             yield CaseNote("once_only", self.name, {"seconds": fixture.first_seconds, "later": later})
 
-    def open(self, case: PickledCase, advice: Mapping[str, Any], seed: int, process: int) -> Any:
+    def open(self, case: PickledCase, needs: Mapping[str, Any], seed: int, process: int) -> Any:
         """Its reply comes from inside the test, and its end is the reply to `close`."""
         entry = self.entries[case.name]
         reached: list[_Fixture] = []

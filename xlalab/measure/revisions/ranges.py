@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from xlalab.errors import InputError
-from xlalab.measure.progress_bar import waiting_for
+from xlalab.measure.progress import waiting_for
 from xlalab.measure.revisions import git
 from xlalab.measure.revisions.environments import Environment
 from xlalab.results.summary import listed

@@ -15,7 +15,7 @@ from xlalab.measure import presets, tools
 from xlalab.measure.experiment import Case, Experiment
 from xlalab.measure.guests.guest import temporary_guest
 from xlalab.measure.guests.program import CaseNote, GuestSpec
-from xlalab.measure.progress_bar import waiting_for
+from xlalab.measure.progress import waiting_for
 from xlalab.measure.revisions import git, packages
 from xlalab.measure.revisions.asv_modules import modules_for
 from xlalab.measure.revisions.asv_program import AsvProgram

@@ -1,8 +1,8 @@
 """The state of the core: quiet, or shared with another hardware thread.
 
 A busy sibling thread slows code that fills the pipeline, and hardly touches code that waits on one result
-after another. The sentinel times a loop of each kind. Their ratio, the crowding, has one sharp value on a
-quiet core, whatever the clock speed, and is far higher on a shared one.
+after another. The sentinel times a loop of each kind. Their ratio has one sharp value on a quiet core,
+whatever the clock speed, and is far higher on a shared one.
 """
 
 import math
@@ -21,11 +21,11 @@ _STRAY_SHARE, _STRAY_SHARE_OF_PEAK = 0.01, 0.1
 
 
 class CoreReading(NamedTuple):
-    crowding: float
-    tick: float  # seconds for the narrow loop, which follows the clock speed
+    sentinel_ratio: float
+    reference_loop_seconds: float  # the narrow loop, which follows the clock speed
 
 
-class Host(Protocol):
+class Processor(Protocol):
     quiet_level: float  # infinite until a sharp value has been seen
 
     def read(self) -> CoreReading: ...
@@ -45,12 +45,12 @@ class Host(Protocol):
 
 
 def is_quiet(reading: CoreReading, level: float) -> bool:
-    return abs(reading.crowding / level - 1) <= TOLERANCE
+    return abs(reading.sentinel_ratio / level - 1) <= TOLERANCE
 
 
 def lowered(level: float, readings: Sequence[CoreReading]) -> float:
     """The quiet level after these readings: their peak, if they have a sharp one that is below `level`."""
-    logs = np.sort(np.log([reading.crowding for reading in readings]))
+    logs = np.sort(np.log([reading.sentinel_ratio for reading in readings]))
     ends = np.searchsorted(logs, logs + _PEAK_WIDTH)
     counts = ends - np.arange(len(logs))
     if not len(logs) or counts.max() < max(_PEAK_READINGS, _PEAK_SHARE * len(logs)):
@@ -65,7 +65,7 @@ def is_undercut(level: float, readings: Sequence[CoreReading]) -> bool:
 
     It then comes from a steadily busy sibling thread, and not from a quiet core.
     """
-    relative = np.array([reading.crowding for reading in readings]) / level
+    relative = np.array([reading.sentinel_ratio for reading in readings]) / level
     under = np.sum((relative > _UNDER_A_PEAK) & (relative < 1 - TOLERANCE))
     at_peak = np.sum(abs(relative - 1) < _PEAK_WIDTH)
     return bool(under > max(_STRAY_SHARE * len(readings), _STRAY_SHARE_OF_PEAK * at_peak))

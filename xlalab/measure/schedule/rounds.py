@@ -9,7 +9,7 @@ from statistics import median
 
 import numpy as np
 
-from xlalab.measure.schedule.core import CoreReading, Host, is_quiet
+from xlalab.measure.schedule.core import CoreReading, Processor, is_quiet
 from xlalab.measure.timers.interface import Timer, Timing
 from xlalab.results.records import Batch, Core
 
@@ -138,7 +138,7 @@ def take_rounds(
     timers: Mapping[str, Timer],
     plan: Plan,
     round_orders: Iterator[Order],
-    host: Host,
+    processor: Processor,
     clock: Callable[[], float],
 ) -> list[Round]:
     """Time rounds until the plan is met, and on to the end of a period.
@@ -146,7 +146,7 @@ def take_rounds(
     When to stop and when to change CPU depend on the sentinel and the clock, never on the timings.
     """
     rng = random.Random(clock())
-    warmed = {name: _warmed(name, timer, plan, host, rng) for name, timer in timers.items()}
+    warmed = {name: _warmed(name, timer, plan, processor, rng) for name, timer in timers.items()}
     first = next(round_orders)
     # Passes start from one state. Without this, a collection would fall into the same block in them all.
     for name in plan.periods:
@@ -155,13 +155,13 @@ def take_rounds(
     rounds: list[Round] = []
     quiet_seconds, shared_in_a_row = 0.0, 0
     deadline = clock() + plan.stretch * plan.seconds
-    before = host.read() if plan.threaded else _seek_quiet(host)
+    before = processor.read() if plan.threaded else _seek_quiet(processor)
     for order in itertools.chain([first], round_orders):
         start = clock()
         timings = one_round(warmed, order, plan.iterations)
-        rounds.append(Round(timings, (before, before := host.read())))
+        rounds.append(Round(timings, (before, before := processor.read())))
         took = clock() - start
-        if rounds[-1].core(host.quiet_level) == "quiet":
+        if rounds[-1].core(processor.quiet_level) == "quiet":
             quiet_seconds, shared_in_a_row = quiet_seconds + took, 0
         else:
             shared_in_a_row += 1
@@ -172,28 +172,30 @@ def take_rounds(
             break
         is_stuck = shared_in_a_row >= _SHARED_BEFORE_MOVING or (shared_in_a_row and took > _LONG_ROUND)
         if is_stuck and not plan.threaded:  # Another CPU may be running one of the kernel's threads.
-            before, shared_in_a_row = _seek_quiet(host), 0
+            before, shared_in_a_row = _seek_quiet(processor), 0
     return rounds
 
 
-def _warmed(name: str, timer: Timer, plan: Plan, host: Host, rng: random.Random) -> Callable[[int], Timing]:
-    watched = with_queueing(timer, host) if plan.threaded else timer
+def _warmed(
+    name: str, timer: Timer, plan: Plan, processor: Processor, rng: random.Random
+) -> Callable[[int], Timing]:
+    watched = with_queueing(timer, processor) if plan.threaded else timer
     # A fixed count could keep a cost that recurs every few calls out of all timed blocks, or in all.
     return lambda count: watched(count, plan.warming[name] and plan.warming[name] + rng.getrandbits(1))
 
 
-def with_queueing(timer: Timer, host: Host) -> Timer:
+def with_queueing(timer: Timer, processor: Processor) -> Timer:
     """For a case with threads. A timing also gives the seconds for which they waited for a CPU."""
 
     def timed(iterations: int, warming: int = 0) -> Timing:
         if warming:
             timer(1)
         # A pool that slept while another variant ran may wake on the caller's CPU, and stay there.
-        with host.threads_apart():
+        with processor.threads_apart():
             # Read before the untimed calls, since a pool would fall asleep again during the reading.
-            before = host.queued_seconds()
+            before = processor.queued_seconds()
             timing = timer(iterations, warming)
-            return {**timing, "queued": (host.queued_seconds() - before) / iterations}
+            return {**timing, "queued": (processor.queued_seconds() - before) / iterations}
 
     return timed
 
@@ -220,11 +222,11 @@ def _warm_up(timers: Mapping[str, Timer], order: Order, plan: Plan, clock: Calla
         one_round(timers, order, plan.iterations)
 
 
-def _seek_quiet(host: Host) -> CoreReading:
-    if is_quiet(reading := host.read(), host.quiet_level):
+def _seek_quiet(processor: Processor) -> CoreReading:
+    if is_quiet(reading := processor.read(), processor.quiet_level):
         return reading
-    host.change_cpu()
-    return host.read()
+    processor.change_cpu()
+    return processor.read()
 
 
 def batches(
@@ -291,7 +293,7 @@ def _summary(
         for name in names
     }
     shortest = min(means[name] * plan.iterations[name] for name in names)
-    crowding, tick = map(median, zip(*(reading for one in rounds for reading in one.readings), strict=True))
+    ratio, loop = map(median, zip(*(reading for one in rounds for reading in one.readings), strict=True))
     return replace(
         blank,
         rounds=len(rounds),
@@ -300,7 +302,7 @@ def _summary(
         typical={name: float(f"{own / plan.calls:.6g}") for name, own in typical.items()},
         uneven=tuple(name for name in names if name in plan.periods) or None,
         resolution=float(f"{clock_seconds / shortest + plan.rounding:.2g}"),
-        sentinel_ratio=float(f"{crowding:.3g}"),
-        reference_loop_seconds=float(f"{tick:.5g}"),
+        sentinel_ratio=float(f"{ratio:.3g}"),
+        reference_loop_seconds=float(f"{loop:.5g}"),
         threaded=tuple(name for name in names if name in plan.threaded) or None,
     )

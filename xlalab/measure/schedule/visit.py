@@ -9,7 +9,7 @@ from typing import Any
 from xlalab.measure import redraw
 from xlalab.measure.presets import Preset
 from xlalab.measure.schedule import pages, rounds, survey
-from xlalab.measure.schedule.core import Host
+from xlalab.measure.schedule.core import Processor
 from xlalab.measure.schedule.planning import Calibration
 from xlalab.measure.timers.interface import Timer
 from xlalab.results.notes import note
@@ -23,7 +23,7 @@ _TOUCHES_ALL = 0.05  # A round that takes longer than this, in seconds, touches 
 class Site:
     """Where a visit is timed."""
 
-    host: Host
+    processor: Processor
     clock: Callable[[], float]
     clock_seconds: Mapping[str, float]  # by metric, the least that its clock can see
     salt: str  # for the order of the variants
@@ -42,7 +42,8 @@ def surveyed(case: str, found: Calibration, preset: Preset, site: Site) -> list[
     def look() -> dict[str, survey.Pauses]:
         timers = next(_draws := site.draws(names))  # What they have set up lasts as long as they do.
         timers = {
-            n: rounds.with_queueing(t, site.host) if n in found.threaded else t for n, t in timers.items()
+            n: rounds.with_queueing(t, site.processor) if n in found.threaded else t
+            for n, t in timers.items()
         }
         return {n: survey.pauses(timers[n], found.iterations([n])[n], preset.survey_seconds) for n in names}
 
@@ -52,12 +53,12 @@ def surveyed(case: str, found: Calibration, preset: Preset, site: Site) -> list[
 
 def timed(visit: Visit, found: Calibration, preset: Preset, site: Site) -> tuple[list[Record], Visit]:
     """The visit's records, and the visit with what it met. `found` learns from it too."""
-    name, host, plan = visit.benchmark, site.host, found.plan(visit.variants, preset)
+    name, processor, plan = visit.benchmark, site.processor, found.plan(visit.variants, preset)
     round_orders = rounds.orders(visit.variants, f"{site.salt} {name}", visit.pass_number)
     taken, found.touching = site.apart(functools.partial(_take, plan, round_orders, found.touching, site))
-    host.learn([one.readings[-1] for one in taken])
+    processor.learn([one.readings[-1] for one in taken])
     blank = Batch(name, "", visit.process, site.placement, None, 0, {}, {}, pass_number=visit.pass_number)
-    batches = rounds.batches(blank, taken, plan, host.quiet_level, site.clock_seconds)
+    batches = rounds.batches(blank, taken, plan, processor.quiet_level, site.clock_seconds)
     core = rounds.core_of(batches)
     found.shared_in_a_row = found.shared_in_a_row + 1 if core == "shared" else 0
     found.crowded = rounds.is_crowded(taken)
@@ -68,12 +69,12 @@ def timed(visit: Visit, found: Calibration, preset: Preset, site: Site) -> tuple
 def _take(
     plan: rounds.Plan, round_orders: Iterator[rounds.Order], touched: pages.Touching | None, site: Site
 ) -> tuple[list[rounds.Round], pages.Touching]:
-    site.host.start_on_a_fast_cpu()
+    site.processor.start_on_a_fast_cpu()
     taken: list[rounds.Round] = []
     touching: pages.Touching = "none"
     may_touch = touched != "none" and sum(plan.call_seconds.values()) < _TOUCHES_ALL
     for part, timers in zip(plan.divided(site.most_draws), site.draws([*plan.call_seconds]), strict=False):
-        take = functools.partial(rounds.take_rounds, timers, part, round_orders, site.host, site.clock)
+        take = functools.partial(rounds.take_rounds, timers, part, round_orders, site.processor, site.clock)
         if may_touch and not taken:
             touching = pages.touch_all(
                 functools.partial(rounds.one_round, timers, [*timers], plan.iterations)

@@ -27,7 +27,7 @@ from xlalab.measure.compiled import CompiledLoop
 from xlalab.measure.copies import footprint
 from xlalab.measure.experiment import Call, Case
 from xlalab.measure.schedule import planning, rounds
-from xlalab.measure.schedule.host import this_host
+from xlalab.measure.schedule.processor import this_processor
 from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.timers import collector
 from xlalab.measure.timers.calls import CallTimer
@@ -40,7 +40,7 @@ from xlalab.results.records import CLOCKS, Record
 # An input that can be copied is made anew for each visit only if that takes no longer than this.
 _QUICK_TO_COPY = 0.015  # seconds
 _TURN = 3  # A turn lasts this many times the set-up, which then takes at most a third of the case's time.
-_ONLY_TURN = 1e6  # seconds; a set-up that cannot run twice gets one turn, which never runs out
+_ENDLESS_TURN = 1e6  # seconds, for a set-up that cannot run twice. A saved run cannot hold infinity.
 _WORTH_REPEATING = 0.1  # seconds of set-up, to see whether it can run twice
 _COPY_SHARE = 0.25  # of free memory, for a second copy of an input
 _TICKS_A_BLOCK = 10  # CPU time is reported only if its clock ticks this often in a block
@@ -72,7 +72,7 @@ class Prepared:
         self._routes, self._fresh_input = admission.routes, admission.fresh_input
         self.calibration = planning.Calibration(len(inputs))
         timers = self._first_timers(admission.calls)
-        admission.check_timing(timers, self.calibration.seconds, this_host().floor)
+        admission.check_timing(timers, self.calibration.seconds, this_processor().floor)
         self.findings += admission.notes
 
         loops = {name: timer.loop for name, timer in timers.items()}
@@ -199,7 +199,7 @@ class Prepared:
                 seconds = rounds.call_seconds(timer, timer.most_iterations)
                 if _uses_threads(timer, seconds):
                     self.calibration.threaded.add(name)
-                    with this_host().threads_apart():
+                    with this_processor().threads_apart():
                         seconds = min(seconds, rounds.call_seconds(timer, timer.most_iterations))
             except VariantError as error:
                 self.findings.append(note(error.code, self.case.name, name, **error.details))
@@ -245,21 +245,21 @@ class Prepared:
             try:
                 self._set_up()
             except VariantError:
-                return _ONLY_TURN
+                return _ENDLESS_TURN
             setup_seconds = time.perf_counter() - start
         quick = _QUICK_TO_COPY if self._movable else max(QUICK_SETUP, sum(self.calibration.seconds.values()))
         return round(_TURN * setup_seconds, 4) if setup_seconds > quick else None
 
     def _clocks(self) -> dict[str, float]:
         """For each metric that can be judged, the least time that its clock can see."""
-        seconds = {m: this_host().clock_seconds[m] for m in self._experiment.metrics if m in CLOCKS}
+        seconds = {m: this_processor().clock_seconds[m] for m in self._experiment.metrics if m in CLOCKS}
         if "cpu" in seconds:
             seconds["cpu"] = max(seconds["cpu"], tick := system.clock_tick(time.process_time))
             iterations = self.calibration.iterations([*self.calibration.seconds])
             shortest = min(self.calibration.seconds[name] * count for name, count in iterations.items())
             if tick > max(shortest / _TICKS_A_BLOCK, rounds.SHORTEST_BLOCK):
                 self.findings.append(note("coarse_cpu_clock", self.case.name, seconds=tick))
-                return {"time": this_host().clock_seconds["time"]}
+                return {"time": this_processor().clock_seconds["time"]}
         return seconds
 
 

@@ -85,9 +85,9 @@ def _compile_sentinel() -> None:
     # An instrumented build holds the addresses of its counters.
     if not (is_instrumented() or in_caller()):
         kernels.keep_in(paths.compiled_folder())
-    from xlalab.measure.schedule.host import this_host
+    from xlalab.measure.schedule.processor import this_processor
 
-    this_host()
+    this_processor()
 
 
 def can_serve(settings: Settings) -> bool:

@@ -18,7 +18,7 @@ from xlalab.measure.costs import sampling
 from xlalab.measure.costs.metrics import SAMPLES
 from xlalab.measure.experiment import Case
 from xlalab.measure.presets import Preset
-from xlalab.measure.schedule.host import this_host
+from xlalab.measure.schedule.processor import this_processor
 from xlalab.measure.schedule.visit import Site, surveyed, timed
 from xlalab.measure.worker.prepared import Prepared
 from xlalab.measure.worker.state import can_fork, held, loaded, memory_shortage
@@ -88,7 +88,7 @@ def _apart(prepared: Prepared, forked: bool, checked: list[Outcome], work: Calla
 
 def _site(prepared: Prepared, draws: Any, apart: Any) -> Site:
     return Site(
-        *(this_host(), time.perf_counter, prepared.clock_seconds, _salt, draws),
+        *(this_processor(), time.perf_counter, prepared.clock_seconds, _salt, draws),
         most_draws=_MOST_DRAWS if prepared.is_small else 1,
         placement=prepared.placement if prepared.programs else None,
         apart=apart,

@@ -170,7 +170,7 @@ def on_graphs(given: Mapping[str, Any] | Module | Computation | Graph) -> Study:
         published_cases=[{"graph": name} for name in graphs],
         case=lambda graph: _given_case(graph, graphs[graph]),
         setup=lambda graph, n: graphs[graph],
-        subject={name: f"{len(each)} nodes, {len(each.inputs)} edges" for name, each in graphs.items()},
+        identity={name: f"{len(each)} nodes, {len(each.inputs)} edges" for name, each in graphs.items()},
         recordings={},
     )
 

@@ -133,6 +133,6 @@ def on_shapes(given: Mapping[str, Shape | str] | Iterable[Shape | str] | Shape |
         published_cases=[{"shape": name} for name in named],
         case=own_case,
         setup=lambda shape, visitor: (named[shape], visitor),
-        subject={name: f"{shapes.subshape_count(each)} subshapes" for name, each in named.items()},
+        identity={name: f"{shapes.subshape_count(each)} subshapes" for name, each in named.items()},
         recordings={},
     )

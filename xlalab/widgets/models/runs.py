@@ -333,8 +333,8 @@ class Runs:
     def _is_own(self, header: Header) -> bool:
         whole = self._whole
         if header.identity:
-            return header.identity.items() <= {"(title)": whole.name, **(whole.subject or {})}.items()
-        return not whole.subject and header.name == whole.name
+            return header.identity.items() <= {"(title)": whole.name, **(whole.identity or {})}.items()
+        return not whole.identity and header.name == whole.name
 
 
 def _sides(run: Results) -> list[Side]:

@@ -1,4 +1,4 @@
-"""This machine, as the worker sees it: its sentinel, its clocks and the floor of its timing loop."""
+"""The processor, as the worker sees it: its sentinel, its clocks and the floor of its timing loop."""
 
 import collections
 import contextlib
@@ -57,7 +57,7 @@ def _empty() -> None:
     pass
 
 
-class ThisHost:
+class ThisProcessor:
     def __init__(self) -> None:
         self._wide, self._narrow, empty = (CompiledLoop(Call(k)).place(0) for k in (_wide, _narrow, _empty))
         self.floor = min(empty(20_000)[0] for _ in range(10)) / 20_000
@@ -66,11 +66,11 @@ class ThisHost:
         self.clock_seconds: dict[str, float] = dict(zip(("time", "cpu"), costs, strict=True))
         self._cpus = system.fastest_cpus()
         # Virtual machines of different generations can report the same processor name.
-        processor = machine.current(), llvm.get_host_cpu_name()
+        model = machine.current(), llvm.get_host_cpu_name()
         options = [
             str(vars(numba.config)[name]) for name in ("OPT", "CPU_NAME", "CPU_FEATURES", "ENABLE_AVX")
         ]
-        identity = repr((processor, options, llvm.llvm_version_info, inspect.getsource(_wide)))
+        identity = repr((model, options, llvm.llvm_version_info, inspect.getsource(_wide)))
         self._file = paths.home() / "quiet-levels" / hashlib.sha256(identity.encode()).hexdigest()[:12]
         self._saved = math.inf
         self._recent: collections.deque[CoreReading] = collections.deque(maxlen=_RECENT_READINGS)
@@ -131,4 +131,4 @@ class ThisHost:
         return math.inf
 
 
-this_host = functools.cache(ThisHost)
+this_processor = functools.cache(ThisProcessor)
