@@ -79,6 +79,19 @@ def test_a_wheel_that_cannot_be_had_is_named_and_leaves_nothing(publish):
     assert list((paths.cache() / "wheels").iterdir()) == []
 
 
+@needs_compiler
+def test_an_index_that_has_the_release_only_for_another_python_is_passed_over(publish, index, tmp_path):
+    publish("2.20.0", trips=1, owns=1)
+    publish("2.21.0", trips=1, owns=0)
+    for name, tag in (("first", "cp38-cp38"), ("second", "py3-none")):
+        (folder := tmp_path / name / "tensorflow-cpu").mkdir(parents=True)
+        copies = (shutil.copy(w, folder / w.name.replace("py3-none", tag)) for w in index.iterdir())
+        (folder / "index.html").write_text("".join(f'<a href="{c.name}">{c.name}</a>' for c in copies))
+    first, second = ((tmp_path / name).as_uri() for name in ("first", "second"))
+    (tmp_path / "uv.toml").write_text(f"extra-index-url = ['{first}']\nindex-url = '{second}'")
+    assert list(real_experiment(studies.find("memory")).guests) == ["old", "new"]
+
+
 def test_a_study_without_releases_says_so():
     assert set(studies.names()) - set(WITH_RELEASES) == {"broadcast"}
     with pytest.raises(XlalabError, match="no pair of releases is known for broadcast"):
