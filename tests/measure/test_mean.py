@@ -19,6 +19,7 @@ from tests.measure.sweeps import BRIEF, codes, sweep
 from xlalab import system
 from xlalab.measure.child.process import Child
 from xlalab.measure.presets import PRESETS
+from xlalab.measure.revisions import listing
 from xlalab.measure.schedule import rounds, survey
 from xlalab.measure.schedule.planning import Calibration
 from xlalab.results.records import Batch
@@ -145,3 +146,31 @@ def test_blocks_that_each_hold_one_collection_allow_for_a_call_more_or_less():
     plan = found.plan(["old", "new"], PRESETS["quick"])
     assert (plan.iterations, plan.rounding) == ({"old": 11, "new": 12}, pytest.approx(0.8 / 11))
     assert replace(found, collects=False).plan(["old", "new"], PRESETS["quick"]).rounding == 0
+
+
+@pytest.mark.parametrize("in_guests", [False, True])
+def test_a_rival_is_not_warmed_where_a_variant_with_pauses_cannot_be(in_guests):
+    even = Calibration(1, in_guests, seconds={"old": 1e-5, "new": 1e-5})
+    assert all(even.plan(["old", "new"], PRESETS["quick"]).warming.values())
+    uneven = replace(even, pauses={"old": survey.Pauses(1000)})
+    assert uneven.plan(["old", "new"], PRESETS["quick"]).warming == {"old": 0, "new": 0}
+
+
+@pytest.mark.parametrize("period", [30, 340, 700, 730, 5000])
+def test_a_guests_block_stays_near_its_rivals_whatever_its_period(period):
+    found = Calibration(1, True, seconds={"old": 1e-5, "new": 1e-5}, pauses={"old": survey.Pauses(period)})
+    plan = found.plan(["old", "new"], PRESETS["quick"])
+    assert plan.iterations["old"] == pytest.approx(plan.iterations["new"], rel=0.13)
+
+
+@pytest.mark.parametrize(
+    ("calls", "set_ups", "waited", "seconds"),
+    [
+        ([1, 9, 1], [2, 2, 2], 0, 11),  # A pause of the call's own.
+        ([1, 9, 1], [2, 2, 2], 8, 3),
+        ([1, 9, 1], [2, 10, 2], 8, 11),  # The wait fell in a set-up.
+        ([1, 1, 1], [2, 2, 2], 5, 3),
+    ],
+)
+def test_a_wait_is_taken_off_a_suites_calls_only_if_it_fell_in_them(calls, set_ups, waited, seconds):
+    assert listing._less_waiting(calls, set_ups, waited) == seconds

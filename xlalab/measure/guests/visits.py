@@ -25,6 +25,8 @@ from xlalab.measure.worker.state import held, loaded
 from xlalab.results.notes import note
 from xlalab.results.records import CLOCKS, Probe, Record, Visit
 
+_CALIBRATING_ROUNDS = 6
+
 
 @dataclass
 class Findings:
@@ -158,20 +160,24 @@ def _examine(case: PickledCase, guests: Mapping[str, Guest]) -> tuple[list[Recor
 
 
 def _calibrate(calibration: planning.Calibration, guests: Mapping[str, Guest], most: int) -> None:
-    calibration.most_iterations = most
-    for name, guest in guests.items():
-        if name not in calibration.seconds:
-            guest(1)
-            seconds = rounds.call_seconds(functools.partial(_gross, guest), most)
-            iterations = min(rounds.iterations_for(seconds), most)
-            others = functools.partial(guest.call, "other_threads_seconds")
-            if rounds.uses_threads(guest, iterations, others, time.perf_counter):
-                calibration.threaded.add(name)
-            calibration.seconds[name] = seconds
+    calibration.most_iterations, seconds = most, calibration.seconds
+    new = {name: guest for name, guest in guests.items() if name not in seconds}
+    for name, guest in new.items():
+        guest(1)
+        seconds[name] = rounds.call_seconds(functools.partial(_gross, guest), most)
+        iterations = min(rounds.iterations_for(seconds[name]), most)
+        others = functools.partial(guest.call, "other_threads_seconds")
+        if rounds.uses_threads(guest, iterations, others, time.perf_counter):
+            calibration.threaded.add(name)
+    # So few calls were mostly the cold start after a switch of process. Warm blocks follow, in turns, so
+    # that equal variants get equal counts whatever the core does meanwhile.
+    for name in [name for name in new if seconds[name] < 2 * rounds.LONG_CALL] * _CALIBRATING_ROUNDS:
+        block = min(rounds.iterations_for(seconds[name], planning.GUESTS_BLOCK), most)
+        seconds[name] = min(seconds[name], _gross(new[name], block, block)["time"])
 
 
-def _gross(guest: Guest, iterations: int) -> Timing:
-    timing = guest(iterations)
+def _gross(guest: Guest, iterations: int, warming: int = 0) -> Timing:
+    timing = guest(iterations, warming)
     return {"time": timing.get("gross", timing["time"])}
 
 

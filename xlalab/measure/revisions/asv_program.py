@@ -111,7 +111,9 @@ class AsvProgram(SuiteProgram):
             self._used = True
             return benchmark._build_params(), {}
 
-        return timed(iterations, benchmark.func, prepare, bool(benchmark._setups), benchmark.timer)
+        return timed(
+            iterations, benchmark.func, prepare, bool(benchmark._setups), self.with_cpu, benchmark.timer
+        )
 
     def costs(self) -> Mapping[str, float]:
         is_timed = self._benchmark.type == "time"

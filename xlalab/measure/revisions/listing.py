@@ -53,6 +53,7 @@ class SuiteProgram:
     others: str = ""  # the name of the side that it is compared with
     entries: Mapping[str, Entry | CaseNote] = field(default_factory=dict)  # by case; a note says why not
     folders: Sequence[Path] = ()  # of the code that it is to measure
+    with_cpu: bool = False  # whether CPU time is among the metrics
     contents: str = ""  # a hash of the suite's files, so that an edited suite is not resumed
 
     def skipped(self, reference: Any) -> Examination:
@@ -83,27 +84,44 @@ def timed(
     function: Callable[..., Any],
     prepare: Callable[[], tuple[Sequence[Any], Mapping[str, Any]]],
     every_call: bool,
+    with_cpu: bool,
     clock: Callable[[], float] = time.perf_counter,
 ) -> Timing:
-    """`prepare` gives the arguments, untimed: once, or before `every_call`."""
+    """`prepare` gives the arguments, untimed: once, or before `every_call`.
+
+    A system call between two short calls would leave the second cold. So the machine's part is found for
+    the whole block, and CPU time is read only `with_cpu`.
+    """
     repeats, calls = (iterations, range(1)) if every_call else (1, range(iterations))
-    seconds, cpu, whole, begun = 0.0, 0.0, system.OwnTime(), time.perf_counter()
+    cpu_clock = time.process_time if with_cpu else time.perf_counter
+    took, untimed, cpu = [], [], 0.0
+    own, begun = system.OwnTime(), time.perf_counter()
     for _ in range(repeats):
+        before = clock()
         arguments, keywords = prepare()
-        own, cpu_start, start = system.OwnTime(), time.process_time(), clock()
+        alone = system.OwnTime() if repeats == 1 else None
+        cpu_start, start = cpu_clock(), clock()
         if keywords:
             for _ in calls:
                 function(*arguments, **keywords)
         else:
             for _ in calls:
                 function(*arguments)
-        took, cpu = clock() - start, cpu + time.process_time() - cpu_start
-        seconds += own.of(took) if clock is time.perf_counter else took
-    gross = max(seconds, whole.of(time.perf_counter() - begun))
-    return {
-        name: max(each, 1e-9) / iterations
-        for name, each in (("time", seconds), ("cpu", cpu), ("gross", gross))
-    }
+        took.append(clock() - start)
+        cpu += cpu_clock() - cpu_start
+        untimed.append(start - before)
+    seconds = alone.of(took[0]) if alone and clock is time.perf_counter else sum(took)
+    gross = own.of(wall := time.perf_counter() - begun)
+    if repeats > 1 and clock is time.perf_counter:
+        seconds = _less_waiting(took, untimed, wall - gross)
+    found = {"time": seconds, "gross": max(seconds, gross), **({"cpu": cpu} if with_cpu else {})}
+    return {name: max(each, 1e-9) / iterations for name, each in found.items()}
+
+
+def _less_waiting(calls: Sequence[float], set_ups: Sequence[float], waited: float) -> float:
+    """The calls' seconds, without that part of the wait for a CPU which no slow set-up accounts for."""
+    in_set_ups = sum(set_ups) - len(set_ups) * min(set_ups)
+    return max(sum(calls) - max(waited - in_set_ups, 0), len(calls) * min(calls))
 
 
 def seed(number: int) -> None:

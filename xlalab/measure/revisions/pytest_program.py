@@ -98,8 +98,8 @@ class _Fixture:
         self._tear_down()
         return result
 
-    def time(self, iterations: int) -> Timing:
-        return timed(iterations, self.target, self._prepare, bool(self._setup or self._teardown))
+    def time(self, iterations: int, with_cpu: bool = False) -> Timing:
+        return timed(iterations, self.target, self._prepare, bool(self._setup or self._teardown), with_cpu)
 
     def _prepare(self) -> Arguments:
         self._tear_down()
@@ -204,7 +204,7 @@ class PytestProgram(SuiteProgram):
             raise error or XlalabError("it skips itself in some processes and not in others")
 
     def time(self, iterations: int) -> Timing:
-        return self._open.time(iterations)
+        return self._open.time(iterations, self.with_cpu)
 
     def costs(self) -> Mapping[str, float]:
         return {}

@@ -262,7 +262,9 @@ class Suite:
     ) -> GuestSpec:
         running = [entry.where for entry in entries.values() if isinstance(entry, Entry)]
         program = self._program(self.root, [case for case in side.listing.cases if case.entry in running])
-        program = replace(program, name=side.label, others=other, entries=entries)
+        program = replace(
+            program, name=side.label, others=other, entries=entries, with_cpu="cpu" in self._metrics
+        )
         program = replace(program, folders=side.environment.folders, contents=self.contents)
         return side.environment.guest(program, owned, forks=True)
 

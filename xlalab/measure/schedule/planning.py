@@ -17,8 +17,10 @@ _WANTED_ROUNDS, _MOST_LENGTHENING = 12, 2.5
 _SHARED_VISITS_BEFORE_WAITING, _STRETCH_WHILE_SHARED = 2, 6
 _STRETCH_GUESTS = 2.0
 # A block lasts longer after a switch of process, and where a variant has threads or must run unbroken.
-_GUESTS_BLOCK, _UNBROKEN_BLOCK = 500e-6, 1e-3
+GUESTS_BLOCK, _UNBROKEN_BLOCK, _UNBROKEN_BLOCK_GUESTS = 500e-6, 1e-3, 5e-3
 _CROWDED_BLOCK = 12e-3  # several of the turns that the system gives to threads that share a CPU
+# Each block of a guest starts cold, so one that is far shorter than its rival's would read slower.
+_MOST_FITTING_GUESTS = 0.13
 _ALIKE = 2  # Variants within this factor of the slowest take its count of iterations.
 # Untimed calls refill the caches and the heap that the other variants have emptied. A call longer than the
 # first does so by itself.
@@ -54,10 +56,11 @@ class Calibration:
     def iterations(self, variants: Sequence[str]) -> dict[str, int]:
         """Each fills its block. Alike variants run equally often, so that their loops cost the same."""
         slowest = max(self.seconds[name] for name in variants)
-        block = _GUESTS_BLOCK if self.in_guests else max(BLOCK_SECONDS, self._beside_slowest(variants))
+        block = GUESTS_BLOCK if self.in_guests else max(BLOCK_SECONDS, self._beside_slowest(variants))
         if self.threaded:
             block = _CROWDED_BLOCK if self.crowded else _UNBROKEN_BLOCK
-        block = max(_UNBROKEN_BLOCK, block, slowest) if self.periods else block
+        if self.periods:
+            block = max(_UNBROKEN_BLOCK_GUESTS if self.in_guests else _UNBROKEN_BLOCK, block, slowest)
         if self.collects:  # A shorter block could leave one variant's collection to the other.
             block = max([block, *(period * self.seconds[name] for name, period in self.periods.items())])
         seconds = {n: slowest if _ALIKE * self.seconds[n] > slowest else self.seconds[n] for n in variants}
@@ -67,7 +70,9 @@ class Calibration:
         return min(_BESIDE_SLOWER * max(self.seconds[name] for name in variants), _WARMING_GUESTS)
 
     def _warming(self, name: str) -> int:
-        if name in self.periods or self.seconds[name] >= _WARMED_CALL:
+        """An untimed call could take a pause with it. Its rivals then go without too, or they would gain."""
+        rivals = self.threaded if name in self.threaded else self.seconds
+        if any(rival in self.periods for rival in rivals) or self.seconds[name] >= _WARMED_CALL:
             return 0
         seconds = _WARMING_GUESTS if self.in_guests else max(_WARMING, self._beside_slowest(self.seconds))
         seconds = _WARMING_THREADS if name in self.threaded else seconds
@@ -81,7 +86,8 @@ class Calibration:
             # A whole number of blocks makes a period, or one block holds a whole number of them.
             periods[name] = max(1, round(period / iterations[name]))
             fitting = period / periods[name] * max(1, round(iterations[name] / period))
-            iterations[name] = min(max(1, round(fitting)), self.most_iterations)
+            if not self.in_guests or abs(fitting / iterations[name] - 1) < _MOST_FITTING_GUESTS:
+                iterations[name] = min(max(1, round(fitting)), self.most_iterations)
             periods[name] = max(1, round(period / iterations[name]))
         limit = preset.limit(len(variants), self.long_calls) / preset.passes
         seconds = limit * (_QUIET_SHARE_LONG_CALLS if self.long_calls else _QUIET_SHARE)
