@@ -87,7 +87,7 @@ def for_shipping(notebook: NotebookNode, folders: list[str]) -> NotebookNode:
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     for cell in notebook.cells:
         if "outputs" in cell:
-            cell.outputs = [output for output in cell.outputs if not _is_passing(output.get("data", {}))]
+            cell.outputs = [output for output in cell.outputs if not _is_passing(output)]
     for output in outputs(notebook):
         content = output.get("data", output)
         content.pop(WIDGET_VIEW, None)
@@ -100,9 +100,10 @@ def for_shipping(notebook: NotebookNode, folders: list[str]) -> NotebookNode:
     return notebook
 
 
-def _is_passing(data: dict[str, str]) -> bool:
-    """A panel's saved picture, or the empty place of a line of progress."""
-    return SAVED_CLASS in data.get("text/html", "") or data == {"text/plain": ""}
+def _is_passing(output: NotebookNode) -> bool:
+    """A panel's saved picture, a line of progress, or the empty place of one."""
+    data, waiting = output.get("data", {}), output.get("text", "").endswith(" so far\n")
+    return waiting or SAVED_CLASS in data.get("text/html", "") or data == {"text/plain": ""}
 
 
 def outputs(notebook: NotebookNode) -> Iterator[NotebookNode]:
