@@ -9,6 +9,7 @@ import pytest
 import xlalab
 from tests.examples import NOTEBOOKS, PAGES, ROOT, cells, examples
 from tests.matrix import sampled
+from xlalab.studies.scorecard import scorecard
 
 
 def name(page):
@@ -65,3 +66,9 @@ def test_pages_named_in_source_and_notebooks_exist():
 def test_the_readme_links_to_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [name(page) for page in PAGES[1:] if f"]({name(page)}" not in readme] == []
+
+
+def test_the_readme_shows_the_scorecard_of_the_shipped_recordings():
+    table = scorecard().to_markdown().split("\n\n")[0]
+    assert len(table.splitlines()) == 8
+    assert table in PAGES[0].read_text(encoding="utf-8")

@@ -121,22 +121,24 @@ def test_a_step_between_two_linear_stretches_is_shown_with_its_cache():
 
 
 @pytest.mark.parametrize(
-    ("study", "part"),
-    [("evaluator", "sizes"), ("ffi", "arguments"), ("reachability", None), ("shapes", "widths")],
+    ("study", "part", "undecided"),
+    [
+        ("broadcast", "sizes", []),
+        ("evaluator", "sizes", []),
+        ("ffi", "arguments", []),
+        ("memory", "trees", ["old"]),
+        ("reachability", None, ["today"]),
+        ("shapes", "widths", []),
+    ],
 )
-def test_each_recorded_sweep_has_a_law_or_a_cache_step(study, part):
+def test_each_recorded_sweep_has_a_law_or_a_cache_step_unless_two_laws_fit(study, part, undecided):
     [scaling] = cost_model(xlalab.study(study).recorded(part)).scalings
-    # Over the sizes that fit in the caches, two laws fit `today` equally well.
-    series = [each for variant, each in scaling.series.items() if variant != "today"]
-    assert all(s.growth.law or any(rise.caches for rise in s.rises) for s in series)
-
-
-@pytest.mark.parametrize(("study", "part"), [("memory", "trees"), ("broadcast", "sizes")])
-def test_a_recorded_sweep_names_no_law_that_its_sizes_cannot_tell_from_another(study, part):
-    [scaling] = cost_model(xlalab.study(study).recorded(part)).scalings
-    old, new, best = scaling.series.values()
-    assert old.growth.law and any(rise.caches for rise in best.rises)
-    assert (new.growth.law, len(new.growth.candidates)) == (None, 2)
+    unexplained = {
+        variant: len(series.growth.candidates)
+        for variant, series in scaling.series.items()
+        if not series.growth.law and not any(rise.caches for rise in series.rises)
+    }
+    assert unexplained == dict.fromkeys(undecided, 2)
 
 
 def test_caches_are_those_of_the_recording_machine():
