@@ -291,7 +291,7 @@ def test_in_reachability_old_rehashes_new_does_not_and_the_rows_overtake_both():
     assert old["rehashing"][0] > 0.1 > 0.03 > max(new["rehashing"])
     for own in (old, new):
         rows = np.add(own["making and freeing the rows"], own["ORing the rows"])
-        assert rows[-1] > 0.75 > rows[0]
+        assert rows[-1] > 2 / 3 > rows[0]
 
 
 def test_a_study_of_your_own_has_no_recorded_parts():
