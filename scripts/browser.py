@@ -102,6 +102,7 @@ def running_lab() -> Iterator[Lab]:
         flags = [
             "--no-browser",
             "--expose-app-in-browser",
+            "--JupyterNotebookApp.expose_app_in_browser=True",
             "--port",
             "0",
             "--LabApp.extension_manager=readonly",

@@ -157,7 +157,8 @@ def test_work_that_reading_does_is_found(make):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs each thread's clock")
-def test_a_thread_that_goes_on_working_is_found():
+@pytest.mark.parametrize("starved", [False, True])
+def test_a_thread_that_goes_on_working_is_found(starved, monkeypatch):
     stop = threading.Event()
 
     def work():
@@ -166,6 +167,8 @@ def test_a_thread_that_goes_on_working_is_found():
 
     with ThreadPoolExecutor(1) as pool:
         assert not undone.left_to_threads(lambda: pool.submit(np.sort, X).result(), (), 0)
+        if starved:  # Each watch ends before the thread has had a core.
+            monkeypatch.setattr(time, "sleep", lambda seconds: None)
         try:
             assert undone.left_to_threads(lambda: pool.submit(work) and None, (), 0)
         finally:

@@ -436,8 +436,8 @@ def test_a_panel_works_in_another_front_end(lab, front_end):
         page.set_default_timeout(browser.PATIENCE * 1000)
         page.goto(f"{lab.url}{address}/elsewhere.ipynb?token={lab.token}")
         if front_end == "notebook":
-            page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for(state="attached")
-            page.locator(".jp-CodeCell .cm-content").first.press("Control+Enter")
+            browser.wait_for_kernel(page)
+            browser.run_all(page)
         panel = page.locator(".xlalab-panel").first
         run_to_the_end(panel)
         expect(panel.locator(".xlalab-answer")).to_contain_text("they cross between n = 200 and 400")

@@ -26,7 +26,7 @@ import numpy as np
 from xlalab import system
 from xlalab.measure.child.activity import call_once, in_caller
 from xlalab.measure.copies import clone
-from xlalab.measure.costs.cpu import thread_seconds
+from xlalab.measure.costs.cpu import thread_seconds, wants_a_core
 from xlalab.measure.experiment import Call
 from xlalab.measure.shipping.origins import is_installed
 from xlalab.measure.timers import jax_work
@@ -40,7 +40,7 @@ _MOST_PARTS, _MOST_ITEMS = 500, 32  # of a result, and of each container in it
 _MOST_READ = 100_000  # items of an iterable, which may have no end
 _TRIES = 3
 _NOTICEABLE, _SHARE = 10e-6, 0.25  # seconds, and of the call's time
-_WATCH_SECONDS, _LONG_CALL = 0.002, 0.1
+_WATCH_SECONDS, _LONGEST_WATCH, _LONG_CALL = 0.002, 0.5, 0.1
 _SLOWEST_FAULT = 2e-6  # seconds
 _PAGE, _LEAST_FRESH = 4096, 2**17  # bytes; the allocator reuses smaller blocks, whose pages are touched
 
@@ -320,10 +320,15 @@ def _threads_are_working() -> bool:
     before = {each: seconds for each in ids if each and (seconds := thread_seconds(each)) is not None}
     if not before:
         return False
-    all_before = system.other_threads_seconds()
-    time.sleep(_WATCH_SECONDS)
-    moved = any(thread_seconds(each) != seconds for each, seconds in before.items())
-    return moved and system.other_threads_seconds() - all_before > _WATCH_SECONDS / 10
+    all_before, deadline = system.other_threads_seconds(), time.monotonic() + _LONGEST_WATCH
+    while True:
+        time.sleep(_WATCH_SECONDS)
+        moved = any(thread_seconds(each) != seconds for each, seconds in before.items())
+        if moved and system.other_threads_seconds() - all_before > _WATCH_SECONDS / 10:
+            return True
+        # On a busy machine a thread with work to do may not have had a core yet.
+        if not any(map(wants_a_core, before)) or time.monotonic() > deadline:
+            return False
 
 
 def first_write_seconds(

@@ -29,6 +29,14 @@ def thread_seconds(native_id: int) -> float | None:
         return None
 
 
+def wants_a_core(native_id: int) -> bool:
+    """Whether a thread runs or is ready to. Only Linux lists a thread as it does a process."""
+    try:
+        return bool(psutil.Process(native_id).status() == psutil.STATUS_RUNNING)
+    except psutil.Error:
+        return False
+
+
 def _running_seconds() -> float:
     if sys.platform == "linux":
         try:  # This takes a thousandth of the time of listing them.
