@@ -6,6 +6,7 @@ xlalab is used as a user would use it, with its defaults. The studies' headline 
 
 import argparse
 import contextlib
+import gc
 import inspect
 import itertools
 import json
@@ -17,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -66,7 +68,7 @@ def made_ready(pair: Pair) -> Pair:
     )
 
 
-def loop_of(function: Any, kind: str, inputs: Sequence[tuple[Any, ...]]) -> Callable[[int], None]:
+def loop_of(function: Any, kind: str, inputs: Sequence[tuple[Any, ...]]) -> Callable[[int], Any]:
     """Goes round the inputs so many times."""
     function(*inputs[0])
     if kind in ("numba", "threads"):
@@ -80,15 +82,12 @@ def loop_of(function: Any, kind: str, inputs: Sequence[tuple[Any, ...]]) -> Call
 
         return lambda count: compiled(function, count, inputs[0])
 
-    def interpreted(count: int) -> None:
-        for arguments in itertools.islice(itertools.cycle(inputs), count * len(inputs)):
-            function(*arguments)
-
-    def awaited(count: int) -> None:
-        for arguments in itertools.islice(itertools.cycle(inputs), count * len(inputs)):
-            function(*arguments).block_until_ready()
-
-    return awaited if kind == "JAX" else interpreted
+    # timeit's loop, around the call as a caller writes it. `function(*arguments)` has another cost.
+    names = ", ".join(f"value{place}" for place in range(len(inputs[0])))
+    call = f"function({names})" + ".block_until_ready()" * (kind == "JAX")
+    statement = f"for [{names}] in inputs: {call}" if len(inputs) > 1 else call
+    setup = f"gc.enable(); function, inputs = given; [{names}] = inputs[0]"
+    return timeit.Timer(statement, setup, globals={"gc": gc, "given": (function, inputs)}).timeit
 
 
 def loop_seconds(pair: Pair, n: int) -> tuple[float, float]:
@@ -99,12 +98,12 @@ def loop_seconds(pair: Pair, n: int) -> tuple[float, float]:
     # On one core, CPU time is the clock's less the turns of other processes.
     clock = time.process_time if pair.kind in ONE_CORE else time.perf_counter
 
-    def seconds(loop: Callable[[int], None], count: int) -> float:
+    def seconds(loop: Callable[[int], Any], count: int) -> float:
         start = clock()
         loop(count)
         return clock() - start
 
-    def filling_a_turn(loop: Callable[[int], None]) -> int:
+    def filling_a_turn(loop: Callable[[int], Any]) -> int:
         loop(count := 1)
         while (taken := seconds(loop, count)) < TURN_SECONDS / 3:
             count *= 2

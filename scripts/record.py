@@ -18,6 +18,7 @@ from PIL import Image
 from xlalab import explanation, paths, studies
 from xlalab.measure.experiment import Experiment
 from xlalab.measure.presets import PRESETS
+from xlalab.measure.progress import REMINDER_ENDING
 from xlalab.measure.run import Run
 from xlalab.studies.releases import history_experiment, real_experiment
 from xlalab.studies.study import Study
@@ -102,7 +103,7 @@ def for_shipping(notebook: NotebookNode, folders: list[str]) -> NotebookNode:
 
 def _is_passing(output: NotebookNode) -> bool:
     """A panel's saved picture, a line of progress, or the empty place of one."""
-    data, waiting = output.get("data", {}), output.get("text", "").endswith(" so far\n")
+    data, waiting = output.get("data", {}), output.get("text", "").endswith(REMINDER_ENDING)
     return waiting or SAVED_CLASS in data.get("text/html", "") or data == {"text/plain": ""}
 
 

@@ -19,9 +19,9 @@ from tests.measure.sweeps import BRIEF, codes, sweep
 from xlalab import system
 from xlalab.measure.child.process import Child
 from xlalab.measure.presets import PRESETS
-from xlalab.measure.revisions import listing
 from xlalab.measure.schedule import rounds, survey
 from xlalab.measure.schedule.planning import Calibration
+from xlalab.measure.timers import suite_calls
 from xlalab.results.records import Batch
 
 
@@ -173,4 +173,4 @@ def test_a_guests_block_stays_near_its_rivals_whatever_its_period(period):
     ],
 )
 def test_a_wait_is_taken_off_a_suites_calls_only_if_it_fell_in_them(calls, set_ups, waited, seconds):
-    assert listing._less_waiting(calls, set_ups, waited) == seconds
+    assert suite_calls._less_waiting(calls, set_ups, waited) == seconds

@@ -82,6 +82,18 @@ def test_threaded_code_needs_a_larger_change_since_load_alone_has_moved_it_by_3_
     assert "threads depend on the other cores" in table.note[1]
 
 
+@pytest.mark.parametrize(
+    ("shared", "verdicts"), [("slow", ["inconclusive"] * 2), ("fast", ["worse", "better"])]
+)
+def test_threads_that_are_slower_on_shared_cores_get_no_verdict(shared, verdicts):
+    for name, seconds in (("fast", 1e-5), ("slow", 2e-4)):
+        processor = FakeProcessor(shared=lambda *_, name=name: name == shared)
+        fake_run(lambda *_, s=seconds: s, processor, threaded=frozenset({"new"}))[0].execute().save(name)
+    rows = [xlalab.read(new, base=old).comparisons[1] for old, new in (("fast", "slow"), ("slow", "fast"))]
+    assert [row.verdict for row in rows] == verdicts
+    assert all(("new @ slow ran on shared cores" in row.notes[-1]) == (shared == "slow") for row in rows)
+
+
 def test_times_from_another_processor_get_no_verdict():
     compared = xlalab.read(saved("b", new=3, machine={"cpu": "Another"}), base=saved("a"))
     assert set(compared.table().verdict) == {"inconclusive"}

@@ -9,7 +9,7 @@ from typing import Any
 
 from xlalab.explanation.specialise import closure_of, plain_function, source_as_compiled
 from xlalab.jit import decorated
-from xlalab.measure.shipping.functions import global_names, innermost, own_attribute
+from xlalab.jit.functions import global_names, innermost, own_attribute
 from xlalab.measure.shipping.origins import is_installed
 
 # What kernels are written in, which is not part of their source.

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xlalab.jit import decorated
-from xlalab.measure.shipping.functions import own_attribute
+from xlalab.jit.functions import own_attribute
 from xlalab.measure.shipping.origins import is_installed
 
 

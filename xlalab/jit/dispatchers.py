@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from types import CellType, CodeType, FunctionType
+from types import CellType, FunctionType
 from typing import Any
 
 from llvmlite import ir
@@ -11,6 +11,7 @@ from numba.extending import is_jitted
 
 from xlalab.jit import lowering, symbols
 from xlalab.jit.cache.kernels import SAVED_IR
+from xlalab.jit.functions import global_names
 
 _INHERITED = ("fastmath", "error_model")  # the options that a callee takes from its caller
 
@@ -67,7 +68,7 @@ def _copied(
     copy = FunctionType(source.__code__, scope, None, source.__defaults__, cells)
     copy.__kwdefaults__ = source.__kwdefaults__
     made = copies[function] = njit(locals=function.locals, **own)(copy)  # first, for a recursive call
-    scope |= {name: copied(scope[name]) for name in scope.keys() & _names(source.__code__)}
+    scope |= {name: copied(scope[name]) for name in scope.keys() & global_names(source.__code__)}
     for cell in cells:
         cell.cell_contents = copied(cell.cell_contents)
     for signature in signatures:
@@ -79,10 +80,6 @@ def _copied(
 def is_cached(function: Any) -> bool:
     """Whether it was given `cache=True`."""
     return function.stats.cache_path is not None
-
-
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
 
 
 def is_always_inlined(function: Any) -> bool:

@@ -10,8 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from xlalab.errors import InputError, one_line
-from xlalab.measure.shipping.fingerprint import Fingerprint
-from xlalab.measure.shipping.functions import (
+from xlalab.jit.functions import (
     all_code,
     evaluates_text,
     global_names,
@@ -19,6 +18,7 @@ from xlalab.measure.shipping.functions import (
     names_in,
     texts_of,
 )
+from xlalab.measure.shipping.fingerprint import Fingerprint
 from xlalab.measure.sweep import sweep
 from xlalab.results import Results
 from xlalab.results.notes import note

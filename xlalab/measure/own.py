@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from xlalab.errors import InputError, one_line, unknown
+from xlalab.jit.functions import innermost
 from xlalab.measure.built import Built
 from xlalab.measure.experiment import DEFAULT_TIMEOUT, METRICS, Call, Case, Check, Experiment, Prepare
 from xlalab.measure.grid import Grid, as_values, combinations, plain_value
 from xlalab.measure.seeding import new_generator
-from xlalab.measure.shipping.functions import innermost
 from xlalab.results.records import Side
 
 _COUNT_NAMES = ("n", "size", "length", "count", "elements")

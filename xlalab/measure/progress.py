@@ -30,6 +30,7 @@ class Progress:
 Show = Callable[[Progress], None]
 
 SECONDS_BETWEEN_LINES = 10  # for a log, when xlalab is called as a library
+REMINDER_ENDING = " s so far\n"
 _FIRST_REMINDER, _REMINDERS = 2, 5  # seconds
 
 
@@ -48,7 +49,9 @@ def waiting_for(words: str) -> Iterator[None]:
 
     def remind() -> None:
         while not done.wait(_FIRST_REMINDER if time.monotonic() - start < _FIRST_REMINDER else _REMINDERS):
-            print(f"{words}, {time.monotonic() - start:.0f} s so far", file=sys.stderr, flush=True)
+            print(
+                f"{words}, {time.monotonic() - start:.0f}", end=REMINDER_ENDING, file=sys.stderr, flush=True
+            )
 
     (reminder := threading.Thread(target=remind, daemon=True)).start()
     try:

@@ -19,10 +19,10 @@ from typing import Any
 import numpy as np
 
 from xlalab.jit.decorated import instance_fields
+from xlalab.jit.functions import global_names, is_code, own_attribute, wrapped_function
 from xlalab.measure.checks import answers
 from xlalab.measure.copies import clone
 from xlalab.measure.shipping.fingerprint import attributes
-from xlalab.measure.shipping.functions import global_names, is_code, own_attribute, wrapped_function
 from xlalab.measure.shipping.origins import is_installed, user_file
 from xlalab.measure.timers import jax_work
 

@@ -32,7 +32,11 @@ def compare_between_runs(blank: Comparison, batches: Sequence[Batch], run: Condi
     clock = abs(math.log(loops[names[1]] / loops[names[0]])) if set(names) <= set(loops) else 0.0
     row = replace(row, estimate=paired.difference(base, time))
     if any(name in (batch.threaded or ()) for batch in batches for name in names):
-        return _allowing(row, "drift_threads", math.hypot(allowances.THREADED_RUNS.bound(), clock))
+        row = _allowing(row, "drift_threads", math.hypot(allowances.THREADED_RUNS.bound(), clock))
+        # A short call that waits for a thread's turn on a CPU may take any multiple of its time.
+        slower, its_core = (names[1], core) if values[1] > values[0] else (names[0], base_core)
+        may_have_waited = its_core == "shared" and row.verdict != "inconclusive"
+        return row.with_notes(note("threads_shared", side=slower)) if may_have_waited else row
     if row.core == "quiet":
         return _allowing(row, "drift", math.hypot(allowances.QUIET_RUNS.bound(), clock))
     return _allowing(row, "drift_shared", math.hypot(allowances.OTHER_RUNS.bound(), clock))

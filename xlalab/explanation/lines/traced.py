@@ -12,8 +12,8 @@ from scipy.optimize import brentq
 
 from xlalab.errors import XlalabError
 from xlalab.explanation.lines.profile import Place, Stack
+from xlalab.jit.functions import all_code, innermost
 from xlalab.measure.shipping.fingerprint import Fingerprint
-from xlalab.measure.shipping.functions import all_code, innermost
 
 _IDLE_TRIPS = 20_000
 

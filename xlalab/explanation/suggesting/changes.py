@@ -12,7 +12,7 @@ from numba import njit, types
 from xlalab.explanation.options import FAST_MATH, options_of, spelled
 from xlalab.jit.decorated import compile_options
 from xlalab.jit.dispatchers import is_cached, with_options
-from xlalab.measure.shipping.functions import all_code, global_names
+from xlalab.jit.functions import all_code, global_names
 
 _FAST_MATH_COSTS = {
     "reassoc": "the order of float operations, so results may round differently",

@@ -15,6 +15,7 @@ import numpy as np
 
 from xlalab.jit.cache import kernels
 from xlalab.jit.cache.keys import NoKeyError
+from xlalab.jit.functions import all_code, global_names
 from xlalab.jit.internals import CPUDispatcher, Dispatcher
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, tuple, enum.Enum, np.generic, np.dtype)
@@ -61,8 +62,7 @@ def _described(value: Any, seen: set[int]) -> Any:
     ):
         return repr(value) if isinstance(value, _PLAIN) else getattr(value, "__qualname__", None)
     seen.add(id(value))
-    codes = _codes(function.__code__)
-    names = [name for code in codes for name in code.co_names]
+    codes, names = [*all_code(function.__code__)], global_names(function.__code__)
     scopes = [function.__globals__]
     scopes += (vars(each) for name in names if inspect.ismodule(each := function.__globals__.get(name)))
     used = [scope[name] for scope in scopes for name in names if name in scope]
@@ -72,7 +72,3 @@ def _described(value: Any, seen: set[int]) -> Any:
     text = [(code.co_code, [each for each in code.co_consts if not inspect.iscode(each)]) for code in codes]
     what = function.__module__, function.__qualname__, text, names, options, getattr(value, "locals", None)
     return what, [_described(each, seen) for each in used]
-
-
-def _codes(code: Any) -> list[Any]:
-    return [code, *(inner for each in code.co_consts if inspect.iscode(each) for inner in _codes(each))]

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from xlalab import system
+from xlalab.jit.functions import global_names, own_attribute
 from xlalab.measure.child.activity import call_once
 from xlalab.measure.copies import clone, footprint
 from xlalab.measure.experiment import Call
-from xlalab.measure.shipping.functions import global_names, own_attribute
 from xlalab.measure.shipping.origins import is_installed, user_file
 from xlalab.measure.timers import jax_work
 

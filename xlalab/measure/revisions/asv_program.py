@@ -26,9 +26,10 @@ from xlalab.errors import XlalabError, one_line
 from xlalab.measure.child.activity import announce_running
 from xlalab.measure.guests import imports
 from xlalab.measure.guests.program import CaseNote, Examination, PickledCase
-from xlalab.measure.revisions.listing import Entry, Listed, Listing, SuiteProgram, Unimported, seed, timed
+from xlalab.measure.revisions.listing import Entry, Listed, Listing, SuiteProgram, Unimported, seed
 from xlalab.measure.revisions.suite_copy import copy_of
 from xlalab.measure.timers.interface import MOST_ITERATIONS, Timing
+from xlalab.measure.timers.suite_calls import Arguments, SuiteCalls
 
 _KINDS = {"time": "time", "peakmemory": "peakmem"}  # asv's kinds of benchmark, and the metric of each
 # A set-up empties the processor's caches. That can explain a slow call of up to these seconds, and is
@@ -104,16 +105,15 @@ class AsvProgram(SuiteProgram):
         """As in asv, a benchmark with a set-up gets it before every call."""
         benchmark = self._benchmark
 
-        def prepare() -> tuple[Sequence[Any], Mapping[str, Any]]:
+        def prepare() -> Arguments:
             if benchmark._setups and self._used:
                 benchmark.do_teardown()
                 benchmark.do_setup()
             self._used = True
             return benchmark._build_params(), {}
 
-        return timed(
-            iterations, benchmark.func, prepare, bool(benchmark._setups), self.with_cpu, benchmark.timer
-        )
+        calls = SuiteCalls(benchmark.func, prepare, self.with_cpu, benchmark.timer)
+        return (calls.each_prepared if benchmark._setups else calls.in_one_block)(iterations)
 
     def costs(self) -> Mapping[str, float]:
         is_timed = self._benchmark.type == "time"

@@ -2,16 +2,13 @@
 
 import random
 import sys
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from xlalab import system
 from xlalab.errors import one_line
 from xlalab.measure.guests.program import CaseNote, Examination
-from xlalab.measure.timers.interface import Timing
 
 
 class Listed(NamedTuple):
@@ -77,51 +74,6 @@ class SuiteProgram:
 
     def is_suites(self, file: str) -> bool:
         return False
-
-
-def timed(
-    iterations: int,
-    function: Callable[..., Any],
-    prepare: Callable[[], tuple[Sequence[Any], Mapping[str, Any]]],
-    every_call: bool,
-    with_cpu: bool,
-    clock: Callable[[], float] = time.perf_counter,
-) -> Timing:
-    """`prepare` gives the arguments, untimed: once, or before `every_call`.
-
-    A system call between two short calls would leave the second cold. So the machine's part is found for
-    the whole block, and CPU time is read only `with_cpu`.
-    """
-    repeats, calls = (iterations, range(1)) if every_call else (1, range(iterations))
-    cpu_clock = time.process_time if with_cpu else time.perf_counter
-    took, untimed, cpu = [], [], 0.0
-    own, begun = system.OwnTime(), time.perf_counter()
-    for _ in range(repeats):
-        before = clock()
-        arguments, keywords = prepare()
-        alone = system.OwnTime() if repeats == 1 else None
-        cpu_start, start = cpu_clock(), clock()
-        if keywords:
-            for _ in calls:
-                function(*arguments, **keywords)
-        else:
-            for _ in calls:
-                function(*arguments)
-        took.append(clock() - start)
-        cpu += cpu_clock() - cpu_start
-        untimed.append(start - before)
-    seconds = alone.of(took[0]) if alone and clock is time.perf_counter else sum(took)
-    gross = own.of(wall := time.perf_counter() - begun)
-    if repeats > 1 and clock is time.perf_counter:
-        seconds = _less_waiting(took, untimed, wall - gross)
-    found = {"time": seconds, "gross": max(seconds, gross), **({"cpu": cpu} if with_cpu else {})}
-    return {name: max(each, 1e-9) / iterations for name, each in found.items()}
-
-
-def _less_waiting(calls: Sequence[float], set_ups: Sequence[float], waited: float) -> float:
-    """The calls' seconds, without that part of the wait for a CPU which no slow set-up accounts for."""
-    in_set_ups = sum(set_ups) - len(set_ups) * min(set_ups)
-    return max(sum(calls) - max(waited - in_set_ups, 0), len(calls) * min(calls))
 
 
 def seed(number: int) -> None:

@@ -21,9 +21,10 @@ from xlalab.measure.child.activity import announce_running
 from xlalab.measure.child.process import Resume, serve_within
 from xlalab.measure.guests import imports
 from xlalab.measure.guests.program import CaseNote, Examination, PickledCase
-from xlalab.measure.revisions.listing import Entry, Listed, Listing, SuiteProgram, Unimported, seed, timed
+from xlalab.measure.revisions.listing import Entry, Listed, Listing, SuiteProgram, Unimported, seed
 from xlalab.measure.revisions.suite_copy import copy_of
 from xlalab.measure.timers.interface import MOST_ITERATIONS, Timing
+from xlalab.measure.timers.suite_calls import Arguments, SuiteCalls
 
 FIXTURES = ("benchmark", "codspeed_benchmark")
 # These would time the test themselves, slow it, stop it, or run it elsewhere.
@@ -58,8 +59,6 @@ _SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cf
 _IMPORT_MODE = re.compile(r"^[^#\n]*--import-mode\W+(importlib|append)", re.M)
 _TESTS = re.compile(r"(?i)_?(tests?|testing|perf(ormance)?|bench(es|marks?)?)(_\w+)?")
 _FAR_QUICKER, _NOTICEABLE = 3, 1e-3
-
-Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
 
 class _Fixture:
@@ -99,7 +98,8 @@ class _Fixture:
         return result
 
     def time(self, iterations: int, with_cpu: bool = False) -> Timing:
-        return timed(iterations, self.target, self._prepare, bool(self._setup or self._teardown), with_cpu)
+        calls = SuiteCalls(self.target, self._prepare, with_cpu)
+        return (calls.each_prepared if self._setup or self._teardown else calls.in_one_block)(iterations)
 
     def _prepare(self) -> Arguments:
         self._tear_down()

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from xlalab.errors import InputError
+from xlalab.jit.functions import innermost
 from xlalab.measure.built import refreshed
 from xlalab.measure.experiment import Experiment
 from xlalab.measure.shipping.fingerprint import Fingerprint
-from xlalab.measure.shipping.functions import innermost
 
 
 class Given:

@@ -16,7 +16,7 @@ import numpy as np
 
 from xlalab.jit import decorated
 from xlalab.jit.decorated import is_jitclass, overloads
-from xlalab.measure.shipping.functions import (
+from xlalab.jit.functions import (
     code_parts,
     evaluates_text,
     global_names,

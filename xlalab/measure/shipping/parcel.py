@@ -15,11 +15,11 @@ from typing import Any
 
 from xlalab.errors import XlalabError, one_line
 from xlalab.jit import decorated
+from xlalab.jit.functions import all_code, own_attribute
 from xlalab.jit.parts import UnsupportedNumbaError
 from xlalab.measure.copies import disarm, has_finaliser
 from xlalab.measure.shipping import pickling
 from xlalab.measure.shipping.fingerprint import Fingerprint
-from xlalab.measure.shipping.functions import all_code, own_attribute
 from xlalab.measure.shipping.origins import is_installed, user_file
 
 ByModule = Mapping[str, Mapping[str, Any]]  # by module, then by name

@@ -8,7 +8,7 @@ import types
 from typing import Any
 
 from xlalab.jit import decorated
-from xlalab.measure.shipping.functions import all_code
+from xlalab.jit.functions import all_code
 from xlalab.measure.shipping.origins import is_installed
 from xlalab.measure.shipping.pickling import Pickler
 

@@ -12,8 +12,8 @@ import psutil
 from xlalab import system
 from xlalab.errors import InputError
 from xlalab.jit import decorated
+from xlalab.jit.functions import all_code, code_parts
 from xlalab.measure.shipping.fingerprint import Fingerprint, file_hash
-from xlalab.measure.shipping.functions import all_code, code_parts
 from xlalab.measure.shipping.origins import is_installed, is_installed_file, user_file
 
 # Each module's spec, which a reload replaces, and its file's hash when we first met that spec.

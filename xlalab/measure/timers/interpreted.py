@@ -16,6 +16,7 @@ from xlalab.measure.copies import clone
 from xlalab.measure.experiment import Call
 from xlalab.measure.timers.interface import Block
 from xlalab.measure.timers.jax_work import waiting_like
+from xlalab.measure.timers.written_call import written_calls
 from xlalab.measure.undone import Wait
 
 _PROBE_SECONDS = 0.2
@@ -27,6 +28,8 @@ class PythonLoop:
         self.call, self.wait, self._put_back = call, wait, put_back
         self.function = wait.after(call.kernel)
         self._drain = Wait(devices=wait.devices).after(lambda: None)
+        is_uniform = all(len(arguments) == len(call.args) for arguments in call.more_args)
+        self._calls = written_calls(len(call.args) if is_uniform else None)
 
     def place(self, seed: Hashable) -> Block:
         """The seed is ignored, since the interpreter's code cannot be moved."""
@@ -49,13 +52,12 @@ class PythonLoop:
     def _time_block(
         self, iterations: int, fresh: Sequence[tuple[Any, ...]] | None = None
     ) -> tuple[float, float]:
-        function = self.function
         self._drain()  # A device may still be making the input.
         with ending_at_a_fork(fresh or self._repeated(iterations)) as argument_sets:
-            cpu_start, start = time.process_time(), time.perf_counter()
-            for arguments in argument_sets:
-                function(*arguments)
-            return time.perf_counter() - start, time.process_time() - cpu_start
+            cpu_start = time.process_time()
+            return self._calls(
+                self.function, argument_sets, time.perf_counter
+            ), time.process_time() - cpu_start
 
     def _time_apart(self, iterations: int, fresh: Sequence[tuple[Any, ...]]) -> tuple[float, float]:
         assert self._put_back

@@ -94,6 +94,8 @@ _REMARKS = {
 _DOUBTS = {
     "other_statistic": "one run gives the mean of all calls and the other a typical call|: "
     "measure both again",
+    "threads_shared": "{side} ran on shared cores, where threads can lose any amount of time|: "
+    "measure both in one run",
     "call_decides": "{who} pays up to {seconds:duration} for its call, while a numba kernel is inlined|: "
     "try a larger input",
     "python_contradicts": _REMARKS["python_ratio"],
