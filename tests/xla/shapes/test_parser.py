@@ -73,6 +73,7 @@ def test_spaces_and_comments_are_ignored(text, plain):
         ("", "expected a shape", 0),
         ("tensor<2xf32>", "expected a shape", 0),
         ("(f32[], f33[2])", "unknown element type 'f33'", 8),
+        ("(f32[2], 32[2], s8[], s8[])", "unknown element type '32'", 9),
         ("f32[-1]", "'-1' is not a dimension size", 0),
         ("f32[2,]", "not a dimension size", 0),
         ("f32[9223372036854775808]", "not a dimension size", 0),

@@ -4,16 +4,18 @@ import functools
 import re
 
 from xlalab.errors import InputError
-from xlalab.xla.shapes.shape import MAX_NESTING, UNBOUNDED, Shape, plain_array
+from xlalab.xla.shapes.shape import MAX_NESTING, UNBOUNDED, Shape, resized
 
 _MAX_SIZE = 2**63 - 1
 _GAP = r"\s*+"
 # An unclosed comment is matched too, so that the text after it is read only once.
-_COMMENT = re.compile(r"(/\*.*?\*/|//[^\n]*+)|/\*.*", re.DOTALL)
+_COMMENT = re.compile(r"/(?:(\*.*?\*/|/[^\n]*+)|\*.*)", re.DOTALL)
 # A layout's details may hold a physical shape, and so one more level of braces.
 _ARRAY = r"\w++\[[^\[\]]*+\](?:\{(?:[^{}]++|\{[^{}]*+\})*+\})?"
 _SKIP = re.compile(_GAP)
 _ELEMENT = re.compile(rf"{_GAP}(?:(?P<leaf>{_ARRAY}|b\({_ARRAY}\))|(?P<empty>\({_GAP}\))|(?P<open>\())")
+_LEAF = re.compile(rf"(?P<leaf>{_ARRAY})")
+_LEAVES = re.compile(rf"(?:{_GAP}{_ARRAY}{_GAP},)++")  # the bulk of a wide tuple
 _SEPARATOR = re.compile(rf"{_GAP}([,)])")
 _ARRAY_PARTS = re.compile(r"(\w+)\[([^\]]*)\](?:\{([^:]*)(?::(.*))?\})?", re.DOTALL)
 # An array with fixed sizes and no details, spelled just as it prints.
@@ -47,7 +49,7 @@ def parse(text: str) -> Shape:
 
 def without_comments(text: str) -> str:
     """Text that holds no strings, with its comments blanked out. All else keeps its position."""
-    return _COMMENT.sub(lambda match: " " * len(match[1]) if match[1] else match[0], text)
+    return _COMMENT.sub(lambda match: " " * len(match[0]) if match[1] else match[0], text)
 
 
 def _scan(text: str) -> tuple[Shape, int]:
@@ -55,16 +57,15 @@ def _scan(text: str) -> tuple[Shape, int]:
     position = 0
     open_tuples: list[list[Shape]] = []
     while True:
+        if open_tuples and (run := _LEAVES.match(text, position)):
+            open_tuples[-1] += _leaves(text, *run.span())
+            position = run.end()
         element = _ELEMENT.match(text, position)
         if element is None:
             raise _expected("a shape such as f32[8,4] or (s32[], token[])", text, position)
         position = element.end()
         if element.lastgroup == "leaf":
-            try:
-                shape = _leaf(element["leaf"])
-            except InputError as error:
-                start = element.start("leaf")
-                raise ShapeSyntaxError(f"{error}, in the shape {element['leaf'][:60]!r}", start) from None
+            shape = _placed_leaf(element)
         elif len(open_tuples) == MAX_NESTING:
             raise ShapeSyntaxError(
                 f"tuples nest more than {MAX_NESTING} deep", element.start(element.lastgroup or 0)
@@ -87,6 +88,20 @@ def _scan(text: str) -> tuple[Shape, int]:
             return shape, position
 
 
+def _leaves(text: str, start: int, end: int) -> list[Shape]:
+    try:
+        return [*map(_leaf, _LEAF.findall(text, start, end))]
+    except InputError:  # Read them one by one, to say where the fault lies.
+        return [*map(_placed_leaf, _LEAF.finditer(text, start, end))]
+
+
+def _placed_leaf(found: re.Match[str]) -> Shape:
+    try:
+        return _leaf(found["leaf"])
+    except InputError as error:
+        raise ShapeSyntaxError(f"{error}, in the shape {found['leaf'][:60]!r}", found.start("leaf")) from None
+
+
 def _skip(text: str, position: int) -> int:
     gap = _SKIP.match(text, position)
     return gap.end() if gap else position
@@ -103,8 +118,7 @@ def _leaf(text: str) -> Shape:
     if plain := _PLAIN.fullmatch(text):
         element_type, sizes, layout = plain.groups("")
         dimensions = tuple(map(int, sizes.split(",")))
-        like = _of_ones(element_type, len(dimensions), layout)
-        return plain_array(like.element_type, dimensions, like.minor_to_major, text)
+        return resized(_of_ones(element_type, len(dimensions), layout), dimensions)
     return Shape("buffer", held=_leaf(text[2:-1])) if text.startswith("b(") else _array(text)
 
 

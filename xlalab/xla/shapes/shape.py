@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from xlalab.errors import InputError
 
@@ -27,7 +28,8 @@ class Shape:
     dynamic_dimensions: tuple[int, ...] = ()  # the positions of the dimensions written `<=8` or `?`
     layout_details: str = ""  # what follows the layout's colon, such as "T(8,128)S(1)"
     held: "Shape | None" = None  # the array in a buffer, `b(f32[8])`
-    _read_as: str = field(default="", init=False, compare=False)  # its text, if that is how it prints
+    # Of an array with fixed sizes: its text with `%s` for each. Arrays of one type and layout share it.
+    _form: str = field(default="", init=False, compare=False)
 
     def __post_init__(self) -> None:
         # Compiled walks trust these fields, and a list would make the shape mutable.
@@ -39,6 +41,9 @@ class Shape:
             raise InputError(f"only a tuple has children, not {self.element_type}")
         if self.dimensions and (not self.is_array or min(self.dimensions) < UNBOUNDED):
             raise InputError(f"{self.element_type} cannot have the dimensions {self.dimensions}")
+        if not (self.is_tuple or self.held or self.dynamic_dimensions or UNBOUNDED in self.dimensions):
+            form = _form_of(self.element_type, self.rank, self.minor_to_major, self.layout_details)
+            object.__setattr__(self, "_form", form)
 
     @property
     def is_tuple(self) -> bool:
@@ -67,26 +72,21 @@ class Shape:
 
     def text(self, *, layout: bool = True) -> str:
         """The shape as XLA prints it, with or without layouts."""
-        return self._text(layout, {})
-
-    def _text(self, layout: bool, printed: dict[int, str]) -> str:
-        """`printed` holds texts by identity, since the same few leaves occur over and over."""
-        if self.element_type == "tuple":
-            parts = [
-                (layout and child._read_as) or printed.get(id(child)) or child._text(layout, printed)
-                for child in self.children
-            ]
-            for i in range(_INDEX_COMMENT_EVERY, len(parts), _INDEX_COMMENT_EVERY):
-                parts[i] = f"/*index={i}*/{parts[i]}"
-            return f"({', '.join(parts)})"
         if self.held is not None:
-            return f"b({self.held._text(layout, printed)})"
-        sizes: tuple[object, ...] = self.dimensions
-        if self.dynamic_dimensions or UNBOUNDED in sizes:
-            sizes = tuple(map(self._dimension_text, range(self.rank)))
-        form = _form(self.element_type, len(sizes), layout, self.minor_to_major, self.layout_details)
-        printed[id(self)] = text = form % sizes
-        return text
+            return f"b({self.held.text(layout=layout)})"
+        if not self.is_tuple:
+            order, details = (self.minor_to_major, self.layout_details) if layout else (None, "")
+            form = _form_of(self.element_type, self.rank, order, details)
+            return form % tuple(map(self._dimension_text, range(self.rank)))
+        parts, last, text = [], None, ""
+        for child in self.children:
+            if child is not last:  # The same leaf often comes many times over.
+                last = child
+                text = child._form % child.dimensions if layout and child._form else child.text(layout=layout)
+            parts.append(text)
+        for i in range(_INDEX_COMMENT_EVERY, len(parts), _INDEX_COMMENT_EVERY):
+            parts[i] = f"/*index={i}*/{parts[i]}"
+        return f"({', '.join(parts)})"
 
     def _dimension_text(self, position: int) -> str:
         size = self.dimensions[position]
@@ -96,24 +96,24 @@ class Shape:
 
 
 @functools.lru_cache(maxsize=1024)
-def _form(element_type: str, rank: int, layout: bool, order: ShapeIndex | None, details: str) -> str:
+def _form_of(element_type: str, rank: int, order: ShapeIndex | None, details: str) -> str:
     """An array's text, with `%s` for each size."""
     braces = f"{{{','.join(map(str, order or ()))}{':' * bool(details)}{details}}}"
-    start, end = (
-        text.replace("%", "%%") for text in (element_type, braces * bool(layout and (order or details)))
-    )
+    start, end = (text.replace("%", "%%") for text in (element_type, braces * bool(order or details)))
     return f"{start}[{','.join(['%s'] * rank)}]{end}"
 
 
-_SETTERS = [getattr(Shape, name).__set__ for name in Shape.__dataclass_fields__]
+_THAWED = {name: getattr(object, name) for name in ("__init__", "__setattr__", "__delattr__")}
+_Unfrozen: Any = type("_Unfrozen", (Shape,), {"__slots__": (), **_THAWED})
 
 
-def plain_array(element_type: str, sizes: ShapeIndex, order: ShapeIndex | None, text: str) -> Shape:
-    """For the parser, which has checked all this. The constructor's checks would take most of its time."""
-    shape = object.__new__(Shape)
-    kind, dimensions, minor_to_major, children, dynamic, details, held, read_as = _SETTERS
-    kind(shape, element_type), dimensions(shape, sizes), minor_to_major(shape, order), read_as(shape, text)
-    children(shape, ()), dynamic(shape, ()), details(shape, ""), held(shape, None)
+def resized(like: Shape, sizes: ShapeIndex) -> Shape:
+    """An array with fixed sizes, with others. The constructor would take most of the parser's time."""
+    shape = _Unfrozen()
+    shape.element_type, shape.dimensions, shape.minor_to_major = like.element_type, sizes, like.minor_to_major
+    shape.layout_details, shape._form = like.layout_details, like._form
+    shape.children, shape.dynamic_dimensions, shape.held = (), (), None
+    shape.__class__ = Shape
     return shape
 
 
