@@ -375,6 +375,12 @@ def test_a_cell_answers_over_all_of_its_area():
     )
 
 
+def test_a_small_gain_beside_a_large_loss_has_a_tick_of_its_own():
+    png(figure := simulated(SIZES, {"old": 1, "new": 0.8, "worse": 1.9}, noise=1e-4).plot())
+    ticks = [text.get_text() for text in figure.axes[1].get_yticklabels()]
+    assert {tick[0] for tick in ticks} == {"−", "0", "+"}, ticks
+
+
 @pytest.mark.parametrize("values", [(900, 70_000), (9000, 30_000), (0, 30_000), (3e6, 9e10)])
 def test_a_memory_axis_ticks_at_round_sizes(values):
     figure = imported(dict(zip("ab", values, strict=True)), "memory", [Metric("memory", "B")]).plot()

@@ -94,8 +94,13 @@ def test_many_variants_give_the_leader_and_every_loser():
     ratios = {"old": 1, "a": 0.8, "b": 0.25, "c": 2, "d": along(0.5, 0.5, 0.5, 2), "e": 1}
     assert simulated(CURVE, ratios, noise=1e-4).summary() == (
         "b is 4× faster from n = 64 to 32,768. "
-        "Against old, d is better and worse by turns; a is better; e is not shown to differ; c is worse."
+        "Against old: d is better and worse by turns; a is better; e is not shown to differ; c is worse."
     )
+
+
+def test_many_steps_each_name_their_own_base():
+    steps = simulated(CURVE, {"old": 1, "a": 0.8, "b": 0.2, "c": 0.3}, noise=1e-4).stepwise()
+    assert steps.summary().endswith("a (against old) is better; c (against b) is worse.")
 
 
 def without(results, case, variant):

@@ -49,7 +49,10 @@ def releases_figure(*studies: Study) -> Figure:
     wide = [[chart] for chart in charts if len(chart[1].header.variants) > _FEW_RELEASES]
     narrow = [chart for chart in charts if len(chart[1].header.variants) <= _FEW_RELEASES]
     rows = [*wide, *filter(None, [narrow])]
-    footer = f"{provenance(runs[0], runs[0].comparisons, True)} Each study is a run of its own."
+    sources = dict.fromkeys(provenance(run, run.comparisons, False) for run in runs)
+    footer = " ".join(
+        [*sources, "Bars are 95% intervals.", *["Each study is a run of its own."] * (len(runs) > 1)]
+    )
     title = "Did the gains last? XLA's own C++, release by release"
     figure, grid = sheet(Frame(title, footer), {}, [(2.5, len(row)) for row in rows])
     for axes, chart in zip(itertools.chain(*grid), itertools.chain(*rows), strict=True):

@@ -135,8 +135,12 @@ def _round_factors(low: float, high: float) -> Iterable[float]:
 
 
 def _round_percentages(low: float, high: float) -> Iterable[float]:
-    changes = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low - 1, high - 1)
-    return [1 + change for change in sorted(changes, key=abs)]
+    """A side of no change that the steps pass over gets finer ones."""
+    changes = sorted(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low - 1, high - 1), key=abs)
+    for end in (low - 1, high - 1):
+        if not any(0 < change * end <= end**2 for change in changes):
+            changes += sorted(MaxNLocator(2, steps=[1, 2, 5, 10]).tick_values(0, end), key=abs, reverse=True)
+    return [1 + change for change in changes]
 
 
 def _ticks(

@@ -203,18 +203,19 @@ def _on_first_metric(pairs: Sequence[_Pair]) -> Iterator[str]:
     leader, *others = sorted(pairs, key=lambda pair: (not pair.found["better"], -pair.gain))
     yield leader.sentence()
     named: defaultdict[str, list[str]] = defaultdict(list)
+    base, *more_bases = dict.fromkeys(pair.base for pair in others)
     for pair in others:
+        name = f"{pair.variant} (against {pair.base})" if more_bases else str(pair.variant)
         better, worse = (len(pair.found[verdict]) for verdict in _DECIDED)
         if better or worse:
             how = "better and worse by turns" if better and worse else "better" if better else "worse"
             how += " in places" * (not (better and worse) and better + worse < len(pair.rows))
-            named[how].append(str(pair.variant))
+            named[how].append(name)
         elif any(pair.found[finding] for finding in _UNDECIDED):
-            named["not shown to differ"].append(str(pair.variant))
+            named["not shown to differ"].append(name)
     if named:
         parts = (f"{_some(names)} {'is' if len(names) == 1 else 'are'} {how}" for how, names in named.items())
-        base, *more = dict.fromkeys(pair.base for pair in others)
-        yield f"Against {'their bases' if more else base}, {'; '.join(parts)}"
+        yield f"Against {base}: " * (not more_bases) + "; ".join(parts)
 
 
 def _on_further_metrics(pairs: Sequence[_Pair]) -> str:
