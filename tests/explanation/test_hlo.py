@@ -4,6 +4,7 @@ import numba
 import numpy as np
 
 import xlalab
+from tests.matrix import slow
 from tests.measure.sweeps import import_jax
 
 
@@ -34,6 +35,7 @@ def test_only_a_program_that_is_really_run_is_shown():
     assert "not one jitted function" in hlo.notes[0]
 
 
+@slow
 def test_an_explanation_exports_to_markdown_with_names_as_text():
     def fenced(x):
         """```"""
@@ -47,5 +49,6 @@ def test_an_explanation_exports_to_markdown_with_names_as_text():
     assert markdown.count("<details>") == markdown.count("</details>") > 0
 
 
+@slow
 def test_one_function_alone_is_explained():
     assert "x.sum()" in repr(xlalab.explain({"only": numba.njit(lambda x: x.sum())}, np.ones(4)))

@@ -19,6 +19,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import xlalab
+from tests.matrix import WHOLE, slow
 from tests.measure.sweeps import BRIEF, codes, notebook, sweep
 from xlalab.errors import InputError
 from xlalab.measure.child import forks
@@ -78,11 +79,12 @@ def leaves_the_notebook_alone(endings, held, examples):
 
 
 def test_code_that_is_sent_leaves_the_notebook_alone():
-    seen = leaves_the_notebook_alone([RAISING, CRASHING, LOOPING], "0", 16)
+    seen = leaves_the_notebook_alone([RAISING, CRASHING, LOOPING], "0", 16 if WHOLE else 8)
     assert "raised" in seen
     assert not seen & {"in_fork", "on_copies"}
 
 
+@slow
 @pytest.mark.skipif(sys.platform != "linux", reason="forks only on Linux")
 def test_code_that_runs_in_a_fork_leaves_the_notebook_alone():
     """In a new process, since other tests leave threads in this one."""
@@ -96,6 +98,7 @@ def test_code_that_runs_in_a_fork_leaves_the_notebook_alone():
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
 
 
+@slow
 def test_code_that_runs_on_copies_leaves_the_notebook_alone(monkeypatch):
     monkeypatch.setattr(forks, "is_safe", lambda: False)
     seen = leaves_the_notebook_alone([RAISING, LOOPING], "machine_code", 16)

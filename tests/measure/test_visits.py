@@ -17,6 +17,7 @@ import pytest
 from numba import njit
 
 import xlalab
+from tests.matrix import slow
 from xlalab.errors import InputError
 from xlalab.measure.child.process import in_fork
 from xlalab.measure.experiment import Call
@@ -226,6 +227,7 @@ def test_a_timeout_skips_nothing_along_a_parameter_that_is_no_size():
     assert list(Run(experiment, BRIEF).execute().table().status) == ["failed", "ok"]
 
 
+@slow
 def test_what_timed_out_is_measured_when_resumed_with_more_time(tmp_path):
     def slow(n):
         time.sleep(0.2)
@@ -282,6 +284,7 @@ def test_what_a_kernel_writes_to_stderr_is_bounded(log):
     assert len(log()) * 2**16 > 2 * max(map(int, log()))
 
 
+@slow
 def test_a_worker_that_has_grown_is_replaced(monkeypatch):
     def grows(n):
         sys.__dict__.setdefault("hoard", []).append(np.ones(2**22))

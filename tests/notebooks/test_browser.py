@@ -101,6 +101,7 @@ def test_lab_listens_on_loopback_and_wants_its_token(lab):
     client.close()
 
 
+@slow
 def test_slider_run_stop_and_restart_in_the_tour(lab):
     with lab.open() as page:
         panel = live_panel(page)

@@ -9,7 +9,7 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 from PIL import Image
 
 from scripts import record
-from tests.matrix import sampled, slow
+from tests.matrix import WHOLE, slow
 from xlalab import paths, studies
 from xlalab.widgets import review_panel
 
@@ -20,7 +20,9 @@ def kinds(notebook):
     return {kind for output in record.outputs(notebook) for kind in output.get("data", ())}
 
 
-@pytest.mark.parametrize("path", sampled(NOTEBOOKS, 1), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", NOTEBOOKS if WHOLE else [paths.NOTEBOOKS / "review-a-benchmark.ipynb"], ids=lambda path: path.stem
+)
 def test_a_notebook_executes_without_a_warning(path):
     outputs = list(record.outputs(record.execute(path)))
     assert outputs

@@ -116,6 +116,7 @@ def test_saving_never_replaces_a_file_and_downloads_hold_the_table(measured, tmp
     assert base64.b64decode(download).decode() == share.markdown.value == measured.results.to_markdown()
 
 
+@slow
 def test_an_earlier_run_is_laid_over_the_new_one(measured):
     panel = sorting_panel([8])
     panel.run()
@@ -145,6 +146,7 @@ def test_stop_keeps_what_is_finished_and_resume_ignores_changed_controls():
     assert names(panel.wait()) == ["n=512"]
 
 
+@slow
 def test_two_panels_take_turns():
     first, second, events = sorting_panel([8, 64]), sorting_panel([8]), []
     waiting = threading.Event()
@@ -268,6 +270,7 @@ def test_the_lines_parts_and_suggest_tabs_explain_own_kernels():
         assert text in html.unescape(why(panel, page)), status(panel)
 
 
+@slow
 def test_the_scorecard_is_measured_here():
     panel = scorecard_panel()
     for toggle in panel.studies.children:
@@ -341,6 +344,7 @@ def test_stop_keeps_the_worker_warm_even_within_a_long_call(tmp_path):
     assert worker.alive
 
 
+@slow
 def test_showing_a_study_compiles_its_kernels_and_runs_none_of_a_users_code(tmp_path):
     own = xlalab.panel({"touch": lambda: (tmp_path / "ran").touch()})
     study = xlalab.study("memory").panel()
@@ -402,6 +406,7 @@ def test_live_is_on_for_a_shipped_study_and_runs_no_code_of_yours_until_it_is_sw
     assert names(panel.wait()) == ["n=8"]
 
 
+@slow
 def test_live_takes_over_what_was_measured_until_the_code_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("XLALAB_HOME", str(tmp_path))
     cell = {}
@@ -431,6 +436,7 @@ def test_many_moves_start_one_run_and_run_takes_over_from_it(monkeypatch):
     assert (names(panel.wait()), started) == (["n=512"], [])
 
 
+@slow
 def test_a_large_case_waits_for_run_and_is_not_opened_by_a_click():
     panel = xlalab.study("reachability").panel()
     after_first_case(panel, panel.activity.stop)
@@ -445,6 +451,7 @@ def test_a_large_case_waits_for_run_and_is_not_opened_by_a_click():
     assert "needs 8" in status(panel)
 
 
+@slow
 def test_settle_gives_only_the_inconclusive_rows_further_passes_and_only_once():
     def wobbly(n):
         return sum(range(1000 * (9 if n > 1 else 1) + os.getpid() * 7919 % 200))
@@ -463,6 +470,7 @@ def test_settle_gives_only_the_inconclusive_rows_further_passes_and_only_once():
     assert panel.settle_button.layout.display == "none"
 
 
+@slow
 def test_a_point_of_an_overlay_stays_open_when_the_overlay_goes(measured):
     panel = sorting_panel([8])
     panel.run()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import xlalab
+from tests.matrix import slow
 from xlalab.errors import InputError
 from xlalab.measure.own import own_experiment
 from xlalab.measure.presets import Preset
@@ -87,6 +88,7 @@ def test_a_point_of_edited_code_is_not_opened():
         runs.experiment_of(row)
 
 
+@slow
 def test_a_study_on_your_own_input_keeps_its_runs_apart_and_opens_and_resumes_them():
     def study_runs(study):
         return Runs(Subject(["old", "new"], ["old", "new"], study.experiment, preset=BRIEF))

@@ -213,6 +213,7 @@ def test_a_suite_that_imports_nothing_of_the_project_fails(repository):
     assert results.failed and "imports nothing that main holds" in table.note["a.time_x"]
 
 
+@slow
 def test_the_sides_do_not_share_numbas_cache(repository):
     kernel = """
         import numba
@@ -233,6 +234,7 @@ def test_the_sides_do_not_share_numbas_cache(repository):
     assert run()[0].ratio["a.time_x"] > 3
 
 
+@slow
 def test_odd_benchmarks_are_run_as_named_or_listed(repository):
     suite = """
         import random, secrets, time
@@ -277,6 +279,7 @@ def test_odd_benchmarks_are_run_as_named_or_listed(repository):
     assert "cannot be imported at main: ImportError" in table.note["c.time_x"]
 
 
+@slow
 def test_each_side_and_each_cache_has_its_own_files_beside_the_suite(repository):
     suite = """
         import pathlib, pkg
@@ -308,6 +311,7 @@ def test_each_side_and_each_cache_has_its_own_files_beside_the_suite(repository)
     assert not (repository.root / "benchmarks/store").exists()
 
 
+@slow
 def test_an_object_is_matched_by_position_and_a_number_by_value(repository):
     suite = """
         import functools, pkg
@@ -330,6 +334,7 @@ def test_an_object_is_matched_by_position_and_a_number_by_value(repository):
     assert [ratio > 2 for ratio in table.ratio.dropna()] == [True] * 4 and not results.failed
 
 
+@slow
 def test_the_settings_give_the_matrix_the_variables_and_the_timeout(repository, index):
     release(index, "extra", "1.5", "")
     suite = """
@@ -378,6 +383,7 @@ def test_another_python_is_found_by_its_path():
     assert found.version == sys.version.split()[0] and Path(found.executable).is_file()
 
 
+@slow
 def test_a_project_that_starts_threads_when_it_is_imported_is_not_forked(repository):
     pool = "from concurrent import futures\nPOOL = futures.ThreadPoolExecutor(1)\nPOOL.submit(int).result()\n"
     suite = "import pkg\n" + "".join(
@@ -387,6 +393,7 @@ def test_a_project_that_starts_threads_when_it_is_imported_is_not_forked(reposit
     assert list(run()[0].status) == ["ok", "ok"]
 
 
+@slow
 def test_only_the_modules_that_the_filter_needs_are_imported_and_list_runs_nothing(repository, tmp_path):
     unwanted = f"open({str(tmp_path / 'imported')!r}, 'w')\nimport absent\ndef time_other():\n    pass"
     _slower(repository, {"benchmarks/wanted.py": plain("x", "y"), "benchmarks/unwanted.py": unwanted})

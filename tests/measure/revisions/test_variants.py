@@ -55,6 +55,7 @@ def test_the_working_tree_is_timed_against_a_commit_and_nothing_of_the_users_is_
     assert "XLALAB_PADDING" not in str(commands)  # which only a guest has
 
 
+@slow
 def test_an_edit_after_the_variants_were_made_is_what_is_timed(repository):
     repository.commit({"pkg.py": SLOW})
     variants = xlalab.revisions("pkg:f", "main", ".")
@@ -63,6 +64,7 @@ def test_an_edit_after_the_variants_were_made_is_what_is_timed(repository):
     assert "main and working tree give different answers in n=50: 1225 against -1" in results.table().note[0]
 
 
+@slow
 def test_revisions_are_compared_on_the_inputs_that_the_passes_draw(repository):
     repository.commit({"pkg.py": "def f(x):\n    return x\n"})
     with seeded(0):
@@ -73,6 +75,7 @@ def test_revisions_are_compared_on_the_inputs_that_the_passes_draw(repository):
     assert f"against {first!r}" in row.note
 
 
+@slow
 def test_a_saved_notebook_or_run_is_no_edit_and_an_edit_stops_a_resume(repository):
     repository.commit({"pkg.py": FAST})
     compared(out="run.jsonl")
@@ -161,6 +164,7 @@ def test_a_submodule_and_a_shallow_clone_are_checked_out(repository, tmp_path, m
     assert xlalab.revisions("pkg:f", "origin/main")["origin/main"]() == 3
 
 
+@slow
 def test_a_kernel_is_timed_in_compiled_code_only_if_every_revision_has_one(repository):
     plain = "def f(x):\n    return x[0] + x[1]\n"
     repository.commit({"pkg.py": plain})
@@ -257,6 +261,7 @@ def test_a_revision_inside_another_function_is_refused(repository):
     assert "pass it as a variant" in table.note.iloc[0]
 
 
+@slow
 def test_a_panel_runs_revisions_and_shows_their_source(repository):
     repository.commit({"pkg.py": SLOW})
     with notebook() as cell:
@@ -281,6 +286,7 @@ def test_a_sibling_package_and_a_new_data_file_come_from_the_revision(repository
     assert [f() for f in xlalab.revisions("app:f", "main", ".").values()] == ["old", "new"]
 
 
+@slow
 def test_a_kernel_that_numba_caches_is_timed(repository):
     repository.commit({"pkg.py": "import numba\n@numba.njit(cache=True)\ndef f(x):\n    return x[0]\n"})
     assert compared(setup=lambda n: (np.ones(n),))[0].status == "ok"

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import xlalab
+from tests.matrix import slow
 from tests.xla.reachability import reference
 from xlalab import explanation, paths
 from xlalab.errors import InputError
@@ -88,6 +89,7 @@ def test_a_dump_is_one_case_at_its_own_size():
     assert all((paths.DATA / "hlo" / file).is_file() for file in families.DUMPS.values())
 
 
+@slow
 def test_the_study_runs_on_a_users_module():
     module = hlo.load(paths.DATA / "hlo" / "while_cond.before.hlo")
     (row,) = on_graphs(module).run(variants=["old", "new"]).comparisons
