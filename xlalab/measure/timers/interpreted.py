@@ -55,9 +55,8 @@ class PythonLoop:
         self._drain()  # A device may still be making the input.
         with ending_at_a_fork(fresh or self._repeated(iterations)) as argument_sets:
             cpu_start = time.process_time()
-            return self._calls(
-                self.function, argument_sets, time.perf_counter
-            ), time.process_time() - cpu_start
+            seconds = self._calls(self.function, argument_sets, time.perf_counter)
+            return seconds, time.process_time() - cpu_start
 
     def _time_apart(self, iterations: int, fresh: Sequence[tuple[Any, ...]]) -> tuple[float, float]:
         assert self._put_back

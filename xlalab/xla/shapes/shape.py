@@ -103,12 +103,13 @@ def _form_of(element_type: str, rank: int, order: ShapeIndex | None, details: st
     return f"{start}[{','.join(['%s'] * rank)}]{end}"
 
 
+# A Shape whose fields can be set, which is several times as fast as getting round the frozen class.
 _THAWED = {name: getattr(object, name) for name in ("__init__", "__setattr__", "__delattr__")}
 _Unfrozen: Any = type("_Unfrozen", (Shape,), {"__slots__": (), **_THAWED})
 
 
 def resized(like: Shape, sizes: ShapeIndex) -> Shape:
-    """An array with fixed sizes, with others. The constructor would take most of the parser's time."""
+    """The same array with other fixed sizes. The constructor would take most of the parser's time."""
     shape = _Unfrozen()
     shape.element_type, shape.dimensions, shape.minor_to_major = like.element_type, sizes, like.minor_to_major
     shape.layout_details, shape._form = like.layout_details, like._form
